@@ -1,0 +1,64 @@
+//! An accepted request, and what each of its runs keeps of it.
+
+use bytes::Bytes;
+use hookrun_proto::v1::HttpRequest;
+use sha2::{Digest, Sha256};
+
+/// A request that passed admission. It is stored whole or not at all.
+#[derive(Debug, Clone)]
+pub struct Delivery {
+    pub request: HttpRequest,
+    /// As received.
+    pub body: Bytes,
+    /// Set when one id covers the whole delivery.
+    pub dedupe_key: Option<DedupeKey>,
+    /// The secret that verified it.
+    pub secret_serial: Option<u32>,
+    pub runs: Vec<NewRun>,
+}
+
+#[derive(Debug, Clone)]
+pub struct NewRun {
+    pub summary: Summary,
+    /// The payload, if this run is one item of a split.
+    pub item: Option<Bytes>,
+    /// Set when each item of a split has its own id.
+    pub dedupe_key: Option<DedupeKey>,
+}
+
+/// The small facts about a run, which lists show. A stored format: never reuse or change a tag.
+#[derive(Clone, PartialEq, prost::Message)]
+pub struct Summary {
+    #[prost(uint64, tag = "1")]
+    pub received_ms: u64,
+    #[prost(uint32, tag = "2")]
+    pub body_size: u32,
+    #[prost(string, tag = "3")]
+    pub delivery_id: String,
+    #[prost(string, tag = "4")]
+    pub workflow: String,
+    #[prost(string, tag = "5")]
+    pub route_key: String,
+}
+
+/// What a run's output is made from. A stored format.
+#[derive(Clone, PartialEq, prost::Message)]
+pub struct Content {
+    #[prost(message, optional, tag = "1")]
+    pub request: Option<HttpRequest>,
+    /// Left empty when an item of a split is read for its output.
+    #[prost(bytes = "bytes", tag = "2")]
+    pub body: Bytes,
+    #[prost(bytes = "bytes", optional, tag = "3")]
+    pub item: Option<Bytes>,
+}
+
+/// A digest of a delivery id. 14 bytes is the most that fits Redis's 16-byte allocation.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub struct DedupeKey(pub [u8; 14]);
+
+impl DedupeKey {
+    pub fn of(delivery_id: &[u8]) -> Self {
+        Self(*Sha256::digest(delivery_id).first_chunk().expect("a digest has 32 bytes"))
+    }
+}

@@ -1,0 +1,142 @@
+//! The trigger file: YAML or JSON, with one trigger, a list, or several YAML documents.
+
+mod layout;
+mod placeholder;
+mod scalars;
+
+use std::{collections::HashSet, fmt};
+
+use hookrun_proto::v1::TriggerSpec;
+use serde::{
+    Deserialize, Deserializer,
+    de::{
+        MapAccess, SeqAccess, Visitor,
+        value::{MapAccessDeserializer, SeqAccessDeserializer},
+    },
+};
+use serde_saphyr::{Error as YamlError, UserMessageFormatter};
+
+use self::layout::TriggerFile;
+pub(crate) use self::placeholder::is_placeholder;
+use crate::{
+    InvalidField,
+    names::{DEFAULT_NAMESPACE, TriggerName, check_name},
+    rules::Rules,
+    trigger::Trigger,
+};
+
+/// One trigger of a file.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Definition {
+    pub name: String,
+    pub spec: TriggerSpec,
+}
+
+#[derive(Debug, PartialEq, thiserror::Error)]
+pub enum FileError {
+    #[error("the file is not valid {0} text; save it as UTF-8")]
+    Encoding(&'static str),
+    #[error("{0}")]
+    Syntax(String),
+    #[error("trigger `{trigger}`: {}: {}", camel_case(&.invalid.field), .invalid.problem)]
+    Setting { trigger: String, invalid: InvalidField },
+    #[error("the file has no trigger")]
+    Empty,
+}
+
+/// Reads and checks every trigger of a file, with placeholders in secrets filled from `variable`.
+pub fn read(bytes: &[u8], variable: impl Fn(&str) -> Option<String>) -> Result<Vec<Definition>, FileError> {
+    let (text, encoding, malformed) = encoding_rs::UTF_8.decode(bytes);
+    if malformed {
+        return Err(FileError::Encoding(encoding.name()));
+    }
+    let options = serde_saphyr::options! { strict_booleans: true, with_snippet: false, coerce_quoted_scalars: true };
+    let documents: Vec<Document> = serde_saphyr::from_multiple_with_options(&text, options).map_err(syntax_error)?;
+    let mut definitions: Vec<Definition> = documents.into_iter().flat_map(|it| it.0).map(Into::into).collect();
+
+    let mut names = HashSet::new();
+    for definition in &mut definitions {
+        let checked = match names.insert(definition.name.clone()) {
+            true => definition.complete(&variable),
+            false => Err(InvalidField::new("name", "is used twice in this file")),
+        };
+        checked.map_err(|invalid| FileError::Setting { trigger: definition.name.clone(), invalid })?;
+    }
+    if definitions.is_empty() { Err(FileError::Empty) } else { Ok(definitions) }
+}
+
+impl Definition {
+    /// Fills placeholders, then checks the result as a server would, so that a bad file changes nothing.
+    pub fn complete(&mut self, variable: impl Fn(&str) -> Option<String>) -> Result<(), InvalidField> {
+        check_name("name", &self.name)?;
+        if let Some(secret) = self.spec.verify.as_mut().and_then(|verify| verify.secret.as_mut()) {
+            *secret =
+                placeholder::expand(secret, variable).map_err(|problem| InvalidField::new("verify.secret", problem))?;
+        }
+        let mut trigger = Trigger::new(&TriggerName::new(DEFAULT_NAMESPACE, &self.name), String::new(), 0);
+        trigger.set_spec(self.spec.clone(), 0)?;
+        Rules::compile(&trigger).map(drop)
+    }
+
+    pub fn to_yaml(&self) -> String {
+        serde_saphyr::to_string(&TriggerFile::from(self.clone())).expect("settings are plain data")
+    }
+
+    pub fn to_json(&self) -> serde_json::Value {
+        serde_json::to_value(TriggerFile::from(self.clone())).expect("settings are plain data")
+    }
+}
+
+fn syntax_error(error: YamlError) -> FileError {
+    FileError::Syntax(match error.original_error() {
+        YamlError::SerdeUnknownField { field, expected, location } => {
+            format!(
+                "line {}: unknown key `{field}`; the nearest valid key is `{}`",
+                location.line(),
+                nearest(field, expected)
+            )
+        }
+        other => other.render_with_formatter(&UserMessageFormatter),
+    })
+}
+
+fn nearest<'a>(typed: &str, keys: &[&'a str]) -> &'a str {
+    let likeness = |key: &str| strsim::jaro_winkler(&typed.to_lowercase(), &key.to_lowercase());
+    keys.iter().copied().max_by(|a, b| likeness(a).total_cmp(&likeness(b))).unwrap_or_default()
+}
+
+fn camel_case(api_path: &str) -> String {
+    let mut words = api_path.split('_');
+    let first = words.next().unwrap_or_default().to_owned();
+    words.fold(first, |path, word| {
+        let (initial, rest) = word.split_at_checked(1).unwrap_or(("", word));
+        path + &initial.to_ascii_uppercase() + rest
+    })
+}
+
+/// One trigger or a list. An untagged enum would lose the line numbers of errors.
+struct Document(Vec<TriggerFile>);
+
+impl<'de> Deserialize<'de> for Document {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct OneOrList;
+
+        impl<'de> Visitor<'de> for OneOrList {
+            type Value = Vec<TriggerFile>;
+
+            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str("a trigger, such as `name: orders`, or a list of triggers")
+            }
+
+            fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<Self::Value, A::Error> {
+                Ok(vec![TriggerFile::deserialize(MapAccessDeserializer::new(map))?])
+            }
+
+            fn visit_seq<A: SeqAccess<'de>>(self, list: A) -> Result<Self::Value, A::Error> {
+                Vec::deserialize(SeqAccessDeserializer::new(list))
+            }
+        }
+
+        deserializer.deserialize_any(OneOrList).map(Self)
+    }
+}

@@ -1,0 +1,36 @@
+//! How people spell the API's enum values: `hmac-sha256` for `VERIFY_TYPE_HMAC_SHA256`.
+
+use hookrun_proto::v1::{RunState, TriggerState, VerifyType};
+
+pub trait Keyword: Copy + TryFrom<i32> {
+    fn keyword(self) -> String;
+
+    /// Every value but `UNSPECIFIED`.
+    fn all() -> impl Iterator<Item = Self> {
+        (1..).map_while(|number| Self::try_from(number).ok())
+    }
+
+    /// Ignores case. The error lists the choices.
+    fn from_keyword(text: &str) -> Result<Self, String> {
+        Self::all().find(|value| value.keyword().eq_ignore_ascii_case(text)).ok_or_else(|| {
+            let choices: Vec<_> = Self::all().map(Self::keyword).collect();
+            format!("`{text}` is not one of {}", choices.join(", "))
+        })
+    }
+}
+
+macro_rules! keywords {
+    ($($name:ty => $prefix:literal),* $(,)?) => {$(
+        impl Keyword for $name {
+            fn keyword(self) -> String {
+                self.as_str_name().trim_start_matches($prefix).to_ascii_lowercase().replace('_', "-")
+            }
+        }
+    )*};
+}
+
+keywords! {
+    RunState => "RUN_STATE_",
+    TriggerState => "TRIGGER_STATE_",
+    VerifyType => "VERIFY_TYPE_",
+}

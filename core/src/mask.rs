@@ -1,0 +1,65 @@
+//! Field masks over a trigger's settings, as AIP-134 describes them.
+
+use std::sync::LazyLock;
+
+use hookrun_proto::v1::TriggerSpec;
+use prost_reflect::{DescriptorPool, DynamicMessage, Kind, MessageDescriptor, ReflectMessage};
+
+use crate::InvalidField;
+
+static SPEC: LazyLock<MessageDescriptor> = LazyLock::new(|| {
+    let pool = DescriptorPool::decode(hookrun_proto::DESCRIPTORS).expect("the build wrote valid descriptors");
+    pool.get_message_by_name("hookrun.v1.TriggerSpec").expect("the API has a TriggerSpec")
+});
+
+/// `current`, with the fields that `paths` name taken from `update`. No paths name every field that `update` sets.
+pub fn apply(current: &TriggerSpec, update: &TriggerSpec, paths: &[String]) -> Result<TriggerSpec, InvalidField> {
+    let (mut merged, update) = (dynamic(current), dynamic(update));
+    if paths.is_empty() {
+        copy_set_fields(&mut merged, &update);
+    }
+    for path in paths {
+        match path.split('.').collect::<Vec<_>>()[..] {
+            ["*" | "spec"] => merged = update.clone(),
+            ["spec", ref fields @ ..] if copy_path(&mut merged, &update, fields).is_some() => {}
+            _ => return Err(InvalidField::new("update_mask", format!("`{path}` is no setting like `spec.label`"))),
+        }
+    }
+    Ok(merged.transcode_to().expect("the message has this type"))
+}
+
+fn dynamic(spec: &TriggerSpec) -> DynamicMessage {
+    let mut message = DynamicMessage::new(SPEC.clone());
+    message.transcode_from(spec).expect("the message has this type");
+    message
+}
+
+fn copy_set_fields(target: &mut DynamicMessage, source: &DynamicMessage) {
+    for (field, value) in source.fields() {
+        // A Duration is one value, though it is a message.
+        let is_group = matches!(field.kind(), Kind::Message(kind) if kind.package_name() == SPEC.package_name());
+        match (target.get_field_mut(&field).as_message_mut(), value.as_message()) {
+            (Some(inner_target), Some(inner_source)) if is_group => copy_set_fields(inner_target, inner_source),
+            _ => target.set_field(&field, value.clone()),
+        }
+    }
+}
+
+fn copy_path(target: &mut DynamicMessage, source: &DynamicMessage, path: &[&str]) -> Option<()> {
+    let (name, rest) = path.split_first()?;
+    let field = source.descriptor().get_field_by_name(name)?;
+    let value = source.get_field(&field);
+    if !rest.is_empty() {
+        // Walking into a group would create it, and an empty `verify` turns verification on.
+        let mut inner = target.get_field(&field).into_owned();
+        copy_path(inner.as_message_mut()?, value.as_message()?, rest)?;
+        if target.has_field(&field) || source.has_field(&field) {
+            target.set_field(&field, inner);
+        }
+    } else if source.has_field(&field) {
+        target.set_field(&field, value.into_owned());
+    } else {
+        target.clear_field(&field);
+    }
+    Some(())
+}

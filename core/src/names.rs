@@ -1,0 +1,78 @@
+//! The names that users give to things, and the API's resource names.
+
+use std::fmt;
+
+use crate::InvalidField;
+
+pub const DEFAULT_NAMESPACE: &str = "default";
+pub const DEFAULT_QUEUE: &str = "default";
+/// Stands for every namespace.
+pub const ANY_NAMESPACE: &str = "-";
+
+const MAX_NAME_BYTES: usize = 63;
+
+/// The one rule for the names of triggers, queues and namespaces. Storage relies on their having no `/` or space.
+pub fn check_name(field: &str, name: &str) -> Result<(), InvalidField> {
+    let well_formed = name.len() <= MAX_NAME_BYTES
+        && name.starts_with(|c: char| c.is_ascii_alphanumeric())
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c));
+    if well_formed {
+        return Ok(());
+    }
+    let rule =
+        format!("use 1 to {MAX_NAME_BYTES} ASCII letters, digits, `-`, `_` and `.`, starting with a letter or digit");
+    Err(InvalidField::new(field, rule))
+}
+
+/// A queue's name, or the default for an empty one.
+pub fn queue_or_default<'a>(field: &str, queue: &'a str) -> Result<&'a str, InvalidField> {
+    if queue.is_empty() { Ok(DEFAULT_QUEUE) } else { check_name(field, queue).map(|()| queue) }
+}
+
+/// Reads `namespaces/{namespace}`. `None` is every namespace.
+pub fn parse_parent<'a>(field: &str, parent: &'a str) -> Result<Option<&'a str>, InvalidField> {
+    match parent.strip_prefix("namespaces/") {
+        Some(ANY_NAMESPACE) => Ok(None),
+        Some(namespace) => check_name(field, namespace).map(|()| Some(namespace)),
+        None => Err(InvalidField::new(field, "expected `namespaces/NAMESPACE`, such as `namespaces/default`")),
+    }
+}
+
+/// Reads `namespaces/{namespace}/runs/{id}`.
+pub fn parse_run_name<'a>(field: &str, name: &'a str) -> Result<(Option<&'a str>, &'a str), InvalidField> {
+    let (parent, id) =
+        name.split_once("/runs/").ok_or_else(|| InvalidField::new(field, "expected `namespaces/NAMESPACE/runs/ID`"))?;
+    Ok((parse_parent(field, parent)?, id))
+}
+
+pub fn run_name(namespace: &str, id: &str) -> String {
+    format!("namespaces/{namespace}/runs/{id}")
+}
+
+/// Shown as `namespaces/{namespace}/triggers/{name}`.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct TriggerName {
+    pub namespace: String,
+    pub name: String,
+}
+
+impl TriggerName {
+    pub fn new(namespace: &str, name: &str) -> Self {
+        Self { namespace: namespace.into(), name: name.into() }
+    }
+
+    pub fn parse(field: &str, text: &str) -> Result<Self, InvalidField> {
+        let ["namespaces", namespace, "triggers", name] = text.split('/').collect::<Vec<_>>()[..] else {
+            return Err(InvalidField::new(field, "expected `namespaces/NAMESPACE/triggers/NAME`"));
+        };
+        check_name(field, namespace)?;
+        check_name(field, name)?;
+        Ok(Self::new(namespace, name))
+    }
+}
+
+impl fmt::Display for TriggerName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "namespaces/{}/triggers/{}", self.namespace, self.name)
+    }
+}

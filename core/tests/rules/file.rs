@@ -1,0 +1,115 @@
+use hookrun_proto::v1::VerifyType;
+
+use crate::support::{definitions, spec};
+
+const EVERY_SETTING: &str = r#"
+name: orders
+label: "Café: 注文"
+description: |
+  Two
+  lines
+tags: [shop, "no", "007"]
+state: LIVE
+queue: shop
+workflow: fulfil-order
+routeKey: eu
+verify: {type: HMAC-SHA512, secret: 0123, header: X-Sig}
+maxBodySize: 100KB
+dedupe: {window: 36h}
+attemptTimeout: 90s
+retry: {maxAttempts: 5, initialBackoff: 250ms, maxBackoff: 15m}
+retention: {age: 2d, count: 0}
+"#;
+
+fn error(text: &str) -> String {
+    definitions(text.as_bytes()).unwrap_err()
+}
+
+#[test]
+fn every_setting_survives_a_round_trip_through_yaml_and_json() {
+    for text in [EVERY_SETTING, "name: a", "name: a\nverify: none\ndedupe: off", "name: a\nverify: {}"] {
+        let read = definitions(text.as_bytes()).unwrap();
+        assert_eq!(definitions(read[0].to_yaml().as_bytes()).unwrap(), read);
+        assert_eq!(definitions(read[0].to_json().to_string().as_bytes()).unwrap(), read);
+    }
+    let spec = definitions(EVERY_SETTING.as_bytes()).unwrap().remove(0).spec;
+    assert_eq!(spec.max_body_size, Some(102_400));
+    let verify = spec.verify.unwrap();
+    assert_eq!((verify.r#type(), verify.secret()), (VerifyType::HmacSha512, "0123"));
+}
+
+#[test]
+fn a_file_holds_one_trigger_a_list_or_several_documents() {
+    for text in
+        ["- name: a\n- name: b", "name: a\n---\nname: b\n---\n", "[\n\t{\"name\": \"a\"},\n\t{\"name\": \"b\"}\n]"]
+    {
+        let names: Vec<_> = definitions(text.as_bytes()).unwrap().into_iter().map(|it| it.name).collect();
+        assert_eq!(names, ["a", "b"], "{text}");
+    }
+}
+
+#[test]
+fn files_as_people_save_them_read_like_clean_ones() {
+    let clean = definitions(EVERY_SETTING.as_bytes()).unwrap();
+    let utf16 = format!("\u{feff}{EVERY_SETTING}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let saved: [Vec<u8>; 4] = [
+        format!("\u{feff}{EVERY_SETTING}").into(),
+        EVERY_SETTING.replace('\n', "\r\n").into(),
+        format!("{EVERY_SETTING}\n\n  \n").into(),
+        utf16,
+    ];
+    for bytes in saved {
+        assert_eq!(definitions(&bytes).unwrap(), clean);
+    }
+    assert_eq!(
+        definitions(b"name: a\nlabel: caf\xe9").unwrap_err(),
+        "the file is not valid UTF-8 text; save it as UTF-8"
+    );
+}
+
+#[test]
+fn an_unknown_key_gets_its_line_and_the_nearest_valid_key() {
+    assert_eq!(
+        error("name: a\nmaxBodySise: 1KB"),
+        "line 2: unknown key `maxBodySise`; the nearest valid key is `maxBodySize`"
+    );
+    assert_eq!(
+        error("- name: a\n- name: b\n  verify:\n    secert: x"),
+        "line 4: unknown key `secert`; the nearest valid key is `secret`"
+    );
+    assert_eq!(
+        error("{\"name\": \"a\",\n\"route_key\": \"x\"}"),
+        "line 2: unknown key `route_key`; the nearest valid key is `routeKey`"
+    );
+}
+
+#[test]
+fn bad_values_are_named() {
+    for (text, expected) in [
+        ("name: a\nstate: alive", &["line 2", "draft, live, paused"][..]),
+        ("name: a\n\nattemptTimeout: 30", &["line 3", "not a duration"]),
+        ("name: a\nmaxBodySize: 26MiB", &["trigger `a`: maxBodySize: must be from 1B to 25MiB"]),
+        ("name: a\nretry: {maxAttempts: 0}", &["retry.maxAttempts"]),
+        ("name: a\nname: b", &["line 2", "name"]),
+        ("name: a/b", &["name: use 1 to 63"]),
+        ("label: x", &["name"]),
+        ("- name: a\n- name: a", &["used twice"]),
+        ("# nothing", &["no trigger"]),
+        ("name: a\nverify:\nqueue: q", &["line 2", "no value"]),
+        ("name: a\nverify:\n  secret:\n", &["line 3", "no value"]),
+    ] {
+        let message = error(text);
+        assert!(expected.iter().all(|part| message.contains(part)), "{text}: {message}");
+    }
+}
+
+#[test]
+fn placeholders_in_secrets_are_filled_or_refused() {
+    let secret = |written: &str| spec(&format!("verify:\n  secret: {written}")).verify.unwrap().secret.unwrap();
+    assert_eq!(secret("${SET}"), "from-env");
+    assert_eq!(secret("'{{ env.SET }}'"), "from-env");
+    assert_eq!(secret("a$b${SET}{{"), "a$bfrom-env{{");
+    assert!(error("name: a\nverify: {secret: '${UNSET}'}").contains("UNSET is not set"));
+    assert!(error("name: a\nverify: {secret: ''}").contains("is empty"));
+    assert!(error("name: a\nverify: {secret: '${SET:-x}'}").contains("still a placeholder"));
+}
