@@ -1,1 +1,77 @@
+//! The gRPC side of Hookrun: leases runs to executors, keeps time, and is the control plane.
 
+mod api;
+mod background;
+mod queues;
+mod subscription;
+
+use std::{sync::Arc, time::Duration};
+
+use hookrun_proto::v1::{
+    executor_service_server::ExecutorServiceServer, run_service_server::RunServiceServer,
+    trigger_service_server::TriggerServiceServer,
+};
+use hookrun_service::Shutdown;
+use hookrun_store::Store;
+use tokio::net::TcpListener;
+use tokio_util::task::TaskTracker;
+use tonic::transport::{Server, server::TcpIncoming};
+
+use self::{api::Api, queues::Queues};
+
+const KEEPALIVE: Duration = Duration::from_secs(20);
+
+pub struct Settings {
+    /// Where senders reach the ingress, without a trailing slash.
+    pub public_url: String,
+    /// How often timers are looked at.
+    pub tick: Duration,
+    /// How often a subscription hears from the server when there is no work.
+    pub heartbeat: Duration,
+}
+
+struct Dispatcher {
+    store: Store,
+    settings: Settings,
+    queues: Arc<Queues>,
+    shutdown: Shutdown,
+    subscriptions: TaskTracker,
+}
+
+/// Serves until shutdown, then tells executors to reconnect and finishes the calls in flight.
+pub async fn serve(
+    listener: TcpListener,
+    store: Store,
+    settings: Settings,
+    shutdown: Shutdown,
+) -> Result<(), tonic::transport::Error> {
+    let dispatcher =
+        Arc::new(Dispatcher { store, settings, queues: Arc::default(), shutdown, subscriptions: TaskTracker::new() });
+    let api = Api(dispatcher.clone());
+    let (health_reporter, health) = tonic_health::server::health_reporter();
+    let reflection = || {
+        tonic_reflection::server::Builder::configure()
+            .register_encoded_file_descriptor_set(hookrun_proto::DESCRIPTORS)
+            .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET)
+            .register_encoded_file_descriptor_set(tonic_types::pb::FILE_DESCRIPTOR_SET)
+    };
+    let server = Server::builder()
+        .http2_keepalive_interval(Some(KEEPALIVE))
+        .add_service(TriggerServiceServer::new(api.clone()))
+        .add_service(RunServiceServer::new(api.clone()))
+        .add_service(ExecutorServiceServer::new(api))
+        .add_service(health)
+        .add_service(reflection().build_v1().expect("the build wrote valid descriptors"))
+        .add_service(reflection().build_v1alpha().expect("the build wrote valid descriptors"))
+        .serve_with_incoming_shutdown(
+            TcpIncoming::from(listener).with_nodelay(Some(true)),
+            dispatcher.shutdown.stopping.cancelled(),
+        );
+    let served = tokio::select! {
+        served = server => served,
+        never = background::run(&dispatcher, health_reporter) => match never {},
+    };
+    dispatcher.subscriptions.close();
+    dispatcher.subscriptions.wait().await;
+    served
+}

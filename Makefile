@@ -1,0 +1,32 @@
+export PATH := $(CURDIR)/target/tools/bin:$(PATH):/usr/sbin
+export GITHUB_EXAMPLES := $(CURDIR)/target/tools/node_modules/@octokit/webhooks-examples/api.github.com/index.json
+
+.PHONY: run test lint interop bench
+
+# Start Hookrun with an example trigger, send it a signed delivery, and print each run.
+run:
+	@scripts/need redis curl openssl
+	cargo build --locked
+	@scripts/demo $(or $(CARGO_TARGET_DIR),target)/debug/hookrun
+
+test:
+	@scripts/need redis curl openssl ps
+	cargo test --locked
+
+lint:
+	@scripts/need buf shellcheck luacheck
+	cargo fmt --all --check
+	cargo clippy --locked --all-targets -- -D warnings
+	buf lint proto
+	shellcheck scripts/* .ci/run
+	luacheck --quiet --std ngx_lua --allow-defined-top --no-unused-globals --globals wrk redis KEYS ARGV -- tests/bench
+
+# The checks against outside tools and data, which are the ignored tests.
+interop:
+	@scripts/need redis grpcurl luacheck github-examples
+	cargo test --locked --lib --tests -- --ignored
+
+# Hookrun's ingress and an nginx + Lua receiver in turns. Needs Debian or Ubuntu.
+bench:
+	@scripts/need redis wrk nginx-lua github-examples
+	cargo bench --locked --bench ingress

@@ -1,0 +1,130 @@
+//! `apply`: makes the server's triggers match a file.
+
+use std::{
+    io::Read,
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, Result};
+use clap::Args;
+use hookrun_client::{
+    Client,
+    api::{GetTriggerRequest, Trigger, TriggerState, UpdateTriggerRequest},
+};
+use hookrun_core::file::{self, Definition};
+use prost_types::FieldMask;
+use serde_json::json;
+use similar::{ChangeTag, TextDiff};
+use tonic::Code;
+
+use super::trigger::{AWAITING_SECRET, definition, to_json};
+use crate::{
+    connection::{Connection, reply},
+    print::{Format, printable},
+};
+
+#[derive(Args)]
+pub struct Apply {
+    /// A YAML or JSON trigger file, or - for standard input
+    #[arg(short, long)]
+    file: PathBuf,
+    /// Show the difference, and change nothing
+    #[arg(long)]
+    dry_run: bool,
+    #[command(flatten)]
+    format: Format,
+    #[command(flatten)]
+    connection: Connection,
+}
+
+impl Apply {
+    pub async fn run(self) -> Result<()> {
+        let definitions = read_file(&self.file).with_context(|| self.file.display().to_string())?;
+        let client = self.connection.client()?;
+        for definition in &definitions {
+            self.apply(&client, definition).await.with_context(|| format!("trigger `{}`", definition.name))?;
+        }
+        Ok(())
+    }
+
+    async fn apply(&self, client: &Client, wanted: &Definition) -> Result<()> {
+        let name = self.connection.trigger(&wanted.name)?;
+        let before = match client.triggers().get_trigger(GetTriggerRequest { name: name.clone() }).await {
+            Err(status) if status.code() == Code::NotFound => None,
+            found => Some(reply(found)?),
+        };
+        let request = UpdateTriggerRequest {
+            trigger: Some(Trigger { name, spec: Some(wanted.spec.clone()), ..Trigger::default() }),
+            update_mask: Some(FieldMask { paths: vec!["*".into()] }),
+            allow_missing: true,
+            validate_only: self.dry_run,
+            request_id: String::new(),
+        };
+        let after = reply(client.triggers().update_trigger(request).await)?;
+
+        let changes = difference(before.as_ref(), &after);
+        let (action, dry_action) = match () {
+            () if before.is_none() => ("created", "would be created"),
+            () if changes.is_empty() => ("unchanged", "unchanged"),
+            () => ("updated", "would be updated"),
+        };
+        let mut object = to_json(&after);
+        object["action"] = json!(action);
+        object["changes"] = json!(changes);
+        let mut report = format!("{}: {}", wanted.name, if self.dry_run { dry_action } else { action });
+        for line in changes.into_iter().chain(notes(wanted, &after)) {
+            report += &format!("\n  {}", printable(&line));
+        }
+        Ok(self.format.outcome(&object, &report)?)
+    }
+}
+
+fn read_file(path: &Path) -> Result<Vec<Definition>> {
+    let mut bytes = Vec::new();
+    match path.to_str() {
+        Some("-") => std::io::stdin().read_to_end(&mut bytes)?,
+        _ => std::fs::File::open(path)?.read_to_end(&mut bytes)?,
+    };
+    Ok(file::read(&bytes, |name| std::env::var(name).ok())?)
+}
+
+/// Changed lines of the trigger file, each nested one under the key that it belongs to.
+fn difference(before: Option<&Trigger>, after: &Trigger) -> Vec<String> {
+    let (old, new) = (before.map(|it| definition(it).to_yaml()).unwrap_or_default(), definition(after).to_yaml());
+    let (mut lines, mut section) = (Vec::new(), None);
+    for change in TextDiff::from_lines(&old, &new).iter_all_changes() {
+        let text = change.value().trim_end();
+        if !text.starts_with([' ', '-']) {
+            section = (change.tag() == ChangeTag::Equal).then(|| format!("  {text}"));
+        }
+        if change.tag() != ChangeTag::Equal {
+            lines.extend(section.take());
+            lines.push(format!("{} {text}", change.tag()));
+        }
+    }
+    let secret = |trigger: &Trigger| trigger.secrets.first().map(|secret| secret.serial);
+    let is_touched = before.is_none_or(|before| before.update_time != after.update_time);
+    if secret(after).is_some() && secret(after) != before.and_then(secret) || is_touched && lines.is_empty() {
+        lines.push("+ (a new secret)".into());
+    }
+    lines
+}
+
+/// What someone who wrote this file may not expect.
+fn notes(wanted: &Definition, after: &Trigger) -> Vec<String> {
+    let (name, spec) = (&wanted.name, definition(after).spec);
+    let mut notes = Vec::new();
+    match spec.state() {
+        TriggerState::Draft => notes.push(format!("It is a draft, with no URL yet: `hookrun trigger publish {name}`.")),
+        TriggerState::Paused if wanted.spec.state() != TriggerState::Paused => {
+            notes.push(format!("It stays paused until `hookrun trigger publish {name}` or `unpublish`."));
+        }
+        _ => {}
+    }
+    if after.awaiting_secret {
+        notes.push(AWAITING_SECRET.into());
+    } else if wanted.spec.verify.is_none() && spec.verify.is_some() && !after.secrets.is_empty() {
+        notes.push("Its verification is kept; `verify: none` switches it off.".into());
+    }
+    notes
+}

@@ -1,0 +1,73 @@
+//! `dev`: both services and their Redis, from one command.
+
+use anyhow::{Context, Result};
+use clap::Args;
+use hookrun_service::Signals;
+use hookrun_store::{RedisSettings, SecretKey, Store, local::LocalRedis};
+use tokio_util::sync::CancellationToken;
+
+use crate::{
+    dev_dir::{self, DevDir},
+    print,
+    server::{self, GrpcOptions, Lifecycle},
+};
+
+#[derive(Args)]
+pub struct Dev {
+    #[command(flatten)]
+    dir: DevDir,
+    /// Where senders connect
+    #[arg(long, env = "HOOKRUN_HTTP", default_value = "127.0.0.1:8080", value_name = "ADDR")]
+    http: String,
+    /// The URL at which senders reach it, such as a tunnel's [default: the --http address]
+    #[arg(long, env = "HOOKRUN_PUBLIC_URL", value_parser = server::public_url, value_name = "URL")]
+    public_url: Option<String>,
+    #[command(flatten)]
+    grpc: GrpcOptions,
+    #[command(flatten)]
+    lifecycle: Lifecycle,
+}
+
+impl Dev {
+    pub async fn run(self) -> Result<()> {
+        self.dir.create()?;
+        let redis = LocalRedis::start(&self.dir.path.join("redis"), &[]).await?;
+        let (settings, stop_redis) = (RedisSettings::new(redis.url()), CancellationToken::new());
+        let serve = async {
+            let _stop_redis_afterwards = stop_redis.drop_guard_ref();
+            self.serve(&settings).await
+        };
+        tokio::join!(serve, redis.supervise(stop_redis.clone())).0
+    }
+
+    async fn serve(&self, redis: &RedisSettings) -> Result<()> {
+        let store = self.open_store(redis).await?;
+        let serve = self.lifecycle.run(Signals::catch()?, &store, async |shutdown| {
+            let (http, grpc) = (server::listen("http", &self.http).await?, self.grpc.listen().await?);
+            let public_url = self.public_url.clone().map_or_else(|| server::local_url(&http), Ok)?;
+            let server_url = server::local_url(&grpc)?;
+            self.dir.write(dev_dir::SERVER, &server_url)?;
+            print::line(format!(
+                "Hookrun is ready.\n  Senders  {public_url}\n  gRPC     {server_url}\n  API key  in {}",
+                self.dir.path.join(dev_dir::OWNER_KEY).display()
+            ))?;
+            let ingress = hookrun_ingress::serve(http, store.clone(), shutdown.stopping.clone());
+            let dispatcher = hookrun_dispatcher::serve(grpc, store.clone(), self.grpc.settings(public_url), shutdown);
+            Ok(tokio::join!(ingress, dispatcher).1?)
+        });
+        serve.await
+    }
+
+    /// The keys reach the disk before Redis learns of them, so a crash at any point leaves a directory that opens.
+    async fn open_store(&self, redis: &RedisSettings) -> Result<Store> {
+        let key_file = self.dir.path.join(dev_dir::SECRET_KEY);
+        let key = SecretKey::from_hex(&self.dir.read_or_create(dev_dir::SECRET_KEY, SecretKey::random_hex)?)
+            .with_context(|| format!("{} does not hold 64 hex digits", key_file.display()))?;
+        let owner_key = self.dir.read_or_create(dev_dir::OWNER_KEY, hookrun_store::new_api_key)?;
+        match hookrun_store::init(redis, &key, 1, &owner_key).await {
+            Ok(()) | Err(hookrun_store::Error::AlreadyInitialised) => {}
+            Err(error) => return Err(error.into()),
+        }
+        Store::open(redis, key).await.with_context(|| format!("cannot open the data with {}", key_file.display()))
+    }
+}

@@ -1,0 +1,6 @@
+pub mod apply;
+pub mod dev;
+pub mod exec;
+pub mod run;
+pub mod serve;
+pub mod trigger;

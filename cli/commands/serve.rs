@@ -1,0 +1,76 @@
+//! `init`, `ingress` and `dispatcher`: Hookrun in production.
+
+use anyhow::Result;
+use clap::{Args, value_parser};
+use hookrun_service::Signals;
+use hookrun_store::MAX_PARTITIONS;
+
+use crate::{
+    print,
+    server::{self, GrpcOptions, Lifecycle, RedisOptions},
+};
+
+#[derive(Args)]
+pub struct Init {
+    /// How many groups of keys triggers are spread over. Each has its own write batches
+    #[arg(long, env = "HOOKRUN_PARTITIONS", default_value = "1", value_name = "N")]
+    #[arg(value_parser = value_parser!(u16).range(1..=i64::from(MAX_PARTITIONS)))]
+    partitions: u16,
+    #[command(flatten)]
+    redis: RedisOptions,
+}
+
+impl Init {
+    pub async fn run(self) -> Result<()> {
+        let (settings, key, owner_key) =
+            (self.redis.settings(), self.redis.secret_key()?, hookrun_store::new_api_key());
+        server::with_patience(async || hookrun_store::init(&settings, &key, self.partitions, &owner_key).await).await?;
+        Ok(print::line(owner_key)?)
+    }
+}
+
+#[derive(Args)]
+pub struct Ingress {
+    /// Where senders connect
+    #[arg(long, env = "HOOKRUN_HTTP", default_value = "0.0.0.0:8080", value_name = "ADDR")]
+    http: String,
+    #[command(flatten)]
+    redis: RedisOptions,
+    #[command(flatten)]
+    lifecycle: Lifecycle,
+}
+
+impl Ingress {
+    pub async fn run(self) -> Result<()> {
+        let store = self.redis.open().await?;
+        let serve = self.lifecycle.run(Signals::catch()?, &store, async |shutdown| {
+            hookrun_ingress::serve(server::listen("http", &self.http).await?, store.clone(), shutdown.stopping).await;
+            Ok(())
+        });
+        serve.await
+    }
+}
+
+#[derive(Args)]
+pub struct Dispatcher {
+    /// The URL at which senders reach the ingress, such as https://hooks.example.com
+    #[arg(long, env = "HOOKRUN_PUBLIC_URL", value_parser = server::public_url, value_name = "URL")]
+    public_url: String,
+    #[command(flatten)]
+    grpc: GrpcOptions,
+    #[command(flatten)]
+    redis: RedisOptions,
+    #[command(flatten)]
+    lifecycle: Lifecycle,
+}
+
+impl Dispatcher {
+    pub async fn run(self) -> Result<()> {
+        let store = self.redis.open().await?;
+        let settings = self.grpc.settings(self.public_url);
+        let serve = self.lifecycle.run(Signals::catch()?, &store, async |shutdown| {
+            Ok(hookrun_dispatcher::serve(self.grpc.listen().await?, store.clone(), settings, shutdown).await?)
+        });
+        serve.await
+    }
+}

@@ -1,0 +1,108 @@
+//! Prints objects as tables for people, or one a line as JSON.
+
+use std::io::{self, Write};
+
+use clap::Args;
+use comfy_table::{Table, presets::NOTHING};
+use hookrun_core::time::{rfc3339, unix_ms};
+use serde_json::Value;
+
+#[derive(Args, Clone, Copy)]
+pub struct Format {
+    /// Print one JSON object a line
+    #[arg(long, global = true)]
+    pub json: bool,
+}
+
+/// A table's heading, and the JSON pointer of what stands under it.
+pub type Column = (&'static str, &'static str);
+
+/// JSON goes out row by row. A table waits for all of its rows, to align them.
+pub struct Listing {
+    columns: &'static [Column],
+    table: Option<Vec<Vec<String>>>,
+}
+
+impl Listing {
+    pub fn add(&mut self, row: &Value) -> io::Result<()> {
+        let Some(table) = &mut self.table else { return line(row) };
+        table.push(self.columns.iter().map(|(_, at)| row.pointer(at).map(cell).unwrap_or_default()).collect());
+        Ok(())
+    }
+
+    pub fn finish(self) -> io::Result<()> {
+        self.table.map_or(Ok(()), table)
+    }
+}
+
+impl Format {
+    pub fn listing(self, columns: &'static [Column]) -> Listing {
+        let headings = columns.iter().map(|(heading, _)| (*heading).into()).collect();
+        Listing { columns, table: (!self.json).then(|| vec![headings]) }
+    }
+
+    /// For people, every value that is set, under its path.
+    pub fn details(self, object: &Value) -> io::Result<()> {
+        if self.json {
+            return line(object);
+        }
+        let mut rows = Vec::new();
+        flatten(String::new(), object, &mut rows);
+        table(rows)
+    }
+
+    /// The object, or for people a sentence.
+    pub fn outcome(self, object: &Value, sentence: &str) -> io::Result<()> {
+        if self.json { line(object) } else { line(sentence) }
+    }
+}
+
+pub fn line(text: impl std::fmt::Display) -> io::Result<()> {
+    writeln!(io::stdout().lock(), "{text}")
+}
+
+pub fn bytes(bytes: &[u8]) -> io::Result<()> {
+    let mut stdout = io::stdout().lock();
+    stdout.write_all(bytes)?;
+    stdout.flush()
+}
+
+pub fn time(timestamp: Option<prost_types::Timestamp>) -> Option<String> {
+    timestamp.map(|timestamp| rfc3339(unix_ms(timestamp)))
+}
+
+/// Senders choose much of what is shown, so control characters must not reach the terminal.
+pub fn printable(text: &str) -> String {
+    text.chars().flat_map(|c| if c.is_control() { c.escape_default().collect() } else { vec![c] }).collect()
+}
+
+fn cell(value: &Value) -> String {
+    match value {
+        Value::Null => String::new(),
+        Value::String(text) => printable(text),
+        other => printable(&other.to_string()),
+    }
+}
+
+fn flatten(path: String, value: &Value, rows: &mut Vec<Vec<String>>) {
+    match value {
+        Value::Object(fields) => {
+            let dot = if path.is_empty() { "" } else { "." };
+            fields.iter().for_each(|(name, field)| flatten(format!("{path}{dot}{name}"), field, rows));
+        }
+        Value::Array(items) => {
+            items.iter().enumerate().for_each(|(i, item)| flatten(format!("{path}[{i}]"), item, rows))
+        }
+        _ if cell(value).is_empty() => {}
+        _ => rows.push(vec![printable(&path), cell(value)]),
+    }
+}
+
+fn table(rows: Vec<Vec<String>>) -> io::Result<()> {
+    let mut table = Table::new();
+    table.load_style(NOTHING).add_rows(rows);
+    for column in table.column_iter_mut() {
+        column.set_padding((0, 2));
+    }
+    line(table.trim_fmt())
+}

@@ -1,0 +1,203 @@
+//! Runs a handler for each run of a queue.
+
+mod leases;
+mod subscription;
+
+use std::{pin::pin, sync::Arc, time::Duration};
+
+use bytes::Bytes;
+use futures_util::FutureExt;
+use tokio::{sync::Semaphore, time::timeout};
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
+
+use self::leases::Leases;
+use crate::{
+    Client, Error,
+    api::{self, Lease, Run, RunPart, Subscription, settlement},
+};
+
+/// How long the last settlements may take. After that, their leases are left to expire.
+const SETTLE_ON_EXIT: Duration = Duration::from_secs(5);
+const RETRY_PAUSE: Duration = Duration::from_millis(250);
+
+/// One attempt at a run.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Job {
+    pub run: Run,
+    /// JSON, in the form that the trigger's settings ask for.
+    pub output: Bytes,
+}
+
+/// How an attempt ended.
+#[derive(Debug, Clone)]
+pub struct Outcome(settlement::Outcome);
+
+impl Outcome {
+    pub fn complete() -> Self {
+        Self::complete_with(Bytes::new())
+    }
+
+    /// The result, of at most 16 KiB, is shown on the run.
+    pub fn complete_with(result: impl Into<Bytes>) -> Self {
+        Self(settlement::Outcome::Complete(api::Complete { result: result.into() }))
+    }
+
+    /// Tries again after the trigger's backoff, while attempts are left.
+    pub fn retry(error: impl ToString) -> Self {
+        Self(settlement::Outcome::Retry(api::Retry { error: error.to_string(), delay: None }))
+    }
+
+    pub fn retry_after(error: impl ToString, delay: Duration) -> Self {
+        Self(settlement::Outcome::Retry(api::Retry { error: error.to_string(), delay: delay.try_into().ok() }))
+    }
+
+    /// Fails the run for good.
+    pub fn fail(error: impl ToString) -> Self {
+        Self(settlement::Outcome::Fail(api::Fail { error: error.to_string() }))
+    }
+
+    /// Gives the run back, with no attempt spent.
+    pub fn release() -> Self {
+        Self(settlement::Outcome::Release(api::Release {}))
+    }
+}
+
+/// Subscribes to a queue, and reconnects, extends leases and settles them for its handler.
+pub struct Executor {
+    client: Client,
+    namespace: String,
+    queue: String,
+    concurrency: usize,
+    lease_duration: Duration,
+    grace: Duration,
+}
+
+impl Executor {
+    /// One run at a time, from the queue `default` of the namespace `default`.
+    pub fn new(client: Client) -> Self {
+        Self {
+            client,
+            namespace: "default".into(),
+            queue: "default".into(),
+            concurrency: 1,
+            lease_duration: Duration::from_secs(30),
+            grace: Duration::from_secs(20),
+        }
+    }
+
+    /// `-` is every namespace.
+    pub fn namespace(self, namespace: impl Into<String>) -> Self {
+        Self { namespace: namespace.into(), ..self }
+    }
+
+    pub fn queue(self, queue: impl Into<String>) -> Self {
+        Self { queue: queue.into(), ..self }
+    }
+
+    pub fn concurrency(self, concurrency: usize) -> Self {
+        Self { concurrency: concurrency.max(1), ..self }
+    }
+
+    /// How long a run is held up if this process dies. Handlers may take longer: leases are extended.
+    pub fn lease_duration(self, lease_duration: Duration) -> Self {
+        Self { lease_duration, ..self }
+    }
+
+    /// How long handlers get to finish after the stop. Then they are dropped, and their runs released.
+    pub fn grace(self, grace: Duration) -> Self {
+        Self { grace, ..self }
+    }
+
+    /// Works until `stop` resolves, or until the server refuses the subscription for good.
+    ///
+    /// A handler is dropped when its run is cancelled or its lease is lost. One that panics has failed its attempt.
+    pub async fn run<H, F>(self, handler: H, stop: impl Future<Output = ()>) -> Result<(), Error>
+    where
+        H: Fn(Job) -> F + Send + Sync + 'static,
+        F: Future<Output = Outcome> + Send + 'static,
+    {
+        let (leases, keep_leases) = Leases::new(self.client.clone(), self.lease_duration);
+        let (stopping, out_of_time) = (CancellationToken::new(), CancellationToken::new());
+        let worker = Arc::new(Worker { client: self.client.clone(), handler, leases });
+        let (jobs, slots) = (TaskTracker::new(), Arc::new(Semaphore::new(self.concurrency)));
+        let open = Subscription {
+            parent: format!("namespaces/{}", self.namespace),
+            queue: self.queue.clone(),
+            lease_duration: self.lease_duration.try_into().ok(),
+        };
+
+        let start = |lease: Lease, slot| {
+            let (worker, abandon) = (worker.clone(), out_of_time.child_token());
+            if stopping.is_cancelled() {
+                abandon.cancel();
+            }
+            jobs.spawn(async move {
+                worker.work(lease, abandon).await;
+                drop(slot);
+            });
+        };
+        let work = async {
+            let mut subscribed = pin!(subscription::keep(&self.client, &open, &slots, &stopping, start));
+            let result = tokio::select! {
+                result = &mut subscribed => result,
+                () = stop => {
+                    stopping.cancel();
+                    subscribed.await
+                }
+            };
+            jobs.close();
+            if timeout(self.grace, jobs.wait()).await.is_err() {
+                out_of_time.cancel();
+                let _ = timeout(SETTLE_ON_EXIT, jobs.wait()).await;
+            }
+            result
+        };
+        // Also if this future is dropped: handlers must not outlive their leases.
+        let _abandon_jobs = out_of_time.drop_guard_ref();
+        tokio::select! {
+            result = work => result,
+            never = keep_leases => match never {},
+        }
+    }
+}
+
+struct Worker<H> {
+    client: Client,
+    handler: H,
+    leases: Leases,
+}
+
+impl<H: Fn(Job) -> F, F: Future<Output = Outcome>> Worker<H> {
+    async fn work(&self, Lease { token, run, output }: Lease, abandon: CancellationToken) {
+        let held = self.leases.hold(token, abandon.clone());
+        let attempt = async {
+            let run = run.unwrap_or_default();
+            match self.output(&run, output).await {
+                Ok(output) => (self.handler)(Job { run, output }).await,
+                Err(error) => Outcome::retry(format!("cannot read the run's output: {error}")),
+            }
+        };
+        let outcome = match abandon.run_until_cancelled(std::panic::AssertUnwindSafe(attempt).catch_unwind()).await {
+            Some(Ok(outcome)) => outcome,
+            Some(Err(_)) => Outcome::retry("the handler panicked"),
+            None => Outcome::release(),
+        };
+        if let Some(problem) = held.settle(outcome.0).await {
+            // Left to expire, the run would be done again and again to the same end.
+            held.settle(Outcome::fail(format!("the executor's outcome was refused: {problem}")).0).await;
+        }
+    }
+
+    async fn output(&self, run: &Run, inline: Option<Bytes>) -> Result<Bytes, Error> {
+        if let Some(output) = inline {
+            return Ok(output);
+        }
+        loop {
+            match self.client.read_run(&run.name, RunPart::Output).await {
+                Err(error) if error.is_transient() => tokio::time::sleep(RETRY_PAUSE).await,
+                result => return result,
+            }
+        }
+    }
+}

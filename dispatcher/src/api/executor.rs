@@ -1,0 +1,109 @@
+//! `ExecutorService`.
+
+use std::time::Duration;
+
+use hookrun_core::{
+    InvalidField,
+    names::queue_or_default,
+    time::{HOUR, days, duration_within, timestamp},
+    units::{KIB, format_size, shorten},
+};
+use hookrun_proto::v1::{executor_service_server::ExecutorService, settlement::Outcome, *};
+use hookrun_store::{LeaseAction, LeaseOutcome, LeaseToken};
+use tokio_stream::wrappers::ReceiverStream;
+use tonic::{Request, Status, Streaming};
+
+use super::{Api, ApiError, Reply};
+use crate::subscription;
+
+const DEFAULT_TERM: Duration = Duration::from_secs(30);
+const MIN_TERM: Duration = Duration::from_millis(100);
+const MAX_BATCH: usize = 1000;
+const MAX_ERROR_BYTES: usize = KIB;
+const MAX_RESULT_BYTES: usize = 16 * KIB;
+
+#[tonic::async_trait]
+impl ExecutorService for Api {
+    type SubscribeStream = ReceiverStream<Result<SubscribeResponse, Status>>;
+
+    async fn subscribe(&self, request: Request<Streaming<SubscribeRequest>>) -> Reply<Self::SubscribeStream> {
+        self.call(request, async |mut requests| {
+            let first =
+                self.0.shutdown.stopping.run_until_cancelled(requests.message()).await.ok_or(ApiError::Stopping)?;
+            let Ok(Some(SubscribeRequest { open: Some(open), credit })) = first else {
+                return Err(InvalidField::new("open", "must be set in the first message").into());
+            };
+            let line =
+                self.0.queues.line(queue_or_default("open.queue", &open.queue)?, self.parent(&open.parent).await?);
+            let term =
+                duration_within("open.lease_duration", open.lease_duration, MIN_TERM..=HOUR)?.unwrap_or(DEFAULT_TERM);
+            Ok(subscription::Subscription::start(&self.0, line, term, credit, requests).into())
+        })
+        .await
+    }
+
+    async fn extend(&self, request: Request<ExtendRequest>) -> Reply<ExtendResponse> {
+        self.call(request, async |request| {
+            let updates = request.tokens.iter().map(|token| Ok((lease_token(token)?, LeaseAction::Extend)));
+            Ok(ExtendResponse { results: self.update_leases("tokens", updates).await? })
+        })
+        .await
+    }
+
+    async fn settle(&self, request: Request<SettleRequest>) -> Reply<SettleResponse> {
+        self.call(request, async |request| {
+            let updates =
+                request.settlements.into_iter().map(|item| Ok((lease_token(&item.token)?, action(item.outcome)?)));
+            Ok(SettleResponse { results: self.update_leases("settlements", updates).await? })
+        })
+        .await
+    }
+}
+
+impl Api {
+    /// A bad item gets its own result, and does not stop the others.
+    async fn update_leases(
+        &self,
+        field: &str,
+        updates: impl ExactSizeIterator<Item = Result<(LeaseToken, LeaseAction), InvalidField>>,
+    ) -> Result<Vec<LeaseResult>, ApiError> {
+        if updates.len() > MAX_BATCH {
+            return Err(InvalidField::new(field, format!("at most {MAX_BATCH} fit in one call")).into());
+        }
+        let mut valid = Vec::new();
+        let checks: Vec<_> = updates.map(|update| update.map(|update| valid.push(update))).collect();
+        let mut outcomes = self.store().update_leases(&valid).await?.into_iter();
+        let result = |status: LeaseStatus| LeaseResult { status: status.into(), ..LeaseResult::default() };
+        let results = checks.into_iter().map(|check| match check.map(|()| outcomes.next()) {
+            Ok(Some(LeaseOutcome::Done { expires_ms })) => {
+                LeaseResult { expire_time: timestamp(expires_ms), ..result(LeaseStatus::Ok) }
+            }
+            Ok(Some(LeaseOutcome::Cancelled)) => result(LeaseStatus::Cancelled),
+            Ok(Some(LeaseOutcome::Stale) | None) => result(LeaseStatus::Stale),
+            Err(invalid) => LeaseResult { message: invalid.to_string(), ..result(LeaseStatus::Invalid) },
+        });
+        Ok(results.collect())
+    }
+}
+
+fn lease_token(text: &str) -> Result<LeaseToken, InvalidField> {
+    LeaseToken::parse(text).ok_or_else(|| InvalidField::new("token", "is not a lease's token"))
+}
+
+fn action(outcome: Option<Outcome>) -> Result<LeaseAction, InvalidField> {
+    Ok(match outcome.ok_or_else(|| InvalidField::new("outcome", "must be set"))? {
+        Outcome::Complete(Complete { result }) if result.len() > MAX_RESULT_BYTES => {
+            return Err(InvalidField::new(
+                "complete.result",
+                format!("must be at most {}", format_size(MAX_RESULT_BYTES)),
+            ));
+        }
+        Outcome::Complete(Complete { result }) => LeaseAction::Complete { result },
+        Outcome::Retry(Retry { error, delay }) => LeaseAction::Retry {
+            error: shorten(&error, MAX_ERROR_BYTES),
+            delay: duration_within("retry.delay", delay, Duration::ZERO..=days(30))?,
+        },
+        Outcome::Fail(Fail { error }) => LeaseAction::Fail { error: shorten(&error, MAX_ERROR_BYTES) },
+        Outcome::Release(Release {}) => LeaseAction::Release,
+    })
+}

@@ -1,0 +1,76 @@
+//! The gRPC services.
+
+mod error;
+mod executor;
+pub mod runs;
+mod trigger_changes;
+mod triggers;
+
+use std::sync::Arc;
+
+use hookrun_core::{InvalidField, names::parse_parent, units::MIB};
+use hookrun_store::Store;
+use tonic::{Request, Response, Status};
+
+pub use self::error::ApiError;
+use crate::Dispatcher;
+
+const DEFAULT_PAGE_SIZE: usize = 50;
+const MAX_PAGE_SIZE: usize = 200;
+/// Keeps a page under the 4 MiB that clients accept.
+const FULL_PAGE_BYTES: usize = 3 * MIB;
+
+type Reply<T> = Result<Response<T>, Status>;
+
+#[derive(Clone)]
+pub struct Api(pub(crate) Arc<Dispatcher>);
+
+impl Api {
+    fn store(&self) -> &Store {
+        &self.0.store
+    }
+
+    /// Every method runs through here, so none can go without an API key. Keys are never cached.
+    async fn call<T, R, F>(&self, request: Request<T>, method: impl FnOnce(T) -> F) -> Reply<R>
+    where
+        F: Future<Output = Result<R, ApiError>>,
+    {
+        let (metadata, _, message) = request.into_parts();
+        let credentials = metadata.get("authorization").and_then(|value| value.to_str().ok()?.split_once(' '));
+        let Some((_, key)) = credentials.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")) else {
+            return Err(ApiError::NoApiKey.into());
+        };
+        self.store().find_api_key(key.trim()).await.map_err(ApiError::from)?.ok_or(ApiError::UnknownApiKey)?;
+        Ok(Response::new(method(message).await?))
+    }
+
+    /// The namespace that a `parent` field names, which must exist. `None` is every namespace.
+    async fn parent<'a>(&self, parent: &'a str) -> Result<Option<&'a str>, ApiError> {
+        let namespace = parse_parent("parent", parent)?;
+        if let Some(namespace) = namespace {
+            self.require_namespace(namespace).await?;
+        }
+        Ok(namespace)
+    }
+
+    async fn require_namespace(&self, namespace: &str) -> Result<(), ApiError> {
+        match self.store().has_namespace(namespace).await? {
+            true => Ok(()),
+            false => Err(ApiError::NoNamespace(namespace.into())),
+        }
+    }
+}
+
+fn page_size(requested: i32) -> Result<usize, InvalidField> {
+    match usize::try_from(requested) {
+        Ok(0) => Ok(DEFAULT_PAGE_SIZE),
+        Ok(size) => Ok(size.min(MAX_PAGE_SIZE)),
+        Err(_) => Err(InvalidField::new("page_size", "must not be negative")),
+    }
+}
+
+/// `None` for the first page.
+fn page_start<T>(token: &str, parse: impl Fn(&str) -> Option<T>) -> Result<Option<T>, InvalidField> {
+    let start = || parse(token).ok_or_else(|| InvalidField::new("page_token", "is not one that this method returned"));
+    (!token.is_empty()).then(start).transpose()
+}

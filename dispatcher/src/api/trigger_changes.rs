@@ -1,0 +1,144 @@
+//! Read, change, write: the one way in which a trigger is created or changed.
+
+use hookrun_core::{names::TriggerName, rules::Rules, trigger::Trigger};
+use hookrun_service::now_ms;
+use hookrun_store::{Deleted, StoredTrigger, TriggerFigures, TriggerId};
+
+use super::{Api, ApiError};
+
+/// Each lost race is one that another call won, so this many are lost only under a storm of changes.
+const MAX_TRIES: usize = 64;
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Existence {
+    #[default]
+    Required,
+    Optional,
+    Forbidden,
+}
+
+#[derive(Default)]
+pub struct Change<'a> {
+    pub existence: Existence,
+    /// If not empty, the revision that the caller saw.
+    pub etag: &'a str,
+    pub request_id: &'a str,
+    pub validate_only: bool,
+}
+
+/// A trigger after a change.
+pub struct Changed {
+    /// `None` if it has never been stored.
+    pub stored: Option<(TriggerId, String)>,
+    pub trigger: Trigger,
+    /// From just before the change.
+    pub figures: TriggerFigures,
+}
+
+impl From<(StoredTrigger, TriggerFigures)> for Changed {
+    fn from((stored, figures): (StoredTrigger, TriggerFigures)) -> Self {
+        Self { stored: Some((stored.id, stored.revision.to_string())), trigger: stored.trigger, figures }
+    }
+}
+
+impl Api {
+    /// `edit` is given the trigger, its id unless this only validates a new one, and the time.
+    pub(super) async fn change_trigger(
+        &self,
+        name: &TriggerName,
+        change: Change<'_>,
+        edit: impl Fn(&mut Trigger, Option<TriggerId>, u64) -> Result<(), ApiError>,
+    ) -> Result<Changed, ApiError> {
+        for _ in 0..MAX_TRIES {
+            let changed = match self.store().get_trigger(name).await? {
+                Some((stored, figures)) => self.update(stored, figures, &change, &edit).await?,
+                None => self.create(name, &change, &edit).await?,
+            };
+            if let Some(changed) = changed {
+                return Ok(changed);
+            }
+        }
+        Err(ApiError::Contended)
+    }
+
+    /// `None` if another change came first.
+    async fn update(
+        &self,
+        stored: StoredTrigger,
+        figures: TriggerFigures,
+        change: &Change<'_>,
+        edit: impl Fn(&mut Trigger, Option<TriggerId>, u64) -> Result<(), ApiError>,
+    ) -> Result<Option<Changed>, ApiError> {
+        let (mut trigger, now_ms) = (stored.trigger.clone(), now_ms());
+        if !trigger.has_applied(change.request_id) {
+            if change.existence == Existence::Forbidden {
+                return Err(ApiError::TriggerExists(trigger.name));
+            }
+            check_etag(change.etag, &stored)?;
+            edit(&mut trigger, Some(stored.id), now_ms)?;
+        }
+        if trigger == stored.trigger {
+            // The change may be an earlier call's, which no replica has confirmed yet.
+            self.store().confirm(stored.id).await?;
+            return Ok(Some((stored, figures).into()));
+        }
+        trigger.mark_changed(change.request_id, now_ms)?;
+        let rules = Rules::compile(&trigger)?;
+        let revision = match change.validate_only {
+            true => Some(stored.revision),
+            false => self.store().put_trigger(stored.id, Some(stored.revision), &trigger, &rules).await?,
+        };
+        Ok(revision.map(|revision| (StoredTrigger { id: stored.id, revision, trigger }, figures).into()))
+    }
+
+    /// `None` if another call created it first.
+    async fn create(
+        &self,
+        name: &TriggerName,
+        change: &Change<'_>,
+        edit: impl Fn(&mut Trigger, Option<TriggerId>, u64) -> Result<(), ApiError>,
+    ) -> Result<Option<Changed>, ApiError> {
+        self.require_namespace(&name.namespace).await?;
+        if change.existence == Existence::Required {
+            return Err(ApiError::NoTrigger(name.name.clone()));
+        }
+        if !change.etag.is_empty() {
+            return Err(ApiError::StaleEtag);
+        }
+        let build = |id: Option<TriggerId>| {
+            let now_ms = now_ms();
+            let mut trigger =
+                Trigger::new(name, id.map(|id| self.store().new_url_token(id)).unwrap_or_default(), now_ms);
+            edit(&mut trigger, id, now_ms)?;
+            trigger.mark_changed(change.request_id, now_ms)?;
+            Ok::<_, ApiError>((Rules::compile(&trigger)?, trigger))
+        };
+        // Before the name is claimed, so that a refused call leaves nothing behind.
+        let (_, preview) = build(None)?;
+        if change.validate_only {
+            return Ok(Some(Changed { stored: None, trigger: preview, figures: TriggerFigures::default() }));
+        }
+        let id = self.store().claim_name(name).await?;
+        let (rules, trigger) = build(Some(id))?;
+        let revision = self.store().put_trigger(id, None, &trigger, &rules).await?;
+        Ok(revision.map(|revision| (StoredTrigger { id, revision, trigger }, TriggerFigures::default()).into()))
+    }
+
+    /// Says whether there was such a trigger.
+    pub(super) async fn remove_trigger(&self, name: &TriggerName, etag: &str, force: bool) -> Result<bool, ApiError> {
+        for _ in 0..MAX_TRIES {
+            let Some((stored, _)) = self.store().get_trigger(name).await? else { return Ok(false) };
+            check_etag(etag, &stored)?;
+            match self.store().delete_trigger(&stored, force).await? {
+                Deleted::Yes => return Ok(true),
+                Deleted::HasRuns(count) => return Err(ApiError::TriggerHasRuns(count)),
+                Deleted::Conflict => {}
+            }
+        }
+        Err(ApiError::Contended)
+    }
+}
+
+fn check_etag(etag: &str, stored: &StoredTrigger) -> Result<(), ApiError> {
+    if etag.is_empty() || etag == stored.revision.to_string() { Ok(()) } else { Err(ApiError::StaleEtag) }
+}

@@ -1,0 +1,194 @@
+//! `TriggerService`.
+
+use std::{
+    sync::atomic::{AtomicU32, Ordering},
+    time::Duration,
+};
+
+use hookrun_core::{
+    InvalidField, mask,
+    names::{TriggerName, check_name, parse_parent},
+    rules::Rules,
+    time::{days, duration_within, timestamp},
+    trigger,
+};
+use hookrun_proto::v1::{trigger_service_server::TriggerService, *};
+use hookrun_service::now_ms;
+use prost::Message;
+use tonic::Request;
+
+use super::{
+    Api, ApiError, FULL_PAGE_BYTES, Reply, page_size, page_start,
+    trigger_changes::{Change, Changed, Existence},
+};
+
+#[tonic::async_trait]
+impl TriggerService for Api {
+    async fn create_trigger(&self, request: Request<CreateTriggerRequest>) -> Reply<Trigger> {
+        self.call(request, async |request| {
+            let namespace = parse_parent("parent", &request.parent)?
+                .ok_or_else(|| InvalidField::new("parent", "must name one namespace"))?;
+            check_name("trigger_id", &request.trigger_id)?;
+            let name = TriggerName::new(namespace, &request.trigger_id);
+            let spec = request.trigger.and_then(|trigger| trigger.spec).unwrap_or_default();
+            let change = Change {
+                existence: Existence::Forbidden,
+                request_id: &request.request_id,
+                validate_only: request.validate_only,
+                ..Change::default()
+            };
+            let created =
+                self.change_trigger(&name, change, |trigger, _, now_ms| Ok(trigger.set_spec(spec.clone(), now_ms)?));
+            Ok(self.to_api(created.await?))
+        })
+        .await
+    }
+
+    async fn get_trigger(&self, request: Request<GetTriggerRequest>) -> Reply<Trigger> {
+        self.call(request, async |request| {
+            let name = TriggerName::parse("name", &request.name)?;
+            Ok(self.to_api(self.store().get_trigger(&name).await?.ok_or(ApiError::NoTrigger(name.name))?.into()))
+        })
+        .await
+    }
+
+    async fn list_triggers(&self, request: Request<ListTriggersRequest>) -> Reply<ListTriggersResponse> {
+        self.call(request, async |request| {
+            let namespace = self.parent(&request.parent).await?;
+            let after = page_start(&request.page_token, |token| TriggerName::parse("", token).ok())?;
+            let (found, last) =
+                self.store().list_triggers(namespace, after.as_ref(), page_size(request.page_size)?).await?;
+            let next_page_token = last.map(|name| name.to_string()).unwrap_or_default();
+            let (mut page, mut bytes) = (ListTriggersResponse { triggers: Vec::new(), next_page_token }, 0);
+            for trigger in found.into_iter().map(|found| self.to_api(found.into())) {
+                bytes += trigger.encoded_len();
+                if let Some(last) = page.triggers.last().filter(|_| bytes > FULL_PAGE_BYTES) {
+                    page.next_page_token = last.name.clone();
+                    break;
+                }
+                page.triggers.push(trigger);
+            }
+            Ok(page)
+        })
+        .await
+    }
+
+    async fn update_trigger(&self, request: Request<UpdateTriggerRequest>) -> Reply<Trigger> {
+        self.call(request, async |request| {
+            let Trigger { name, spec, etag, .. } = request.trigger.unwrap_or_default();
+            let name = TriggerName::parse("trigger.name", &name)?;
+            let (update, paths) = (spec.unwrap_or_default(), request.update_mask.unwrap_or_default().paths);
+            let change = Change {
+                existence: if request.allow_missing { Existence::Optional } else { Existence::Required },
+                etag: &etag,
+                request_id: &request.request_id,
+                validate_only: request.validate_only,
+            };
+            let updated = self.change_trigger(&name, change, |trigger, _, now_ms| {
+                // A trigger that this call creates takes every field, whatever the mask.
+                let is_new = trigger.updated_ms == 0;
+                let spec = if is_new { update.clone() } else { mask::apply(&trigger.spec, &update, &paths)? };
+                Ok(trigger.set_spec(spec, now_ms)?)
+            });
+            Ok(self.to_api(updated.await?))
+        })
+        .await
+    }
+
+    async fn delete_trigger(&self, request: Request<DeleteTriggerRequest>) -> Reply<()> {
+        self.call(request, async |request| {
+            let name = TriggerName::parse("name", &request.name)?;
+            let existed = self.remove_trigger(&name, &request.etag, request.force).await?;
+            if existed || request.allow_missing { Ok(()) } else { Err(ApiError::NoTrigger(name.name)) }
+        })
+        .await
+    }
+
+    async fn publish_trigger(&self, request: Request<PublishTriggerRequest>) -> Reply<Trigger> {
+        self.call(request, async |request| self.set_state(&request.name, &request.etag, TriggerState::Live).await).await
+    }
+
+    async fn unpublish_trigger(&self, request: Request<UnpublishTriggerRequest>) -> Reply<Trigger> {
+        self.call(request, async |request| self.set_state(&request.name, &request.etag, TriggerState::Draft).await)
+            .await
+    }
+
+    async fn pause_trigger(&self, request: Request<PauseTriggerRequest>) -> Reply<Trigger> {
+        self.call(request, async |request| self.set_state(&request.name, &request.etag, TriggerState::Paused).await)
+            .await
+    }
+
+    async fn rotate_trigger_url(&self, request: Request<RotateTriggerUrlRequest>) -> Reply<RotateTriggerUrlResponse> {
+        self.call(request, async |request| {
+            let name = TriggerName::parse("name", &request.name)?;
+            let grace = duration_within("grace", request.grace, Duration::ZERO..=days(90))?.unwrap_or_default();
+            let change = Change { etag: &request.etag, request_id: &request.request_id, ..Change::default() };
+            let old_serial = AtomicU32::new(0);
+            let rotated = self.change_trigger(&name, change, |trigger, id, now_ms| {
+                old_serial.store(trigger.urls[0].serial, Ordering::Relaxed);
+                let token = self.store().new_url_token(id.expect("the trigger is required to exist"));
+                Ok(trigger.rotate_url(token, grace, now_ms)?)
+            });
+            let rotated = rotated.await?;
+            Ok(RotateTriggerUrlResponse {
+                old_url_last_use_time: timestamp(rotated.figures.last_use_ms(old_serial.into_inner())),
+                trigger: Some(self.to_api(rotated)),
+            })
+        })
+        .await
+    }
+}
+
+impl Api {
+    async fn set_state(&self, name: &str, etag: &str, state: TriggerState) -> Result<Trigger, ApiError> {
+        let name = TriggerName::parse("name", name)?;
+        let changed = self.change_trigger(&name, Change { etag, ..Change::default() }, |trigger, _, _| {
+            if state == TriggerState::Paused && trigger.spec.state() == TriggerState::Draft {
+                return Err(ApiError::PausingDraft);
+            }
+            trigger.spec.set_state(state);
+            Ok(())
+        });
+        Ok(self.to_api(changed.await?))
+    }
+
+    fn to_api(&self, Changed { stored, trigger, figures }: Changed) -> Trigger {
+        let now_ms = now_ms();
+        let describe = |held: &[trigger::Credential]| {
+            let working = held.iter().filter(|credential| credential.works_at(now_ms));
+            let described = working.map(|credential| Credential {
+                serial: credential.serial,
+                create_time: timestamp(credential.created_ms),
+                expire_time: timestamp(credential.expires_ms),
+                last_use_time: timestamp(figures.last_use_ms(credential.serial)),
+            });
+            described.collect()
+        };
+        let has_url = stored.is_some() && trigger.spec.state() != TriggerState::Draft;
+        let (uid, etag) = stored.map(|(id, etag)| (id.to_string(), etag)).unwrap_or_default();
+        Trigger {
+            name: trigger.full_name().to_string(),
+            url: if has_url {
+                format!("{}/hooks/{}", self.0.settings.public_url, trigger.urls[0].value)
+            } else {
+                String::new()
+            },
+            etag,
+            uid,
+            create_time: timestamp(trigger.created_ms),
+            update_time: timestamp(trigger.updated_ms),
+            awaiting_secret: Rules::compile(&trigger).is_ok_and(|rules| rules.awaits_secret()),
+            urls: describe(&trigger.urls),
+            secrets: describe(&trigger.secrets),
+            runs: Some(RunCounts {
+                queued: figures.runs(RunState::Queued),
+                running: figures.runs(RunState::Running),
+                retrying: figures.runs(RunState::Retrying),
+                succeeded: figures.runs(RunState::Succeeded),
+                failed: figures.runs(RunState::Failed),
+                cancelled: figures.runs(RunState::Cancelled),
+            }),
+            spec: Some(trigger.spec),
+        }
+    }
+}

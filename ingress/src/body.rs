@@ -1,0 +1,123 @@
+//! Reads request bodies under a size limit, a deadline and a memory budget.
+
+use std::{pin::Pin, time::Duration};
+
+use bytes::{Buf, Bytes, BytesMut};
+use futures_util::{Stream, StreamExt};
+use hookrun_core::{
+    reply::Refusal,
+    rules::MAX_BODY_SIZE,
+    units::{KIB, MIB},
+};
+use tokio::{
+    sync::{Semaphore, SemaphorePermit},
+    time::{Instant, timeout, timeout_at},
+};
+
+const SMALL_BODY_BYTES: usize = 64 * KIB;
+const LINGER: Duration = Duration::from_secs(30);
+
+/// The bytes of bodies that the process may hold. The start of each body has a pool of its own, so large uploads
+/// cannot crowd out ordinary deliveries.
+pub struct MemoryBudget {
+    starts: Semaphore,
+    rests: Semaphore,
+}
+
+impl Default for MemoryBudget {
+    fn default() -> Self {
+        Self { starts: Semaphore::new(64 * MIB), rests: Semaphore::new(100 * MIB) }
+    }
+}
+
+type Chunks = Pin<Box<dyn Stream<Item = Result<Bytes, warp::Error>> + Send>>;
+
+pub struct Body<'a> {
+    /// `None` once it has ended.
+    chunks: Option<Chunks>,
+    read: Bytes,
+    /// Once part of the body is lost, every read fails: what is left must never pass for the whole.
+    failure: Option<Refusal>,
+    began: Instant,
+    /// The sender sends nothing until the first read asks for it.
+    awaits_continue: bool,
+    budget: &'a MemoryBudget,
+    /// From `starts` and from `rests`.
+    permits: [Option<SemaphorePermit<'a>>; 2],
+}
+
+impl<'a> Body<'a> {
+    pub fn new<S, B>(stream: S, awaits_continue: bool, budget: &'a MemoryBudget) -> Self
+    where
+        S: Stream<Item = Result<B, warp::Error>> + Send + 'static,
+        B: Buf,
+    {
+        let chunks = stream.map(|chunk| chunk.map(|mut chunk| chunk.copy_to_bytes(chunk.remaining()))).boxed();
+        Self {
+            chunks: Some(chunks),
+            read: Bytes::new(),
+            failure: None,
+            began: Instant::now(),
+            awaits_continue,
+            budget,
+            permits: [None, None],
+        }
+    }
+
+    /// The whole body, or as much as shows that it is over `limit_bytes`. A later call can go on under a new limit.
+    pub async fn read(&mut self, limit_bytes: usize, time_limit: Duration) -> Result<Bytes, Refusal> {
+        self.awaits_continue = false;
+        while self.failure.is_none()
+            && self.read.len() <= limit_bytes
+            && let Some(chunks) = &mut self.chunks
+        {
+            self.failure = match timeout_at(self.began + time_limit, chunks.next()).await {
+                Ok(Some(Ok(chunk))) => self.keep(chunk).err(),
+                Ok(None) => self.end(None),
+                Ok(Some(Err(_))) => self.end(Some(Refusal::InvalidBody("the body was cut short".into()))),
+                Err(_) => self.end(Some(Refusal::Timeout)),
+            };
+        }
+        self.failure.clone().map_or_else(|| Ok(self.read.clone()), Err)
+    }
+
+    fn keep(&mut self, chunk: Bytes) -> Result<(), Refusal> {
+        let start_bytes = chunk.len().min(SMALL_BODY_BYTES.saturating_sub(self.read.len()));
+        let needs = [(&self.budget.starts, start_bytes), (&self.budget.rests, chunk.len() - start_bytes)];
+        for ((pool, bytes), held) in needs.into_iter().zip(&mut self.permits) {
+            let permit = pool.try_acquire_many(bytes as u32).map_err(|_| Refusal::Busy)?;
+            match held {
+                Some(held) => held.merge(permit),
+                None => *held = Some(permit),
+            }
+        }
+        self.read = if self.read.is_empty() {
+            chunk
+        } else {
+            // Takes over the allocation, since nothing else refers to it.
+            let mut joined = BytesMut::from(std::mem::take(&mut self.read));
+            joined.extend_from_slice(&chunk);
+            joined.freeze()
+        };
+        Ok(())
+    }
+
+    fn end(&mut self, failure: Option<Refusal>) -> Option<Refusal> {
+        self.chunks = None;
+        failure
+    }
+
+    /// Throws away what is left, in the background. Closing on a sender that is still writing would reset the
+    /// connection before it reads the reply.
+    pub fn finish(self) {
+        let Some(mut chunks) = self.chunks.filter(|_| !self.awaits_continue) else { return };
+        tokio::spawn(timeout(LINGER, async move {
+            let mut discarded_bytes = 0;
+            while discarded_bytes <= 2 * MAX_BODY_SIZE
+                && let Some(Ok(chunk)) = chunks.next().await
+            {
+                discarded_bytes += chunk.len();
+            }
+        }));
+    }
+}

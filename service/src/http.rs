@@ -1,0 +1,72 @@
+//! Serves warp filters with the limits that `warp::serve` lacks.
+
+use std::{net::IpAddr, sync::Arc, time::Duration};
+
+use hyper::service::{Service, service_fn};
+use hyper_util::{
+    rt::{TokioExecutor, TokioIo, TokioTimer},
+    server::{conn::auto::Builder, graceful::GracefulShutdown},
+    service::TowerToHyperService,
+};
+use tokio::{net::TcpListener, sync::Semaphore, time::sleep};
+use tokio_util::sync::CancellationToken;
+use warp::{Filter, Rejection, reply::Response};
+
+use crate::logging::ThrottledLog;
+
+const MAX_CONNECTIONS: usize = 16_384;
+const MAX_HEAD_BYTES: usize = 64 * 1024;
+/// Also ends idle connections, so it outlasts the 60 s for which load balancers commonly reuse one.
+const HEAD_TIMEOUT: Duration = Duration::from_secs(75);
+const ACCEPT_BACKOFF: Duration = Duration::from_millis(100);
+
+/// The other end of the connection, for `warp::ext::get`.
+#[derive(Clone, Copy)]
+pub struct Peer(pub IpAddr);
+
+/// HTTP/1 and HTTP/2. After `stop`, returns once the requests in flight are answered.
+pub async fn serve<F>(listener: TcpListener, filter: F, stop: CancellationToken)
+where
+    F: Filter<Extract = (Response,), Error = Rejection> + Clone + Send + Sync + 'static,
+{
+    let mut builder = Builder::new(TokioExecutor::new());
+    builder.http1().timer(TokioTimer::new()).header_read_timeout(HEAD_TIMEOUT).max_buf_size(MAX_HEAD_BYTES);
+    builder
+        .http2()
+        .timer(TokioTimer::new())
+        .keep_alive_interval(HEAD_TIMEOUT)
+        .max_header_list_size(MAX_HEAD_BYTES as u32);
+    let (connections, slots) = (GracefulShutdown::new(), Arc::new(Semaphore::new(MAX_CONNECTIONS)));
+    let accept_log = ThrottledLog::new();
+
+    let accept = async {
+        loop {
+            let slot = slots.clone().acquire_owned().await.expect("the semaphore is never closed");
+            let (stream, address) = match listener.accept().await {
+                Ok(accepted) => accepted,
+                Err(error) => {
+                    accept_log.error("accept a connection", &error);
+                    sleep(ACCEPT_BACKOFF).await;
+                    continue;
+                }
+            };
+            // Fails only if the peer has gone already.
+            let _ = stream.set_nodelay(true);
+            let routes = TowerToHyperService::new(warp::service(filter.clone()));
+            let service = service_fn(move |mut request: http::Request<hyper::body::Incoming>| {
+                request.extensions_mut().insert(Peer(address.ip().to_canonical()));
+                routes.call(request)
+            });
+            let connection = connections.watch(builder.serve_connection(TokioIo::new(stream), service).into_owned());
+            tokio::spawn(async move {
+                if let Err(error) = connection.await {
+                    tracing::debug!("a connection from {address} failed: {error}");
+                }
+                drop(slot);
+            });
+        }
+    };
+    stop.run_until_cancelled(accept).await;
+    drop(listener);
+    connections.shutdown().await;
+}

@@ -1,0 +1,27 @@
+//! Liveness and readiness, on a listener of their own.
+
+use http::StatusCode;
+use tokio::net::TcpListener;
+use warp::{Filter, Reply, reply::with_status};
+
+use crate::Shutdown;
+
+/// `/healthz` passes while the process runs. `/readyz` passes while `check` does, until shutdown begins.
+pub async fn serve<C, F>(listener: TcpListener, shutdown: Shutdown, check: C)
+where
+    C: Fn() -> F + Clone + Send + Sync + 'static,
+    F: Future<Output = Result<(), String>> + Send,
+{
+    let health = warp::path!("healthz").map(|| "ok\n".into_response());
+    let readiness = warp::path!("readyz").then(move || {
+        let (is_draining, check) = (shutdown.draining.is_cancelled(), check.clone());
+        async move {
+            match if is_draining { Err("shutting down".into()) } else { check().await } {
+                Ok(()) => "ok\n".into_response(),
+                Err(reason) => with_status(reason + "\n", StatusCode::SERVICE_UNAVAILABLE).into_response(),
+            }
+        }
+    });
+    // Never stopped: probes need answers for as long as the process drains.
+    crate::http::serve(listener, health.or(readiness).unify(), Default::default()).await;
+}

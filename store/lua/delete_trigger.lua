@@ -1,0 +1,21 @@
+#!lua flags=allow-oom
+-- Removes a trigger and its runs. Its timers go as they fall due.
+-- Arguments: id, its revision, 1 to force. Returns { 'deleted' }, { 'conflict' }, or { 'has_runs', how many }.
+--@include index
+--@include trigger
+
+local id, revision, force = ARGV[1], ARGV[2], ARGV[3] == '1'
+local trigger = load_trigger()
+if trigger then
+  if trigger.revision ~= revision then return { 'conflict', 0 } end
+  local kept = trigger.waiting
+  for _, state in ipairs(KEPT_STATES) do kept = kept + count_in_state(state) end
+  if kept > 0 and not force then return { 'has_runs', kept } end
+  redis.call('ZREM', keys.turns, trigger.turn)
+end
+
+-- The empty record tells its URLs from ones that Redis has lost.
+redis.call('HSET', keys.triggers, id, '')
+redis.call('UNLINK', keys.trigger, keys.runs, keys.progress, keys.index, keys.parts, keys.dedupe, keys.dedupe_log)
+redis.call('ZREM', keys.recent, id)
+return { 'deleted', 0 }

@@ -1,0 +1,36 @@
+#!lua flags=allow-oom
+-- Creates or replaces a trigger, if nobody else has changed it.
+-- Arguments: id, the revision to replace or '', the new revision, sealed record, digest of the current URL token,
+--   the serials of its credentials, then the fields and values of its hash.
+-- Returns 'stored', 'conflict', or 'no_marker'.
+--@include sweep_timer
+--@include trigger
+--@include turns
+
+local id, expected, revision, record, token_digest, serials = unpack(ARGV, 1, 6)
+if redis.call('EXISTS', keys.marker) == 0 then return 'no_marker' end
+local before = load_trigger()
+local current = before and before.revision or ''
+if current == revision then return 'stored' end
+if current ~= expected or redis.call('HGET', keys.triggers, id) == '' then return 'conflict' end
+
+-- Tokens stay for good: one whose trigger no longer holds it is known to be retired, not lost.
+redis.call('HSET', keys.tokens, token_digest, id)
+redis.call('HSET', keys.triggers, id, record)
+redis.call('HSET', keys.trigger, 'id', id, 'revision', revision, unpack(ARGV, 7))
+if not before then return 'stored' end
+
+for field in pairs(before) do
+  local serial = string.match(field, '^used:(%d+)$')
+  if serial and not string.find(' ' .. serials .. ' ', ' ' .. serial .. ' ', 1, true) then
+    redis.call('HDEL', keys.trigger, field)
+  end
+end
+
+local trigger = load_trigger()
+if trigger.paused == 1 or trigger.queue ~= before.queue then leave_turns(trigger) end
+if trigger.last > 0 then
+  join_turns(trigger)
+  sweep_by(trigger, now_ms)
+end
+return 'stored'

@@ -1,0 +1,53 @@
+#[derive(Debug, Clone, thiserror::Error)]
+pub enum Error {
+    #[error("the Redis URL is not valid: {0}; expected redis://HOST:PORT, rediss://HOST:PORT or redis+unix:///PATH")]
+    BadUrl(redis::RedisError),
+    #[error("cannot reach Redis: {0}")]
+    Unreachable(redis::RedisError),
+    #[error("Redis did not answer in time")]
+    Timeout,
+    #[error("Redis refused a command: {0}")]
+    Refused(redis::RedisError),
+    #[error("only {confirmed} of {wanted} replicas confirmed a write")]
+    Unconfirmed { confirmed: u32, wanted: u32 },
+    #[error("this Redis could lose accepted deliveries:\n  - {}\nTo accept the risk, pass --allow-unsafe-redis.", .0.join("\n  - "))]
+    Unsafe(Vec<String>),
+    #[error("this Redis cannot be used: {0}")]
+    Unsupported(&'static str),
+    #[error("Hookrun's data is not in this Redis: run `hookrun init` if it is new, or restore it")]
+    NoMarker,
+    #[error("Redis has lost {0}: it was emptied, or restored from an older copy")]
+    Lost(&'static str),
+    #[error("this Redis was prepared before; `init` changed nothing")]
+    AlreadyInitialised,
+    #[error("the data in Redis has format {0}, which needs a newer Hookrun")]
+    NewerFormat(u32),
+    #[error("HOOKRUN_SECRET_KEY is not the key that this Redis was prepared with")]
+    WrongKey,
+    #[error("a stored {0} is damaged")]
+    Damaged(&'static str),
+}
+
+impl Error {
+    /// Whether Redis may just be starting or restarting.
+    pub fn is_outage(&self) -> bool {
+        matches!(self, Self::Unreachable(_) | Self::Timeout)
+    }
+}
+
+impl From<redis::RedisError> for Error {
+    fn from(error: redis::RedisError) -> Self {
+        if error.is_io_error() || error.code() == Some("LOADING") {
+            Self::Unreachable(error)
+        } else {
+            Self::Refused(error)
+        }
+    }
+}
+
+impl From<redis::ParsingError> for Error {
+    /// The parser's own message quotes the value, which may be confidential.
+    fn from(_: redis::ParsingError) -> Self {
+        Self::Damaged("value")
+    }
+}

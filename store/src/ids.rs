@@ -1,0 +1,121 @@
+//! Ids that say where their subject is stored, so that finding it needs no index.
+
+use std::{fmt, sync::LazyLock};
+
+use data_encoding::{Encoding, Specification};
+
+/// Lower-case base32: safe in URLs and shells, and selected whole by a double click.
+static BASE32: LazyLock<Encoding> = LazyLock::new(|| {
+    let symbols = "abcdefghijklmnopqrstuvwxyz234567".into();
+    Specification { symbols, ..Specification::new() }.encoding().expect("32 distinct symbols")
+});
+
+pub(crate) fn to_text(bytes: &[u8]) -> String {
+    BASE32.encode(bytes)
+}
+
+pub(crate) fn from_text<const N: usize>(text: &str) -> Option<[u8; N]> {
+    (text.len() == BASE32.encode_len(N)).then(|| BASE32.decode(text.as_bytes()).ok()?.try_into().ok())?
+}
+
+pub(crate) fn joined<const N: usize>(parts: &[&[u8]]) -> [u8; N] {
+    parts.concat().try_into().expect("the parts fill the array")
+}
+
+pub(crate) fn slice_at<const N: usize>(bytes: &[u8], start: usize) -> [u8; N] {
+    bytes[start..start + N].try_into().expect("the range has this length")
+}
+
+/// A group of keys under one hash tag.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Partition(pub(crate) u16);
+
+/// Eight random bytes, then the partition.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct TriggerId(pub(crate) [u8; 10]);
+
+impl TriggerId {
+    pub(crate) fn random(partition: Partition) -> Self {
+        Self(joined(&[&rand::random::<[u8; 8]>(), &partition.0.to_be_bytes()]))
+    }
+
+    pub fn partition(self) -> Partition {
+        Partition(u16::from_be_bytes(slice_at(&self.0, 8)))
+    }
+
+    pub(crate) fn parse(text: &str) -> crate::Result<Self> {
+        from_text(text).map(Self).ok_or(crate::Error::Damaged("trigger id"))
+    }
+}
+
+impl fmt::Display for TriggerId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        BASE32.encode_write(&self.0, f)
+    }
+}
+
+/// Drawn for each request, and stored with its runs.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Nonce(pub(crate) [u8; 8]);
+
+impl Nonce {
+    pub fn random() -> Self {
+        Self(rand::random())
+    }
+}
+
+/// Sorts by arrival.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct RunId {
+    /// Its place in the trigger's stream: Redis's clock in microseconds, made to rise strictly.
+    pub(crate) position: u64,
+    pub(crate) trigger: TriggerId,
+    /// The start of its request's nonce. After a failover, another run can get the position of a lost one.
+    pub(crate) tag: [u8; 3],
+}
+
+impl RunId {
+    pub(crate) fn new(trigger: TriggerId, position: u64, nonce: Nonce) -> Self {
+        Self { position, trigger, tag: slice_at(&nonce.0, 0) }
+    }
+
+    pub fn parse(text: &str) -> Option<Self> {
+        let bytes: [u8; 20] = from_text(text.strip_prefix("run_")?)?;
+        let position = position_from_bytes(slice_at(&bytes, 3));
+        Some(Self { tag: slice_at(&bytes, 0), position, trigger: TriggerId(slice_at(&bytes, 10)) })
+    }
+}
+
+impl fmt::Display for RunId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "run_{}", to_text(&[&self.tag[..], &position_bytes(self.position), &self.trigger.0].concat()))
+    }
+}
+
+pub(crate) fn position_bytes(position: u64) -> [u8; 7] {
+    slice_at(&position.to_be_bytes(), 1)
+}
+
+pub(crate) fn position_from_bytes(bytes: [u8; 7]) -> u64 {
+    u64::from_be_bytes(joined(&[&[0], &bytes]))
+}
+
+/// A run's id, and a secret that is new for each lease of it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct LeaseToken {
+    pub(crate) run: RunId,
+    pub(crate) secret: [u8; 10],
+}
+
+impl LeaseToken {
+    pub fn parse(text: &str) -> Option<Self> {
+        let (run, secret) = text.split_once('.')?;
+        Some(Self { run: RunId::parse(run)?, secret: from_text(secret)? })
+    }
+}
+
+impl fmt::Display for LeaseToken {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}.{}", self.run, to_text(&self.secret))
+    }
+}

@@ -1,0 +1,33 @@
+//! Every key that Hookrun keeps in Redis.
+
+use crate::ids::{Partition, TriggerId};
+
+const DIRECTORY_KEYS: &[&str] = &["marker", "touched", "names", "namespaces", "api_keys"];
+const PARTITION_KEYS: &[&str] = &["marker", "touched", "tokens", "triggers", "turns", "timers", "recent", "wake"];
+const TRIGGER_KEYS: &[&str] = &["trigger", "runs", "progress", "index", "parts", "dedupe", "dedupe_log"];
+
+/// The keys that one call may touch. They share a hash tag.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Scope {
+    Directory,
+    Partition(Partition),
+    /// Includes the keys of its partition.
+    Trigger(TriggerId),
+}
+
+impl Scope {
+    /// Panics if this scope has no such key, which is a mistake in the code or in a script.
+    pub fn key(self, name: &str) -> String {
+        match self {
+            Self::Directory if DIRECTORY_KEYS.contains(&name) => format!("hookrun:{{directory}}:{name}"),
+            Self::Partition(Partition(number)) if PARTITION_KEYS.contains(&name) => {
+                format!("hookrun:{{{number}}}:{name}")
+            }
+            Self::Trigger(id) if TRIGGER_KEYS.contains(&name) => {
+                format!("hookrun:{{{}}}:{id}:{name}", id.partition().0)
+            }
+            Self::Trigger(id) => Self::Partition(id.partition()).key(name),
+            _ => panic!("{self:?} has no key `{name}`"),
+        }
+    }
+}

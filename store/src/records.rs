@@ -1,0 +1,37 @@
+//! How a run's data is stored: a version byte, then LZ4-compressed protobuf. Lua never looks inside.
+
+use hookrun_core::delivery::{Content, Summary};
+use prost::Message;
+
+use crate::{Error, Result};
+
+const VERSION: u8 = 1;
+
+/// Anything larger is kept beside the stream, where leasing and listing do not pull it through Lua.
+pub(crate) const MAX_INLINE_BYTES: usize = 32 * 1024;
+
+/// The `r` field of a stream entry. A stored format.
+#[derive(Clone, Message)]
+pub(crate) struct RunRecord {
+    #[prost(message, required, tag = "1")]
+    pub summary: Summary,
+    /// What is not kept as a part.
+    #[prost(message, required, tag = "2")]
+    pub content: Content,
+    /// Set for an item of a split.
+    #[prost(uint32, optional, tag = "3")]
+    pub item_size: Option<u32>,
+}
+
+pub(crate) fn pack(message: &impl Message) -> Vec<u8> {
+    let mut packed = lz4_flex::block::compress_prepend_size(&message.encode_to_vec());
+    packed.insert(0, VERSION);
+    packed
+}
+
+/// Adds the fields of a packed message to `message`.
+pub(crate) fn unpack_into(message: &mut impl Message, packed: &[u8]) -> Result<()> {
+    let encoded =
+        packed.strip_prefix(&[VERSION]).and_then(|block| lz4_flex::block::decompress_size_prepended(block).ok());
+    encoded.and_then(|encoded| message.merge(bytes::Bytes::from(encoded)).ok()).ok_or(Error::Damaged("run"))
+}

@@ -1,0 +1,160 @@
+//! Reads and repairs single runs.
+
+use bytes::Bytes;
+use hookrun_core::{
+    delivery::{Content, Summary},
+    keyword::Keyword,
+    names::TriggerName,
+    time::timestamp,
+};
+use hookrun_proto::v1::{FailedAttempt, RunState};
+
+use crate::{
+    Error, Result, Store,
+    ids::{Nonce, RunId, TriggerId},
+    keys::Scope,
+    link::With,
+    records::{RunRecord, unpack_into},
+    script,
+};
+
+/// What `row` in `lua/lib/run.lua` returns.
+pub(crate) type Row = (u64, [u8; 8], u64, Vec<u8>, String, u32, u64, u64, Vec<String>);
+
+#[derive(Debug, Clone)]
+pub struct StoredRun {
+    pub id: RunId,
+    pub trigger: TriggerName,
+    pub state: RunState,
+    pub attempt: u32,
+    /// Zero if it has not changed since it arrived.
+    pub changed_ms: u64,
+    /// The end of its lease or backoff, or zero.
+    pub due_ms: u64,
+    pub request_id: String,
+    pub failures: Vec<FailedAttempt>,
+    pub result: Bytes,
+    record: RunRecord,
+    /// The position under which its request's head and body are kept, if they are not in the record.
+    shared: Option<u64>,
+}
+
+/// How much of a run's content to read. The request's head always comes.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Wanted {
+    Head,
+    /// What the output is made from.
+    Payload,
+    Body,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Repair {
+    Retry,
+    Cancel,
+    Discard,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Repaired {
+    /// Now, or by an earlier call.
+    Done,
+    Missing,
+    /// The repair does not apply to a run in this state.
+    Refused(RunState),
+}
+
+impl StoredRun {
+    pub fn summary(&self) -> &Summary {
+        &self.record.summary
+    }
+
+    /// The size of what `Wanted::Payload` reads.
+    pub fn payload_size(&self) -> usize {
+        self.record.item_size.unwrap_or(self.summary().body_size) as usize
+    }
+}
+
+impl Store {
+    pub(crate) fn run_from_row(&self, trigger_id: TriggerId, trigger: &TriggerName, row: Row) -> Result<StoredRun> {
+        let (position, nonce, shared, packed, state, attempt, changed_ms, due_ms, failures) = row;
+        let (nonce, shared) = (Nonce(nonce), (shared > 0).then_some(shared));
+        let mut record = RunRecord::default();
+        unpack_into(&mut record, &packed)?;
+        Ok(StoredRun {
+            id: RunId::new(trigger_id, position, nonce),
+            trigger: trigger.clone(),
+            state: parse_state(&state)?,
+            attempt,
+            changed_ms,
+            due_ms,
+            request_id: self.request_id(nonce, Some(trigger_id), shared.unwrap_or(position)),
+            failures: failures
+                .iter()
+                .map(|it| parse_failure(it).ok_or(Error::Damaged("attempt")))
+                .collect::<Result<_>>()?,
+            result: Bytes::new(),
+            record,
+            shared,
+        })
+    }
+
+    pub async fn get_run(&self, id: RunId) -> Result<Option<StoredRun>> {
+        let call = script::READ_RUN.call(Scope::Trigger(id.trigger)).with(id.position).with(&id.tag);
+        let reply: Option<(String, String, Row, Vec<u8>)> = self.0.reads.read(call).await?;
+        let Some((namespace, name, row, result)) = reply else { return Ok(None) };
+        let run = self.run_from_row(id.trigger, &TriggerName { namespace, name }, row)?;
+        Ok(Some(StoredRun { result: result.into(), ..run }))
+    }
+
+    /// `None` if the run has been removed since it was read.
+    pub async fn run_content(&self, run: &StoredRun, wanted: Wanted) -> Result<Option<Content>> {
+        let mut content = run.record.content.clone();
+        let Some(shared) = run.shared else { return Ok(Some(content)) };
+        let is_item = run.record.item_size.is_some();
+        let mut fields = vec![format!("{shared}:head")];
+        match wanted {
+            Wanted::Payload if is_item && content.item.is_none() => fields.push(format!("{}:item", run.id.position)),
+            Wanted::Payload if !is_item => fields.push(format!("{shared}:body")),
+            Wanted::Body => fields.push(format!("{shared}:body")),
+            Wanted::Payload | Wanted::Head => {}
+        }
+        let read = redis::cmd("HMGET").with(Scope::Trigger(run.id.trigger).key("parts")).with(fields);
+        for part in self.0.reads.read::<Vec<Option<Vec<u8>>>>(read).await? {
+            let Some(part) = part else { return Ok(None) };
+            unpack_into(&mut content, &part)?;
+        }
+        Ok(Some(content))
+    }
+
+    pub async fn repair_run(&self, id: RunId, repair: Repair) -> Result<Repaired> {
+        let action = match repair {
+            Repair::Retry => "retry",
+            Repair::Cancel => "cancel",
+            Repair::Discard => "discard",
+        };
+        let scope = Scope::Trigger(id.trigger);
+        let call = script::REPAIR_RUN.call(scope).with(id.position).with(&id.tag).with(action);
+        let (outcome, state): (String, String) = self.0.writes.write(scope, call).await?;
+        match outcome.as_str() {
+            "done" => Ok(Repaired::Done),
+            "missing" => Ok(Repaired::Missing),
+            _ => parse_state(&state).map(Repaired::Refused),
+        }
+    }
+}
+
+fn parse_state(text: &str) -> Result<RunState> {
+    RunState::from_keyword(text).map_err(|_| Error::Damaged("run state"))
+}
+
+/// Reads `attempt start end error`.
+fn parse_failure(text: &str) -> Option<FailedAttempt> {
+    let mut fields = text.splitn(4, ' ');
+    Some(FailedAttempt {
+        attempt: fields.next()?.parse().ok()?,
+        start_time: timestamp(fields.next()?.parse().ok()?),
+        end_time: timestamp(fields.next()?.parse().ok()?),
+        error: fields.next()?.into(),
+    })
+}

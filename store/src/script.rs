@@ -1,0 +1,110 @@
+//! Assembles the Lua scripts.
+//!
+//! A line `--@include name` brings in `lua/lib/name.lua`, once. Every `keys.name` that the result mentions
+//! becomes a declared key, so a script cannot touch a key that it has not declared.
+
+use std::sync::LazyLock;
+
+use redis::Cmd;
+
+use crate::keys::Scope;
+
+pub(crate) struct Script {
+    pub source: String,
+    sha: String,
+    key_names: Vec<String>,
+}
+
+macro_rules! scripts {
+    (libraries: $($library:literal),*; $($constant:ident = $file:literal,)*) => {
+        const LIBRARIES: &[(&str, &str)] = &[$(($library, include_str!(concat!("../lua/lib/", $library, ".lua")))),*];
+        $(pub(crate) static $constant: LazyLock<Script> =
+            LazyLock::new(|| Script::assemble(include_str!(concat!("../lua/", $file, ".lua"))));)*
+        pub(crate) static ALL: &[&LazyLock<Script>] = &[$(&$constant),*];
+    };
+}
+
+scripts! {
+    libraries: "arguments", "clock", "dedupe", "index", "parts", "run", "sizes", "sweep_timer", "tally", "transition",
+        "trigger", "turns";
+    APPEND = "append",
+    CLAIM_NAME = "claim_name",
+    DELETE_TRIGGER = "delete_trigger",
+    DUE_TIMERS = "due_timers",
+    FIND_TOKEN = "find_token",
+    FIRE_TIMERS = "fire_timers",
+    INIT_DIRECTORY = "init_directory",
+    LEASE = "lease",
+    LIST_RUNS = "list_runs",
+    PUT_TRIGGER = "put_trigger",
+    READ_RUN = "read_run",
+    READ_TRIGGER = "read_trigger",
+    REPAIR_RUN = "repair_run",
+    SWEEP = "sweep",
+    TOUCH = "touch",
+    UPDATE_LEASES = "update_leases",
+}
+
+impl Script {
+    fn assemble(file: &str) -> Self {
+        let (shebang, rest) = file.split_once('\n').expect("a script starts with its #! line");
+        let mut code = String::new();
+        expand(rest, &mut Vec::new(), &mut code);
+
+        let mentions = code.split("keys.").skip(1);
+        let mut key_names: Vec<String> =
+            mentions.map(|text| text.chars().take_while(|c| c.is_ascii_lowercase() || *c == '_').collect()).collect();
+        key_names.sort();
+        key_names.dedup();
+        let fields: Vec<_> = key_names.iter().zip(1..).map(|(name, index)| format!("{name} = KEYS[{index}]")).collect();
+        let source = format!("{shebang}\nlocal keys = {{ {} }}\n{code}", fields.join(", "));
+        Self { sha: redis::Script::new(&source).get_hash().into(), source, key_names }
+    }
+
+    /// The command that runs this script, ready for its arguments.
+    pub fn call(&self, scope: Scope) -> Cmd {
+        let mut command = redis::cmd("EVALSHA");
+        command.arg(&self.sha).arg(self.key_names.len());
+        for name in &self.key_names {
+            command.arg(scope.key(name));
+        }
+        command
+    }
+}
+
+fn expand<'a>(text: &'a str, included: &mut Vec<&'a str>, code: &mut String) {
+    for line in text.lines() {
+        match line.strip_prefix("--@include ") {
+            Some(name) if included.contains(&name) => {}
+            Some(name) => {
+                included.push(name);
+                let (_, library) = LIBRARIES.iter().find(|(known, _)| *known == name).expect("the library is listed");
+                expand(library, included, code);
+            }
+            None if line.trim_start().starts_with("--") => {}
+            None => code.extend([line, "\n"]),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::{
+        io::Write,
+        process::{Command, Stdio},
+    };
+
+    /// Only an assembled script can be linted, since includes define most of its names.
+    #[test]
+    #[ignore = "needs luacheck; `make interop` runs it"]
+    fn every_script_passes_luacheck() {
+        for script in super::ALL {
+            // 211 is an unused local, which a script that needs only part of a library has.
+            let options =
+                "- --std lua51 --no-max-line-length --ignore 211 --read-globals redis cmsgpack struct KEYS ARGV";
+            let mut luacheck = Command::new("luacheck").args(options.split(' ')).stdin(Stdio::piped()).spawn().unwrap();
+            luacheck.stdin.take().unwrap().write_all(script.source.as_bytes()).unwrap();
+            assert!(luacheck.wait().unwrap().success(), "in:\n{}", script.source);
+        }
+    }
+}

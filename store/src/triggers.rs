@@ -1,0 +1,220 @@
+//! Triggers: a name in the directory that points to a sealed record in a partition.
+//!
+//! Creating claims the name, then stores the record; deleting empties the record, then frees the name. A name
+//! without a live record reads as no trigger, and the next create finishes the job.
+
+use std::{collections::HashMap, fmt};
+
+use hookrun_core::{keyword::Keyword, names::TriggerName, rules::Rules, time::millis, trigger::Trigger};
+use hookrun_proto::v1::{RunState, TriggerState};
+use prost::Message;
+
+use crate::{
+    Error, Result, Store,
+    ids::{Partition, TriggerId},
+    keys::Scope,
+    link::With,
+    script,
+    tokens::digest,
+};
+
+/// Names one version of a trigger. Random, since a counter would repeat after Redis is restored.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Revision(u64);
+
+impl fmt::Display for Revision {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:016x}", self.0)
+    }
+}
+
+#[derive(Debug, Clone)]
+pub struct StoredTrigger {
+    pub id: TriggerId,
+    pub revision: Revision,
+    pub trigger: Trigger,
+}
+
+/// A stored format, sealed as a whole.
+#[derive(Message)]
+struct TriggerRecord {
+    #[prost(fixed64, tag = "1")]
+    revision: u64,
+    #[prost(message, required, tag = "2")]
+    trigger: Trigger,
+}
+
+/// What changes about a trigger without a new revision.
+#[derive(Debug, Default)]
+pub struct TriggerFigures(HashMap<String, u64>);
+
+impl TriggerFigures {
+    pub fn runs(&self, state: RunState) -> u64 {
+        self.get(&state.keyword())
+    }
+
+    /// Zero if no delivery has used the credential.
+    pub fn last_use_ms(&self, serial: u32) -> u64 {
+        self.get(&format!("used:{serial}"))
+    }
+
+    fn get(&self, name: &str) -> u64 {
+        self.0.get(name).copied().unwrap_or(0)
+    }
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Deleted {
+    Yes,
+    /// The trigger changed after it was read.
+    Conflict,
+    HasRuns(u64),
+}
+
+type TriggerReply = (Option<Vec<u8>>, Option<Vec<u8>>, HashMap<String, u64>);
+
+impl Store {
+    pub async fn get_trigger(&self, name: &TriggerName) -> Result<Option<(StoredTrigger, TriggerFigures)>> {
+        let Some(id) = self.trigger_id(name).await? else { return Ok(None) };
+        Ok(self.read_triggers(&[id]).await?.pop())
+    }
+
+    pub async fn trigger_id(&self, name: &TriggerName) -> Result<Option<TriggerId>> {
+        let entry = directory_name(name);
+        Ok(self.names_between(&format!("[{entry} "), &format!("({entry}!"), 1).await?.pop().map(|(_, id)| id))
+    }
+
+    /// Up to `count` triggers after a name, and the name to go on from if there may be more.
+    pub async fn list_triggers(
+        &self,
+        namespace: Option<&str>,
+        after: Option<&TriggerName>,
+        count: usize,
+    ) -> Result<(Vec<(StoredTrigger, TriggerFigures)>, Option<TriggerName>)> {
+        let prefix = namespace.map(|namespace| format!("{namespace}/")).unwrap_or_default();
+        let start = after.map(|name| directory_name(name) + "!").unwrap_or_default().max(prefix.clone());
+        let mut names = self.names_between(&format!("[{start}"), &format!("({prefix}~"), count + 1).await?;
+        let more = names.len() > count;
+        names.truncate(count);
+        let triggers = self.read_triggers(&names.iter().map(|(_, id)| *id).collect::<Vec<_>>()).await?;
+        Ok((triggers, names.pop().filter(|_| more).map(|(name, _)| name)))
+    }
+
+    /// The id under which a trigger of this name is to be created.
+    pub async fn claim_name(&self, name: &TriggerName) -> Result<TriggerId> {
+        loop {
+            let fresh = TriggerId::random(Partition(rand::random_range(0..self.0.installation.partition_count)));
+            let claim = script::CLAIM_NAME.call(Scope::Directory).with(directory_name(name)).with(fresh.to_string());
+            let id = TriggerId::parse(&self.0.writes.write::<String>(Scope::Directory, claim).await?)?;
+            let record = redis::cmd("HGET").with(Scope::Trigger(id).key("triggers")).with(id.to_string());
+            let was_deleted =
+                self.0.reads.read::<Option<Vec<u8>>>(record).await?.is_some_and(|record| record.is_empty());
+            if !was_deleted {
+                return Ok(id);
+            }
+            self.free_name(name, id).await?;
+        }
+    }
+
+    /// Stores a trigger in place of the revision `replaces`, or as a new one. `None` if another change came first.
+    pub async fn put_trigger(
+        &self,
+        id: TriggerId,
+        replaces: Option<Revision>,
+        trigger: &Trigger,
+        rules: &Rules,
+    ) -> Result<Option<Revision>> {
+        let revision = Revision(rand::random());
+        let record = TriggerRecord { revision: revision.0, trigger: trigger.clone() };
+        let serials: Vec<_> = trigger.urls.iter().chain(&trigger.secrets).map(|held| held.serial.to_string()).collect();
+        let call = script::PUT_TRIGGER
+            .call(Scope::Trigger(id))
+            .with(id.to_string())
+            .with(replaces.map(|it| it.to_string()).unwrap_or_default())
+            .with(revision.to_string())
+            .with(self.0.installation.sealer.seal(&id.0, &record.encode_to_vec()))
+            .with(&digest(&trigger.urls[0].value))
+            .with(serials.join(" "))
+            .with(&[("namespace", &trigger.namespace), ("name", &trigger.name), ("queue", &rules.queue)])
+            .with(script_settings(rules));
+        match self.0.writes.write::<String>(Scope::Trigger(id), call).await?.as_str() {
+            "stored" => Ok(Some(revision)),
+            "conflict" => Ok(None),
+            _ => Err(Error::NoMarker),
+        }
+    }
+
+    /// Returns once replicas have what was last read of a trigger.
+    pub async fn confirm(&self, id: TriggerId) -> Result<()> {
+        self.0.writes.write_all(Scope::Trigger(id), []).await.map(drop)
+    }
+
+    pub async fn delete_trigger(&self, stored: &StoredTrigger, force: bool) -> Result<Deleted> {
+        let scope = Scope::Trigger(stored.id);
+        let call = script::DELETE_TRIGGER.call(scope).with(stored.id.to_string()).with(stored.revision.to_string());
+        let (outcome, run_count): (String, u64) = self.0.writes.write(scope, call.with(force)).await?;
+        match outcome.as_str() {
+            "deleted" => self.free_name(&stored.trigger.full_name(), stored.id).await.map(|()| Deleted::Yes),
+            "conflict" => Ok(Deleted::Conflict),
+            _ => Ok(Deleted::HasRuns(run_count)),
+        }
+    }
+
+    async fn free_name(&self, name: &TriggerName, id: TriggerId) -> Result<()> {
+        let member = format!("{} {id}", directory_name(name));
+        self.0.writes.write(Scope::Directory, redis::cmd("ZREM").with(Scope::Directory.key("names")).with(member)).await
+    }
+
+    async fn names_between(&self, start: &str, end: &str, count: usize) -> Result<Vec<(TriggerName, TriggerId)>> {
+        let range =
+            redis::cmd("ZRANGE").with(Scope::Directory.key("names")).with((start, end, "BYLEX", "LIMIT", 0, count));
+        let members: Vec<String> = self.0.reads.read(range).await?;
+        let parse = |member: &String| match member.split(['/', ' ']).collect::<Vec<_>>()[..] {
+            [namespace, name, id] => Ok((TriggerName::new(namespace, name), TriggerId::parse(id)?)),
+            _ => Err(Error::Damaged("trigger name")),
+        };
+        members.iter().map(parse).collect()
+    }
+
+    /// Leaves out ids that have no live record.
+    async fn read_triggers(&self, ids: &[TriggerId]) -> Result<Vec<(StoredTrigger, TriggerFigures)>> {
+        let calls = ids.iter().map(|id| script::READ_TRIGGER.call(Scope::Trigger(*id)).with(id.to_string()));
+        let mut replies = self.0.reads.read_all(calls).await?;
+        let mut triggers = Vec::new();
+        for id in ids {
+            let (marker, record, figures): TriggerReply = replies.take()?;
+            self.0.installation.vouch(marker)?;
+            triggers
+                .extend(self.open_trigger(*id, &record.unwrap_or_default())?.map(|it| (it, TriggerFigures(figures))));
+        }
+        Ok(triggers)
+    }
+
+    /// `None` for the empty record of a deleted trigger.
+    pub(crate) fn open_trigger(&self, id: TriggerId, sealed: &[u8]) -> Result<Option<StoredTrigger>> {
+        if sealed.is_empty() {
+            return Ok(None);
+        }
+        let opened = self.0.installation.sealer.open(&id.0, sealed)?;
+        let record = TriggerRecord::decode(&opened[..]).map_err(|_| Error::Damaged("trigger"))?;
+        Ok(Some(StoredTrigger { id, revision: Revision(record.revision), trigger: record.trigger }))
+    }
+}
+
+fn directory_name(name: &TriggerName) -> String {
+    format!("{}/{}", name.namespace, name.name)
+}
+
+/// The numbers that scripts read from the trigger's hash.
+fn script_settings(rules: &Rules) -> Vec<(&'static str, u64)> {
+    vec![
+        ("paused", u64::from(rules.state == TriggerState::Paused)),
+        ("dedupe_ms", rules.dedupe_window.map_or(0, millis)),
+        ("max_attempts", rules.retry.max_attempts.into()),
+        ("backoff_ms", millis(rules.retry.initial_backoff)),
+        ("max_backoff_ms", millis(rules.retry.max_backoff)),
+        ("attempt_ms", millis(rules.attempt_timeout)),
+        ("keep_ms", millis(rules.retention.age)),
+        ("keep_count", rules.retention.count.into()),
+    ]
+}

@@ -1,0 +1,159 @@
+//! Any doubt about the store is a 503, or a refusal to start.
+
+use hookrun_client::api::*;
+use hookrun_store::SecretKey;
+use rand::{Rng, SeedableRng, rngs::StdRng};
+
+use crate::support::*;
+
+#[tokio::test]
+async fn a_redis_that_could_lose_deliveries_is_refused_with_the_fix() {
+    for (settings, fix) in [
+        (&["--appendfsync", "everysec"][..], "set `appendfsync always`"),
+        (&["--appendonly", "no"], "set `appendonly yes`"),
+        (&["--maxmemory", "0"], "set `maxmemory`"),
+        (&["--maxmemory-policy", "allkeys-lru"], "set `maxmemory-policy noeviction`"),
+        (&["--no-appendfsync-on-rewrite", "yes"], "set `no-appendfsync-on-rewrite no`"),
+        (&["--io-threads", "2"], "set `io-threads 1`"),
+        (&["--user", "default", "on", "nopass", "~*", "&*", "+@all", "-config"], "hides its settings"),
+        (&["--user", "default", "on", "nopass", "~hookrun:{d*", "&*", "+@all"], "user default off +@all"),
+    ] {
+        let site = Site::new(settings).await;
+        for command in [&["init"][..], &["ingress", "--http", ANY_PORT], &["dispatcher", "--public-url", "http://h"]] {
+            finish(&mut site.command(command)).await.assert_fails_with(fix);
+        }
+    }
+    let site = Site::new(&["--appendonly", "no"]).await;
+    finish(site.command(&["init"]).env("HOOKRUN_ALLOW_UNSAFE_REDIS", "1")).await.ok();
+}
+
+#[tokio::test]
+async fn services_start_only_on_their_own_data() {
+    let site = Site::new(&[]).await;
+    let ingress = || site.command(&["ingress", "--http", ANY_PORT]);
+    finish(&mut ingress()).await.assert_fails_with("run `hookrun init`");
+    finish(site.command(&["init"]).env("HOOKRUN_SECRET_KEY", "short")).await.assert_fails_with("64 hex digits");
+    let printed = finish(&mut site.command(&["init"])).await.ok().to_owned();
+    assert!(printed.starts_with("hrk_") && printed.lines().count() == 1, "{printed}");
+    finish(&mut site.command(&["init"])).await.assert_fails_with("prepared before");
+    finish(ingress().env("HOOKRUN_SECRET_KEY", SecretKey::random_hex())).await.assert_fails_with("is not the key");
+    let public = ["dispatcher", "--public-url", "http://h", "--grpc", "0.0.0.0:0"];
+    finish(&mut site.command(&public)).await.assert_fails_with("--allow-plaintext");
+
+    // In protobuf, the last value of a field counts: this sets the marker's format to 2.
+    site.ask::<()>(&["APPEND", "hookrun:{directory}:marker", "\u{8}\u{2}"]).await;
+    finish(&mut ingress()).await.assert_fails_with("needs a newer Hookrun");
+}
+
+#[tokio::test]
+async fn a_stopped_redis_gives_503_and_the_retry_makes_one_run() {
+    let mut stack = Stack::start().await;
+    let url = stack.live("orders", "").await;
+    post(&url, "{}").id("before").accepted().await;
+    stack.site.redis.stop(Signal::TERM).await;
+    for url in [url.clone(), format!("{}/hooks/unknown", stack.ingress.url)] {
+        post(&url, "{}").id("during").send().await.assert_error(503, "unavailable");
+    }
+    stack.cli(&["run", "list"]).await.assert_fails_with("Redis");
+
+    stack.site.redis.launch().await.unwrap();
+    assert_eq!(stack.runs().await.len(), 1);
+    for id in ["before", "during", "during"] {
+        post(&url, "{}").id(id).accepted().await;
+    }
+    assert_eq!(stack.runs().await.len(), 2);
+}
+
+#[tokio::test]
+async fn a_frozen_redis_gives_503_and_leases_get_another_term_after_it() {
+    let stack = Stack::start().await;
+    let url = stack.live("orders", "").await;
+    post(&url, "{}").accepted().await;
+    let lease = stack.subscribe(std::time::Duration::from_secs(3), 1).await.lease().await;
+    stack.site.signal_redis(Signal::STOP);
+    post(&url, "{}").id("d1").send().await.assert_error(503, "unavailable");
+    stack.dispatcher.process.wait_for("cannot run timers").await;
+    stack.site.signal_redis(Signal::CONT);
+
+    let moved = eventually("the lease to move", async || {
+        Some(stack.run(lease.run()).await).filter(|run| run.due_time != lease.run().due_time)
+    })
+    .await;
+    assert_eq!((moved.state(), moved.failed_attempts.len()), (RunState::Running, 0));
+    post(&url, "{}").id("d1").accepted().await;
+    assert_eq!(stack.runs().await.len(), 2);
+}
+
+#[tokio::test]
+async fn lost_data_never_looks_like_an_unknown_token() {
+    let stack = Stack::start().await;
+    let url = stack.live("orders", "").await;
+    let unknown = format!("{}/hooks/unknown", stack.ingress.url);
+    post(&url, "{}").accepted().await;
+
+    stack.site.ask::<()>(&["FLUSHALL"]).await;
+    for url in [&url, &unknown] {
+        post(url, "{}").send().await.assert_error(503, "unavailable");
+    }
+    stack.cli(&["trigger", "list"]).await.assert_fails_with("data is not in this Redis");
+
+    // Now Redis looks like a backup from before the trigger was made.
+    finish(&mut stack.site.command(&["init", "--partitions", "3"])).await.ok();
+    post(&url, "{}").send().await.assert_error(503, "unavailable");
+    post(&unknown, "{}").accepted().await;
+}
+
+#[tokio::test]
+async fn a_redis_that_comes_back_unsafe_is_not_trusted() {
+    let stack = Stack::start().await;
+    let url = stack.live("orders", "").await;
+    post(&url, "{}").accepted().await;
+    stack.site.ask::<()>(&["CONFIG", "SET", "appendfsync", "no"]).await;
+    stack.site.ask::<()>(&["CLIENT", "KILL", "TYPE", "normal"]).await;
+    for _ in 0..2 {
+        post(&url, "{}").send().await.assert_error(503, "unavailable");
+    }
+    stack.site.ask::<()>(&["CONFIG", "SET", "appendfsync", "always"]).await;
+    post(&url, "{}").accepted().await;
+}
+
+#[tokio::test]
+async fn a_full_redis_refuses_deliveries_while_executors_and_admins_carry_on() {
+    let stack = Stack::on(Site::new(&["--maxmemory", "12mb"]).await, &[]).await;
+    let url = stack.live("orders", "retention: {count: 0}").await;
+    let mut body = vec![0; 200_000];
+    StdRng::seed_from_u64(1).fill_bytes(&mut body);
+    let send = async || request(reqwest::Method::POST, &url, &body).send().await.status;
+    let mut accepted = 0;
+    while send().await == 202 {
+        accepted += 1;
+        assert!(accepted < 100);
+    }
+    stack.apply("another", "").await;
+    let leases = stack.subscribe(LONG_LEASE, 100).await.leases(accepted).await;
+    assert_eq!(settle_all(&stack.client, &leases, complete()).await, vec![LeaseStatus::Ok; accepted]);
+    until("room for more", async || send().await == 202).await;
+}
+
+#[tokio::test]
+async fn with_a_replica_to_wait_for_not_even_a_duplicate_succeeds_without_it() {
+    let port = spare_port().to_string();
+    let site = Site::new(&["--port", &port, "--bind", "127.0.0.1", "--repl-diskless-sync-delay", "0"]).await;
+    let replica = Site::new(&["--replicaof", "127.0.0.1", &port]).await;
+    until("the replica", async || {
+        replica.ask::<String>(&["INFO", "replication"]).await.contains("master_link_status:up")
+    })
+    .await;
+    finish(&mut replica.command(&["init"])).await.assert_fails_with("it is a replica");
+    let stack = Stack::on(site, &["--redis-wait-replicas", "1"]).await;
+    let url = stack.live("orders", "").await;
+    let second = stack.site.start_ingress(&["--redis-wait-replicas", "1"]).await;
+
+    replica.signal_redis(Signal::STOP);
+    for url in [url.clone(), second.rebase(&url)] {
+        post(&url, "{}").id("d1").send().await.assert_error(503, "unavailable");
+    }
+    replica.signal_redis(Signal::CONT);
+    post(&url, "{}").id("d1").accepted().await;
+    assert_eq!(stack.runs().await.len(), 1);
+}
