@@ -23,11 +23,16 @@ impl<'a> Payload<'a> {
             media_type.as_ref().is_some_and(|it| [Some(it.subtype()), it.suffix()].contains(&Some(mime::JSON)));
         let charset =
             media_type.as_ref().and_then(|it| Encoding::for_label(it.get_param(mime::CHARSET)?.as_str().as_bytes()));
-        let (text, encoding, malformed) = charset.unwrap_or(UTF_8).decode(body);
+        let (encoding, bom_bytes) = Encoding::for_bom(body).unwrap_or((charset.unwrap_or(UTF_8), 0));
+        let Some(text) = encoding.decode_without_bom_handling_and_without_replacement(&body[bom_bytes..]) else {
+            return if declared_json {
+                Err(format!("the body is not valid {}", encoding.name()))
+            } else {
+                Ok(Self::Binary)
+            };
+        };
         let start = text.trim_ascii_start();
         match () {
-            () if malformed && declared_json => Err(format!("the body is not valid {}", encoding.name())),
-            () if malformed => Ok(Self::Binary),
             () if text.is_empty() || declared_json && start.is_empty() => Ok(Self::Empty),
             () if declared_json => json::check(&text).map(|()| Self::Json(text)),
             () if start.starts_with(['{', '[']) && json::check(&text).is_ok() => Ok(Self::Json(text)),

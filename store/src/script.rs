@@ -99,9 +99,9 @@ mod tests {
     #[ignore = "needs luacheck; `make interop` runs it"]
     fn every_script_passes_luacheck() {
         for script in super::ALL {
-            // 211 is an unused local, which a script that needs only part of a library has.
+            // 211 and 231 are unused locals, which a script that needs only part of a library has.
             let options =
-                "- --std lua51 --no-max-line-length --ignore 211 --read-globals redis cmsgpack struct KEYS ARGV";
+                "- --std lua51 --no-max-line-length --ignore 211 231 --read-globals redis cmsgpack struct KEYS ARGV";
             let mut luacheck = Command::new("luacheck").args(options.split(' ')).stdin(Stdio::piped()).spawn().unwrap();
             luacheck.stdin.take().unwrap().write_all(script.source.as_bytes()).unwrap();
             assert!(luacheck.wait().unwrap().success(), "in:\n{}", script.source);
