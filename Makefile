@@ -19,7 +19,7 @@ lint:
 	cargo clippy --locked --all-targets -- -D warnings
 	buf lint proto
 	shellcheck scripts/* .ci/run
-	luacheck --quiet --std ngx_lua --allow-defined-top --no-unused-globals --globals wrk redis KEYS ARGV -- tests/bench
+	luacheck --quiet --std ngx_lua --globals wrk init request done redis KEYS ARGV -- tests/bench
 
 # The checks against outside tools and data, which are the ignored tests.
 interop:
