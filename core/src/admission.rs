@@ -1,109 +1,188 @@
 //! Judges a request: first by its head, then with its body.
 
-use std::net::IpAddr;
+use std::{net::IpAddr, slice};
 
 use bytes::Bytes;
 use hookrun_proto::v1::TriggerState;
 use http::{HeaderMap, HeaderValue, Method, StatusCode, header};
 
 use crate::{
-    delivery::{DedupeKey, Delivery, NewRun, Summary},
-    payload::Payload,
-    redact,
+    address, cors,
+    delivery::Delivery,
+    offers::OfferedSecret,
     reply::{Refusal, Reply},
+    request::Request,
     rules::Rules,
-    units::shorten,
+    runs::{self, Runs},
+    sender::{Finder, Handshake, Proof},
+    trigger::check_secret,
+    units::KIB,
+    verify::{Check, Evidence, Key, same_secret},
 };
 
-const DELIVERY_ID_HEADERS: [&str; 3] = ["x-webhook-delivery-id", "x-github-delivery", "idempotency-key"];
-/// A longer id is shown cut, though all of it counts for dedupe.
-const MAX_SHOWN_ID_BYTES: usize = 256;
+/// Verifying and checking this much takes about a tenth of a millisecond.
+const MAX_LIGHT_BODY_BYTES: usize = 64 * KIB;
 
 /// All of a request but its body.
 pub struct Head {
     pub method: Method,
+    /// The public URL with the path as it was requested, without the query. Empty if it is not known.
+    pub url: String,
     /// Without the `?`.
     pub query: String,
     pub headers: HeaderMap,
     pub client: IpAddr,
 }
 
+/// Every reply in it is ready to send. For a refusal's, see `refusal_reply`.
 #[derive(Debug)]
 pub enum Verdict {
     /// Store the delivery, then send the reply.
     Accept(Box<Delivery>, Reply),
-    /// Starts no run, and is no error.
+    /// A probe or a preflight: starts no run, and is no error.
     Answer(Reply),
+    /// The sender checks the URL. Starts no run.
+    Handshake(Reply),
+    /// A handshake that brings a secret. Send the reply once `Trigger::hold_offer` has taken it and it is stored.
+    Offer(OfferedSecret, Reply),
     Refuse(Refusal),
 }
 
 /// The reply for a token that no trigger has: what a trigger with default settings says when all is well.
 pub fn answer_unknown(head: &Head) -> Reply {
-    match screen_method(head) {
-        None => Reply::received(),
-        Some(Verdict::Accept(_, reply) | Verdict::Answer(reply)) => reply,
-        Some(Verdict::Refuse(refusal)) => refusal.reply(),
+    match head.method {
+        Method::POST => Reply::received(),
+        _ if is_probe(head) => Reply::empty(StatusCode::OK),
+        _ => Refusal::MethodNotAllowed.reply(),
     }
+}
+
+fn is_probe(head: &Head) -> bool {
+    head.method == Method::HEAD || head.method == Method::GET && head.query.is_empty()
 }
 
 /// The verdict, if the head alone decides it, so that the body need not be read.
 pub fn screen(rules: &Rules, head: &Head) -> Option<Verdict> {
-    let declared_size = head.headers.get(header::CONTENT_LENGTH).and_then(|value| value.to_str().ok()?.parse().ok());
-    screen_method(head).or_else(|| {
-        let refusal = match rules.state {
-            TriggerState::Draft => Refusal::NotPublished,
-            _ => check_size(rules, declared_size?).err()?,
+    let is_handshake = || {
+        let request = Request::received(head, &[], rules.reading());
+        rules.sender.handshakes.iter().any(|handshake| handshake.may_be(&request))
+    };
+    if !rules.methods.contains(&head.method) && !is_handshake() {
+        let answer = match &rules.cors {
+            Some(cors) if cors::is_preflight(head) => cors.preflight(head, &allowed_methods(rules)),
+            _ if is_probe(head) => Ok(Reply::empty(StatusCode::OK)),
+            _ => Err(Refusal::MethodNotAllowed),
         };
-        Some(Verdict::Refuse(refusal))
-    })
+        return Some(answer.map_or_else(Verdict::Refuse, |reply| Verdict::Answer(with_cors(rules, head, reply))));
+    }
+    let declared_size = head.headers.get(header::CONTENT_LENGTH).and_then(|value| value.to_str().ok()?.parse().ok());
+    let is_allowed = rules.allowed_networks.is_empty() || address::contains(&rules.allowed_networks, head.client);
+    let refusal = match check_size(rules, declared_size.unwrap_or(0)) {
+        _ if rules.state == TriggerState::Draft => Refusal::NotPublished,
+        Err(too_large) => too_large,
+        Ok(()) if is_allowed => return None,
+        Ok(()) => Refusal::AddressNotAllowed,
+    };
+    Some(Verdict::Refuse(refusal))
 }
 
-fn screen_method(head: &Head) -> Option<Verdict> {
-    let is_probe = head.method == Method::HEAD || head.method == Method::GET && head.query.is_empty();
-    match head.method {
-        Method::POST => None,
-        _ if is_probe => Some(Verdict::Answer(Reply::empty(StatusCode::OK))),
-        _ => Some(Verdict::Refuse(Refusal::MethodNotAllowed)),
-    }
+/// Whether `judge`, or the diagnosis of its verdict, can take long enough to hold up an I/O thread.
+pub fn is_heavy(rules: &Rules, head: &Head, body_size: usize) -> bool {
+    body_size > MAX_LIGHT_BODY_BYTES
+        || head.headers.contains_key(header::CONTENT_ENCODING)
+        || rules.plan.is_heavy()
+        || rules.verifier.as_ref().is_some_and(|it| it.has_public_key() || matches!(it.check, Check::Script(_)))
 }
 
 /// The verdict on a request that `screen` let through. A reader may stop one byte past the size limit.
 pub fn judge(rules: &Rules, head: &Head, body: Bytes, now_ms: u64) -> Verdict {
-    match admit(rules, head, body, now_ms) {
-        Ok(delivery) => Verdict::Accept(Box::new(delivery), Reply::received()),
-        Err(refusal) => Verdict::Refuse(refusal),
-    }
+    admit(rules, head, &body, now_ms).unwrap_or_else(Verdict::Refuse)
 }
 
-fn admit(rules: &Rules, head: &Head, body: Bytes, now_ms: u64) -> Result<Delivery, Refusal> {
+fn admit(rules: &Rules, head: &Head, body: &Bytes, now_ms: u64) -> Result<Verdict, Refusal> {
     check_size(rules, body.len())?;
-    let secret_serial = match &rules.verifier {
+    let request = Request::received(head, body, rules.reading());
+    if let Some(verdict) = answer_unsigned(rules, head, &request)? {
+        return Ok(verdict);
+    }
+    if !rules.methods.contains(&head.method) && !rules.sender.handshakes.iter().any(|it| it.mark(&request).is_some()) {
+        return Err(Refusal::MethodNotAllowed);
+    }
+    let key = match &rules.verifier {
+        Some(verifier) => verifier.verify(Evidence { request: &request, url: &head.url, now_ms })?,
         None => None,
-        Some(verifier) if verifier.awaits_secret() => return Err(Refusal::AwaitingSecret),
-        Some(verifier) => Some(verifier.signer(&head.headers, &body, now_ms).ok_or(Refusal::Unauthorized)?),
     };
-    let content_type = head.headers.get(header::CONTENT_TYPE).map(HeaderValue::as_bytes);
-    Payload::read(content_type, &body).map_err(Refusal::InvalidBody)?;
+    if let Some(handshake) = rules.sender.handshakes.iter().find(|handshake| handshake.mark(&request).is_some()) {
+        return answer(rules, head, &request, handshake, key).map(Verdict::Handshake);
+    }
 
-    let id = DELIVERY_ID_HEADERS.iter().filter_map(|name| head.headers.get(*name)).find(|id| !id.is_empty());
-    let summary = Summary {
-        received_ms: now_ms,
-        body_size: body.len() as u32,
-        delivery_id: id
-            .map(|id| shorten(&String::from_utf8_lossy(id.as_bytes()), MAX_SHOWN_ID_BYTES))
-            .unwrap_or_default(),
-        workflow: rules.workflow.clone(),
-        route_key: rules.route_key.clone(),
-    };
-    Ok(Delivery {
-        request: redact::stored_request(head, &rules.confidential),
-        body,
-        dedupe_key: rules.dedupe_window.and(id).map(|id| DedupeKey::of(id.as_bytes())),
-        secret_serial,
-        runs: vec![NewRun { summary, item: None, dedupe_key: None }],
-    })
+    let stored = rules.confidential.stored_request(head);
+    let Runs { runs, dedupe_key, skipped } = runs::of_request(rules, &request.into_stored(&stored), now_ms)?;
+    let secret_serial = key.map(|key| key.secret.serial);
+    let delivery = Delivery { request: stored, body: body.clone(), dedupe_key, secret_serial, runs, skipped };
+    Ok(Verdict::Accept(Box::new(delivery), with_cors(rules, head, rules.success.clone())))
+}
+
+/// The verdict on a handshake that is not verified as a delivery is.
+fn answer_unsigned(rules: &Rules, head: &Head, request: &Request) -> Result<Option<Verdict>, Refusal> {
+    let mut unsigned = rules.sender.handshakes.iter().filter(|handshake| match handshake.proof {
+        Proof::Signature => false,
+        Proof::None | Proof::VerifyToken(_) => true,
+        // Once there is a secret, no handshake can replace it.
+        Proof::OffersSecret => rules.awaits_secret(),
+    });
+    let Some((handshake, mark)) = unsigned.find_map(|it| Some((it, it.mark(request)?))) else { return Ok(None) };
+    if let (Proof::VerifyToken(place), Some(_)) = (&handshake.proof, &rules.verifier) {
+        let given = Finder { request, signature: &[] }.first(slice::from_ref(place));
+        let tokens = given.zip(rules.verify_token.as_ref());
+        tokens.filter(|(given, token)| same_secret(given, token.as_bytes())).ok_or(Refusal::Unauthorized)?;
+    }
+    let current_key = rules.verifier.as_ref().and_then(|verifier| verifier.keys.first());
+    let reply = answer(rules, head, request, handshake, current_key)?;
+    Ok(Some(match handshake.proof {
+        Proof::OffersSecret => Verdict::Offer(offered_secret(&mark)?, reply),
+        _ => Verdict::Handshake(reply),
+    }))
+}
+
+fn offered_secret(value: &[u8]) -> Result<OfferedSecret, Refusal> {
+    // Admins read it on a terminal.
+    let secret = str::from_utf8(value).ok().filter(|it| !it.contains(char::is_control) && check_secret("", it).is_ok());
+    secret
+        .map(|it| OfferedSecret(it.into()))
+        .ok_or_else(|| Refusal::InvalidBody("the offered secret is unusable".into()))
+}
+
+fn answer(rules: &Rules, head: &Head, request: &Request, to: &Handshake, key: Option<&Key>) -> Result<Reply, Refusal> {
+    let key = rules.verifier.as_ref().zip(key).map(|(verifier, key)| verifier.handshake_key(key));
+    Ok(with_cors(rules, head, to.answer(request, key.as_deref())?))
 }
 
 fn check_size(rules: &Rules, size: usize) -> Result<(), Refusal> {
     if size > rules.max_body_size { Err(Refusal::TooLarge { limit_bytes: rules.max_body_size }) } else { Ok(()) }
+}
+
+/// The reply for any refusal of a request to this trigger, in the form that its sender expects.
+pub fn refusal_reply(rules: &Rules, head: &Head, refusal: &Refusal) -> Reply {
+    let mut reply = match refusal {
+        Refusal::Unauthorized if rules.sender.empty_unauthorized => Reply::empty(StatusCode::UNAUTHORIZED),
+        _ => refusal.reply(),
+    };
+    if *refusal == Refusal::MethodNotAllowed {
+        reply.headers.insert(header::ALLOW, allowed_methods(rules));
+    }
+    with_cors(rules, head, reply)
+}
+
+/// Adds the trigger's CORS headers to a reply that was made elsewhere.
+pub fn with_cors(rules: &Rules, head: &Head, mut reply: Reply) -> Reply {
+    if let Some(cors) = &rules.cors {
+        cors.add_headers(head, &mut reply);
+    }
+    reply
+}
+
+fn allowed_methods(rules: &Rules) -> HeaderValue {
+    let names: Vec<_> = rules.methods.iter().map(Method::as_str).collect();
+    names.join(", ").parse().expect("a method's name fits a header")
 }

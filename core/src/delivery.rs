@@ -1,7 +1,7 @@
 //! An accepted request, and what each of its runs keeps of it.
 
 use bytes::Bytes;
-use hookrun_proto::v1::HttpRequest;
+use hookrun_proto::v1::{HttpRequest, OutputFormat, ParseMode};
 use sha2::{Digest, Sha256};
 
 /// A request that passed admission. It is stored whole or not at all.
@@ -14,7 +14,17 @@ pub struct Delivery {
     pub dedupe_key: Option<DedupeKey>,
     /// The secret that verified it.
     pub secret_serial: Option<u32>,
+    /// Empty for an empty split, or when every item was skipped.
     pub runs: Vec<NewRun>,
+    pub skipped: Skipped,
+}
+
+/// What `onError: skip` dropped.
+#[derive(Debug, Clone, Default)]
+pub struct Skipped {
+    pub count: u32,
+    /// What was wrong with the first few.
+    pub problems: Vec<String>,
 }
 
 #[derive(Debug, Clone)]
@@ -24,6 +34,17 @@ pub struct NewRun {
     pub item: Option<Bytes>,
     /// Set when each item of a split has its own id.
     pub dedupe_key: Option<DedupeKey>,
+    pub standing: Standing,
+}
+
+/// The state in which a run is stored.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Standing {
+    Queued,
+    /// The filter turned it down, for this reason.
+    Filtered(String),
+    /// An expression ended in this error.
+    Failed(String),
 }
 
 /// The small facts about a run, which lists show. A stored format: never reuse or change a tag.
@@ -39,6 +60,18 @@ pub struct Summary {
     pub workflow: String,
     #[prost(string, tag = "5")]
     pub route_key: String,
+    #[prost(string, tag = "6")]
+    pub event_type: String,
+    /// The item's place in its array, from 0, if the run is one item of a split.
+    #[prost(uint32, optional, tag = "7")]
+    pub item_index: Option<u32>,
+    /// This and the next two are the settings that the output is derived under.
+    #[prost(enumeration = "OutputFormat", tag = "8")]
+    pub output: i32,
+    #[prost(enumeration = "ParseMode", tag = "9")]
+    pub parse: i32,
+    #[prost(string, tag = "10")]
+    pub payload_field: String,
 }
 
 /// What a run's output is made from. A stored format.

@@ -1,6 +1,9 @@
 //! How people spell the API's enum values: `hmac-sha256` for `VERIFY_TYPE_HMAC_SHA256`.
 
-use hookrun_proto::v1::{RunState, TriggerState, VerifyType};
+use hookrun_proto::v1::{
+    ErrorAction, HandshakeProof, OutputFormat, ParseMode, RunState, TextEncoding, TimestampUnit, TriggerState, UrlForm,
+    VerifyType,
+};
 
 pub trait Keyword: Copy + TryFrom<i32> {
     fn keyword(self) -> String;
@@ -30,7 +33,14 @@ macro_rules! keywords {
 }
 
 keywords! {
+    ErrorAction => "ERROR_ACTION_",
+    HandshakeProof => "HANDSHAKE_PROOF_",
+    OutputFormat => "OUTPUT_FORMAT_",
+    ParseMode => "PARSE_MODE_",
     RunState => "RUN_STATE_",
+    TextEncoding => "TEXT_ENCODING_",
+    TimestampUnit => "TIMESTAMP_UNIT_",
     TriggerState => "TRIGGER_STATE_",
+    UrlForm => "URL_FORM_",
     VerifyType => "VERIFY_TYPE_",
 }

@@ -1,19 +1,31 @@
 //! Hookrun's rules: what a trigger may be, which requests it accepts, and what their runs receive.
 //!
-//! Everything here is a pure function. Time and randomness are arguments.
+//! Everything here is a pure function. Time and randomness are arguments; only the time limit on expressions
+//! reads a clock.
 
+pub mod address;
 pub mod admission;
+mod body;
+mod cors;
 pub mod delivery;
+pub mod diagnosis;
+mod expression;
 pub mod file;
 mod json;
 pub mod keyword;
 pub mod mask;
 pub mod names;
+pub mod offers;
 pub mod output;
-mod payload;
+pub mod path;
 mod redact;
 pub mod reply;
+mod request;
 pub mod rules;
+pub mod runs;
+pub mod sender;
+pub mod signing;
+mod spelling;
 pub mod time;
 pub mod trigger;
 pub mod units;
@@ -31,5 +43,10 @@ pub struct InvalidField {
 impl InvalidField {
     pub fn new(field: impl Into<String>, problem: impl Into<String>) -> Self {
         Self { field: field.into(), problem: problem.into() }
+    }
+
+    /// The same mistake, in a field of the group `parent`.
+    pub(crate) fn within(self, parent: &str) -> Self {
+        Self { field: format!("{parent}.{}", self.field), ..self }
     }
 }

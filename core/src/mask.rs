@@ -36,8 +36,8 @@ fn dynamic(spec: &TriggerSpec) -> DynamicMessage {
 
 fn copy_set_fields(target: &mut DynamicMessage, source: &DynamicMessage) {
     for (field, value) in source.fields() {
-        // A Duration is one value, though it is a message.
-        let is_group = matches!(field.kind(), Kind::Message(kind) if kind.package_name() == SPEC.package_name());
+        // A Duration or a sender is one value, though it is a message.
+        let is_group = matches!(field.kind(), Kind::Message(kind) if !["Duration", "Sender"].contains(&kind.name()));
         match (target.get_field_mut(&field).as_message_mut(), value.as_message()) {
             (Some(inner_target), Some(inner_source)) if is_group => copy_set_fields(inner_target, inner_source),
             _ => target.set_field(&field, value.clone()),

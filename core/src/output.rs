@@ -1,24 +1,49 @@
 //! What an executor gets.
 
-use std::borrow::Cow;
-
 use bytes::Bytes;
+use hookrun_proto::v1::{HttpRequest, OutputFormat, ParseMode};
 
 use crate::{
+    body::Reading,
     delivery::{Content, Summary},
-    payload::Payload,
+    json,
+    request::Request,
+    rules::MAX_BODY_SIZE,
+    time::rfc3339,
 };
 
 /// The output of a stored run, under the settings that held when it arrived.
 /// Fails only if the record is not one that admission made.
-pub fn render(_summary: &Summary, content: &Content) -> Result<Bytes, String> {
-    if let Some(item) = &content.item {
-        return Ok(item.clone());
-    }
-    let mut headers = content.request.iter().flat_map(|request| &request.headers);
-    let content_type = headers.find(|header| header.name == "content-type").map(|header| &header.value[..]);
-    Ok(match Payload::read(content_type, &content.body)?.into_json() {
-        Cow::Borrowed(text) if text.as_bytes() == content.body => content.body.clone(),
-        text => text.into_owned().into(),
+pub fn render(summary: &Summary, content: &Content) -> Result<Bytes, String> {
+    let reading = Reading {
+        json_only: summary.parse() == ParseMode::JsonOnly,
+        payload_field: &summary.payload_field,
+        max_inflated_size: MAX_BODY_SIZE,
+    };
+    let no_request = HttpRequest::default();
+    let request = Request::stored(content.request.as_ref().unwrap_or(&no_request), &content.body, reading);
+    let payload = match &content.item {
+        Some(item) => str::from_utf8(item).map_err(|error| error.to_string())?,
+        None => request.payload().map_err(|refusal| refusal.message())?,
+    };
+    let stored = content.item.as_ref().unwrap_or(&content.body);
+    Ok(match summary.output() {
+        OutputFormat::Merged => merged(payload.trim_ascii(), summary.received_ms).into(),
+        OutputFormat::Envelope => {
+            let (body, headers, query) = (payload.trim_ascii(), request.headers_json(), request.query_json());
+            format!(r#"{{"body":{body},"headers":{headers},"query":{query}}}"#).into()
+        }
+        OutputFormat::Payload | OutputFormat::Unspecified if payload.as_bytes() == stored => stored.clone(),
+        OutputFormat::Payload | OutputFormat::Unspecified => Bytes::copy_from_slice(payload.as_bytes()),
     })
+}
+
+fn merged(payload: &str, received_ms: u64) -> String {
+    let time = json::quote(&rfc3339(received_ms));
+    let added = [(r#""triggeredAt""#, time.as_str()), (r#""source""#, r#""webhook""#)];
+    let collides = |name: &str| added.iter().any(|(added, _)| json::unquote(added) == json::unquote(name));
+    match json::members(payload) {
+        Some(members) => json::object(members.filter(|(name, _)| !collides(name)).chain(added)),
+        None => json::object([(r#""body""#, payload)].into_iter().chain(added)),
+    }
 }

@@ -4,9 +4,9 @@ use bytes::Bytes;
 use hookrun_proto::v1::{HttpHeader, HttpRequest};
 use memchr::memmem;
 
-use crate::admission::Head;
+use crate::{admission::Head, sender::Locator};
 
-const REDACTED: &str = "[redacted]";
+pub(crate) const REDACTED: &str = "[redacted]";
 /// A shorter secret turns up by chance inside other values, so it counts only as a whole value.
 const MIN_EMBEDDED_SECRET_BYTES: usize = 8;
 const CREDENTIAL_NAME_ENDINGS: [&str; 11] = [
@@ -22,46 +22,67 @@ const CREDENTIAL_NAME_ENDINGS: [&str; 11] = [
     "access-token",
     "access_token",
 ];
+/// A run's payload is read again from its stored request, so these must stay.
+const BODY_HEADERS: [&str; 2] = ["content-type", "content-encoding"];
 
-pub(crate) fn stored_request(head: &Head, confidential: &[String]) -> HttpRequest {
-    let headers = head.headers.iter().map(|(name, value)| HttpHeader {
-        name: name.as_str().into(),
-        value: match is_credential(name.as_str(), value.as_bytes(), confidential) {
-            true => Bytes::from_static(REDACTED.as_bytes()),
-            false => Bytes::copy_from_slice(value.as_bytes()),
-        },
-    });
-    HttpRequest {
-        method: head.method.as_str().into(),
-        query: stored_query(&head.query, confidential),
-        headers: headers.collect(),
-        client_address: head.client.to_string(),
+/// What must not be stored or shown.
+pub(crate) struct Confidential {
+    pub values: Vec<String>,
+    /// Where the trigger expects a token.
+    pub places: Vec<Locator>,
+}
+
+impl Confidential {
+    pub fn stored_request(&self, head: &Head) -> HttpRequest {
+        let headers = head.headers.iter().map(|(name, value)| HttpHeader {
+            name: name.as_str().into(),
+            value: match self.hides_header(name.as_str(), value.as_bytes()) {
+                true => Bytes::from_static(REDACTED.as_bytes()),
+                false => Bytes::copy_from_slice(value.as_bytes()),
+            },
+        });
+        HttpRequest {
+            method: head.method.as_str().into(),
+            query: self.stored_query(&head.query),
+            headers: headers.collect(),
+            client_address: head.client.to_string(),
+        }
+    }
+
+    /// For a message that quotes from a request.
+    pub fn scrub(&self, message: String) -> String {
+        let secrets = self.values.iter().map(|secret| secret.trim());
+        secrets.filter(|it| it.len() >= MIN_EMBEDDED_SECRET_BYTES).fold(message, |text, it| text.replace(it, REDACTED))
+    }
+
+    fn hides_header(&self, name: &str, value: &[u8]) -> bool {
+        !BODY_HEADERS.contains(&name)
+            && (is_credential(name) || self.places.iter().any(|place| place.is_header(name)) || self.shows_in(value))
+    }
+
+    /// Keeps every other parameter exactly as it was written.
+    fn stored_query(&self, query: &str) -> String {
+        let parameters = query.split('&').map(|parameter| {
+            let (name, value) = form_urlencoded::parse(parameter.as_bytes()).next().unwrap_or_default();
+            let (written_name, written_value) = parameter.split_once('=').unwrap_or((parameter, ""));
+            let hidden = is_credential(&name.to_ascii_lowercase())
+                || self.places.iter().any(|place| place.is_parameter(&name))
+                || [&value, written_value].iter().any(|value| self.shows_in(value.as_bytes()));
+            match () {
+                () if self.shows_in(name.as_bytes()) => REDACTED.into(),
+                () if hidden => format!("{written_name}={REDACTED}"),
+                () => parameter.into(),
+            }
+        });
+        parameters.collect::<Vec<String>>().join("&")
+    }
+
+    fn shows_in(&self, value: &[u8]) -> bool {
+        let mut secrets = self.values.iter().map(|secret| secret.trim().as_bytes()).filter(|it| !it.is_empty());
+        secrets.any(|it| value == it || it.len() >= MIN_EMBEDDED_SECRET_BYTES && memmem::find(value, it).is_some())
     }
 }
 
-/// Keeps every other parameter exactly as it was written.
-fn stored_query(query: &str, confidential: &[String]) -> String {
-    let parameters = query.split('&').map(|parameter| {
-        let (name, value) = form_urlencoded::parse(parameter.as_bytes()).next().unwrap_or_default();
-        let (written_name, written_value) = parameter.split_once('=').unwrap_or((parameter, ""));
-        let hidden = |value: &str| is_credential(&name.to_ascii_lowercase(), value.as_bytes(), confidential);
-        match () {
-            () if reveals(name.as_bytes(), confidential) => REDACTED.into(),
-            () if hidden(&value) || hidden(written_value) => format!("{written_name}={REDACTED}"),
-            () => parameter.into(),
-        }
-    });
-    parameters.collect::<Vec<String>>().join("&")
-}
-
-fn is_credential(name: &str, value: &[u8], confidential: &[String]) -> bool {
-    name == "token"
-        || CREDENTIAL_NAME_ENDINGS.iter().any(|ending| name.ends_with(ending))
-        || reveals(value, confidential)
-}
-
-fn reveals(value: &[u8], confidential: &[String]) -> bool {
-    confidential.iter().map(String::as_bytes).any(|secret| {
-        value == secret || secret.len() >= MIN_EMBEDDED_SECRET_BYTES && memmem::find(value, secret).is_some()
-    })
+fn is_credential(name: &str) -> bool {
+    name == "token" || CREDENTIAL_NAME_ENDINGS.iter().any(|ending| name.ends_with(ending))
 }

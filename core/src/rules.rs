@@ -2,15 +2,24 @@
 
 use std::{ops::RangeInclusive, time::Duration};
 
-use hookrun_proto::v1::{TriggerSpec, TriggerState};
+use hookrun_proto::v1::{ParseMode, Respond, SenderProfile, TriggerSpec, TriggerState};
+use http::Method;
 
 use crate::{
     InvalidField,
+    address::{self, Network},
+    body::Reading,
+    cors::Cors,
     names::queue_or_default,
+    path,
+    redact::Confidential,
+    reply::Reply,
+    runs::Plan,
+    sender::{self, Sender},
     time::{HOUR, MILLISECOND, SECOND, days, duration_within},
     trigger::Trigger,
-    units::{MIB, format_size},
-    verify::Verifier,
+    units::{MIB, format_size, shorten},
+    verify::{Check, Verifier},
 };
 
 /// No trigger accepts a larger body.
@@ -19,6 +28,7 @@ pub const MAX_BODY_SIZE: usize = 25 * MIB;
 const MAX_TEXT_BYTES: usize = 200;
 const MAX_DESCRIPTION_BYTES: usize = 4000;
 const MAX_TAGS: usize = 32;
+const METHODS: [Method; 5] = [Method::POST, Method::PUT, Method::PATCH, Method::DELETE, Method::GET];
 
 pub struct Rules {
     pub state: TriggerState,
@@ -29,11 +39,25 @@ pub struct Rules {
     pub retry: Retry,
     pub attempt_timeout: Duration,
     pub retention: Retention,
-    pub(crate) workflow: String,
-    pub(crate) route_key: String,
+    /// Without a trailing slash.
+    pub path: Option<String>,
+    pub request_timeout: Duration,
+    /// The sender gives up on an event after a 429, so it must get 503 in its place.
+    pub drops_429: bool,
+    /// Never empty.
+    pub(crate) methods: Vec<Method>,
+    /// Empty allows any address.
+    pub(crate) allowed_networks: Vec<Network>,
+    pub(crate) cors: Option<Cors>,
+    pub(crate) sender: Sender,
     pub(crate) verifier: Option<Verifier>,
-    /// Values that must not be stored with a run.
-    pub(crate) confidential: Vec<String>,
+    pub(crate) verify_token: Option<String>,
+    pub(crate) plan: Plan,
+    pub(crate) success: Reply,
+    pub(crate) confidential: Confidential,
+    /// What the trigger says of its sender, so that a diagnosis can say what to change.
+    pub(crate) preset: Option<String>,
+    pub(crate) overrides_header: bool,
 }
 
 #[derive(Debug, PartialEq)]
@@ -54,8 +78,14 @@ impl Rules {
     pub fn compile(trigger: &Trigger) -> Result<Self, InvalidField> {
         let spec = &trigger.spec;
         check_texts(spec)?;
-        let dedupe = spec.dedupe.unwrap_or_default();
-        let window = duration_within("dedupe.window", dedupe.window, MILLISECOND..=days(90))?;
+        let no_profile = SenderProfile::default();
+        let profile = spec.sender.as_ref().map_or(Ok(&no_profile), sender::profile)?;
+        let sender = Sender::compile(profile).map_err(|invalid| invalid.within("sender"))?;
+        let verify = spec.verify.clone().unwrap_or_default();
+        let verifier = match trigger.verifies() {
+            true => Some(Verifier::compile(&verify, profile.scheme.as_ref(), &sender, &trigger.secrets)?),
+            false => None,
+        };
         let retention = spec.retention.unwrap_or_default();
         Ok(Self {
             state: match known_value("state", spec.state)? {
@@ -63,8 +93,8 @@ impl Rules {
                 state => state,
             },
             queue: queue_or_default("queue", &spec.queue)?.into(),
-            max_body_size: max_body_size(spec)?,
-            dedupe_window: (!dedupe.off).then(|| window.unwrap_or(days(1))),
+            max_body_size: max_body_size(spec, profile)?,
+            dedupe_window: dedupe_window(spec, profile)?,
             retry: retry(spec)?,
             attempt_timeout: duration_within("attempt_timeout", spec.attempt_timeout, MILLISECOND..=days(30))?
                 .unwrap_or(HOUR),
@@ -72,16 +102,40 @@ impl Rules {
                 age: duration_within("retention.age", retention.age, Duration::ZERO..=days(3650))?.unwrap_or(days(7)),
                 count: retention.count.unwrap_or(10_000),
             },
-            workflow: spec.workflow.clone(),
-            route_key: spec.route_key.clone(),
-            verifier: Verifier::compile(spec.verify.as_ref(), &trigger.secrets)?,
-            confidential: trigger.urls.iter().chain(&trigger.secrets).map(|held| held.value.clone()).collect(),
+            path: path::compile(spec)?,
+            request_timeout: duration_within("request_timeout", spec.request_timeout, MILLISECOND..=600 * SECOND)?
+                .unwrap_or(30 * SECOND),
+            drops_429: profile.drops_429,
+            methods: methods(&spec.methods)?,
+            allowed_networks: address::compile_allowed(&spec.allow_ips)?,
+            cors: spec.cors.as_ref().map(Cors::compile).transpose()?,
+            verify_token: trigger.verify_token.as_ref().map(|token| token.value.clone()),
+            plan: Plan::compile(spec, &sender)?,
+            success: fixed_reply(spec.respond.as_ref())?.unwrap_or_else(|| sender.success.clone()),
+            confidential: confidential(trigger, verifier.as_ref()),
+            preset: spec.sender.as_ref().and_then(sender::preset_name),
+            overrides_header: !verify.header.is_empty(),
+            sender,
+            verifier,
         })
     }
 
     /// The trigger verifies, and has no secret to do it with.
     pub fn awaits_secret(&self) -> bool {
         self.verifier.as_ref().is_some_and(Verifier::awaits_secret)
+    }
+
+    /// Whether admission reads `Head::url`, which may otherwise be left empty.
+    pub fn signs_url(&self) -> bool {
+        self.verifier.as_ref().is_some_and(Verifier::signs_url)
+    }
+
+    pub(crate) fn reading(&self) -> Reading<'_> {
+        Reading {
+            json_only: self.plan.summary.parse() == ParseMode::JsonOnly,
+            payload_field: &self.sender.payload_field,
+            max_inflated_size: self.max_body_size,
+        }
     }
 }
 
@@ -91,9 +145,7 @@ pub fn known_value<E: TryFrom<i32>>(field: &str, number: i32) -> Result<E, Inval
 }
 
 fn check_texts(spec: &TriggerSpec) -> Result<(), InvalidField> {
-    if spec.tags.len() > MAX_TAGS {
-        return Err(InvalidField::new("tags", format!("at most {MAX_TAGS} are allowed")));
-    }
+    check_count("tags", spec.tags.len(), MAX_TAGS)?;
     let lines = [("label", &spec.label), ("workflow", &spec.workflow), ("route_key", &spec.route_key)];
     for (field, text) in lines.into_iter().chain(spec.tags.iter().map(|tag| ("tags", tag))) {
         check_length(field, text, MAX_TEXT_BYTES)?;
@@ -111,10 +163,49 @@ pub(crate) fn check_length(field: &str, text: &str, max_bytes: usize) -> Result<
     Ok(())
 }
 
-fn max_body_size(spec: &TriggerSpec) -> Result<usize, InvalidField> {
-    match spec.max_body_size.map_or(MIB, |size| size as usize) {
+pub(crate) fn check_count(field: &str, count: usize, most: usize) -> Result<(), InvalidField> {
+    if count > most { Err(InvalidField::new(field, format!("at most {most} are allowed"))) } else { Ok(()) }
+}
+
+fn max_body_size(spec: &TriggerSpec, profile: &SenderProfile) -> Result<usize, InvalidField> {
+    let field = if spec.max_body_size.is_some() { "max_body_size" } else { "sender.max_body_size" };
+    match spec.max_body_size.or(profile.max_body_size).map_or(MIB, |size| size as usize) {
         size @ 1..=MAX_BODY_SIZE => Ok(size),
-        _ => Err(InvalidField::new("max_body_size", format!("must be from 1B to {}", format_size(MAX_BODY_SIZE)))),
+        _ => Err(InvalidField::new(field, format!("must be from 1B to {}", format_size(MAX_BODY_SIZE)))),
+    }
+}
+
+fn dedupe_window(spec: &TriggerSpec, profile: &SenderProfile) -> Result<Option<Duration>, InvalidField> {
+    let window = |field, value| duration_within(field, value, MILLISECOND..=days(90));
+    let dedupe = spec.dedupe.clone().unwrap_or_default();
+    let given = window("dedupe.window", dedupe.window)?.or(window("sender.dedupe_window", profile.dedupe_window)?);
+    Ok((!dedupe.off).then(|| given.unwrap_or(days(1))))
+}
+
+fn methods(names: &[String]) -> Result<Vec<Method>, InvalidField> {
+    let spells = |name: &String, method: &Method| name.eq_ignore_ascii_case(method.as_str());
+    if let Some(name) = names.iter().find(|name| !METHODS.iter().any(|method| spells(name, method))) {
+        let problem =
+            format!("`{}` is not one of {}", shorten(name, 20), METHODS.each_ref().map(Method::as_str).join(", "));
+        return Err(InvalidField::new("methods", problem));
+    }
+    let named: Vec<_> = METHODS.into_iter().filter(|method| names.iter().any(|name| spells(name, method))).collect();
+    Ok(if named.is_empty() { vec![Method::POST] } else { named })
+}
+
+fn fixed_reply(respond: Option<&Respond>) -> Result<Option<Reply>, InvalidField> {
+    let fixed = respond.filter(|it| it.status.is_some() || it.body.is_some() || !it.headers.is_empty());
+    fixed.map(|it| Reply::fixed(it.status, &it.headers, it.body())).transpose().map_err(|it| it.within("respond"))
+}
+
+fn confidential(trigger: &Trigger, verifier: Option<&Verifier>) -> Confidential {
+    let credentials = trigger.urls.iter().chain(&trigger.secrets).chain(&trigger.verify_token);
+    Confidential {
+        values: credentials.map(|held| held.value.clone()).collect(),
+        places: match verifier.map(|verifier| &verifier.check) {
+            Some(Check::Token(token)) => token.places.clone(),
+            _ => Vec::new(),
+        },
     }
 }
 
@@ -133,7 +224,11 @@ fn retry(spec: &TriggerSpec) -> Result<Retry, InvalidField> {
     Ok(Retry { max_attempts, initial_backoff, max_backoff })
 }
 
-fn count_within(field: &str, value: Option<u32>, range: RangeInclusive<u32>) -> Result<Option<u32>, InvalidField> {
+pub(crate) fn count_within(
+    field: &str,
+    value: Option<u32>,
+    range: RangeInclusive<u32>,
+) -> Result<Option<u32>, InvalidField> {
     match value {
         Some(count) if !range.contains(&count) => {
             Err(InvalidField::new(field, format!("must be from {} to {}", range.start(), range.end())))

@@ -2,9 +2,13 @@
 
 use std::{fmt, time::Duration};
 
-use hookrun_proto::v1::{TriggerSpec, TriggerState, VerifyType};
+use hookrun_proto::v1::{TriggerSpec, TriggerState, Verify, VerifyType};
 
-use crate::{InvalidField, file::is_placeholder, names::TriggerName, rules::check_length, time::millis};
+use crate::{
+    InvalidField, file::is_placeholder, names::TriggerName, offers::Offers, rules::check_length, sender, time::millis,
+};
+
+pub(crate) const SECRET_FIELD: &str = "verify.secret";
 
 const MAX_SECRET_BYTES: usize = 4096;
 const MAX_REQUEST_ID_BYTES: usize = 64;
@@ -19,7 +23,7 @@ pub struct Trigger {
     pub namespace: String,
     #[prost(string, tag = "2")]
     pub name: String,
-    /// Never holds a secret: `set_spec` moves it to `secrets`.
+    /// Never holds a secret: `set_spec` moves them to `secrets` and `verify_token`.
     #[prost(message, required, tag = "3")]
     pub spec: TriggerSpec,
     /// URL tokens, newest first.
@@ -36,6 +40,11 @@ pub struct Trigger {
     pub updated_ms: u64,
     #[prost(string, repeated, tag = "9")]
     recent_requests: Vec<String>,
+    /// What some senders present in their handshake.
+    #[prost(message, optional, tag = "10")]
+    pub verify_token: Option<Credential>,
+    #[prost(message, required, tag = "11")]
+    pub offers: Offers,
 }
 
 /// A URL token or a secret. A stored format.
@@ -80,39 +89,65 @@ impl Trigger {
     }
 
     /// Replaces the settings, but for what is unsafe to lose by leaving it out: the state, a pause,
-    /// verification and its secret.
+    /// the sender, verification and its secrets.
     pub fn set_spec(&mut self, mut spec: TriggerSpec, now_ms: u64) -> Result<(), InvalidField> {
         if spec.state == TriggerState::Unspecified as i32 || self.spec.state() == TriggerState::Paused {
             spec.state = self.spec.state;
         }
-        spec.verify = spec.verify.or_else(|| self.spec.verify.clone());
+        spec.sender = spec.sender.or_else(|| self.spec.sender.clone()).filter(|sender| !sender::is_none(sender));
+        spec.verify = spec.verify.or_else(|| match &spec.sender {
+            // The old settings would override the new sender's scheme.
+            Some(_) if spec.sender != self.spec.sender => None,
+            None if self.verifies() => Some(self.spec.verify.clone().unwrap_or_default()),
+            _ => self.spec.verify.clone(),
+        });
         if let Some(verify) = &mut spec.verify {
-            match (verify.secret.take(), verify.r#type()) {
-                (Some(_), VerifyType::None) => {
-                    return Err(InvalidField::new("verify.secret", "has no use when the type is `none`"));
-                }
-                (None, VerifyType::None) => self.secrets.clear(),
-                (Some(secret), _) => self.set_secret(secret, now_ms)?,
-                (None, _) => {}
-            }
+            self.take_secrets(verify, now_ms)?;
         }
         self.spec = spec;
         Ok(())
     }
 
-    fn set_secret(&mut self, secret: String, now_ms: u64) -> Result<(), InvalidField> {
-        const FIELD: &str = "verify.secret";
-        check_length(FIELD, &secret, MAX_SECRET_BYTES)?;
-        if secret.trim().is_empty() {
-            return Err(InvalidField::new(FIELD, "is empty; to accept anyone with the URL, say `verify: none`"));
+    pub(crate) fn verifies(&self) -> bool {
+        self.spec.verify.as_ref().map_or(self.spec.sender.is_some(), |verify| verify.r#type() != VerifyType::None)
+    }
+
+    fn take_secrets(&mut self, verify: &mut Verify, now_ms: u64) -> Result<(), InvalidField> {
+        let is_off = verify.r#type() == VerifyType::None;
+        for (field, secret) in secret_fields(verify) {
+            if is_off {
+                return Err(InvalidField::new(field, "has no use when the type is `none`"));
+            }
+            check_secret(field, secret)?;
         }
-        if is_placeholder(&secret) {
-            return Err(InvalidField::new(FIELD, "is still a placeholder; send the secret's value"));
+        if is_off {
+            (self.secrets, self.verify_token, self.offers) = Default::default();
         }
-        if self.secrets.first().is_none_or(|current| current.value != secret) {
-            self.secrets = vec![self.issue(secret, now_ms)];
+        if let Some(secret) = verify.secret.take().filter(|secret| !holds(self.secrets.first(), secret)) {
+            self.rotate(secret, Duration::ZERO, now_ms)?;
+        }
+        if let Some(token) = verify.verify_token.take().filter(|token| !holds(self.verify_token.as_ref(), token)) {
+            self.verify_token = Some(self.issue(token, now_ms));
         }
         Ok(())
+    }
+
+    /// Every earlier secret stops working within `overlap`.
+    pub fn rotate_secret(&mut self, secret: String, overlap: Duration, now_ms: u64) -> Result<(), InvalidField> {
+        check_secret("secret", &secret)?;
+        if !self.verifies() {
+            return Err(InvalidField::new("secret", "has no use until the trigger has a `sender` or a `verify`"));
+        }
+        if holds(self.secrets.first(), &secret) {
+            return Err(InvalidField::new("secret", "is the current secret already"));
+        }
+        self.rotate(secret, overlap, now_ms)
+    }
+
+    fn rotate(&mut self, secret: String, overlap: Duration, now_ms: u64) -> Result<(), InvalidField> {
+        let fresh = self.issue(secret, now_ms);
+        self.offers = Offers::default();
+        supersede(&mut self.secrets, fresh, "overlap", overlap)
     }
 
     /// Every earlier URL stops working within `grace`.
@@ -121,7 +156,7 @@ impl Trigger {
         supersede(&mut self.urls, fresh, "grace", grace)
     }
 
-    fn issue(&mut self, value: String, now_ms: u64) -> Credential {
+    pub(crate) fn issue(&mut self, value: String, now_ms: u64) -> Credential {
         self.last_serial += 1;
         Credential { serial: self.last_serial, value, created_ms: now_ms, expires_ms: 0 }
     }
@@ -140,6 +175,27 @@ impl Trigger {
         }
         Ok(())
     }
+}
+
+/// The write-only settings that `verify` holds, with their names.
+pub(crate) fn secret_fields(verify: &mut Verify) -> impl Iterator<Item = (&'static str, &mut String)> {
+    let fields = [(SECRET_FIELD, &mut verify.secret), ("verify.verify_token", &mut verify.verify_token)];
+    fields.into_iter().filter_map(|(field, secret)| Some((field, secret.as_mut()?)))
+}
+
+pub(crate) fn check_secret(field: &str, secret: &str) -> Result<(), InvalidField> {
+    check_length(field, secret, MAX_SECRET_BYTES)?;
+    if secret.trim().is_empty() {
+        return Err(InvalidField::new(field, "is empty; to accept anyone with the URL, say `verify: none`"));
+    }
+    if is_placeholder(secret) {
+        return Err(InvalidField::new(field, "is still a placeholder; send the secret's value"));
+    }
+    Ok(())
+}
+
+fn holds(credential: Option<&Credential>, value: &str) -> bool {
+    credential.is_some_and(|credential| credential.value == value)
 }
 
 fn supersede(held: &mut Vec<Credential>, fresh: Credential, field: &str, grace: Duration) -> Result<(), InvalidField> {

@@ -1,64 +1,84 @@
-//! The keys of a trigger file, and how each maps to `TriggerSpec`.
+//! The keys of a trigger file.
 
-use hookrun_proto::v1::{Dedupe, Retention, RetryPolicy, TriggerSpec, TriggerState, Verify, VerifyType};
-use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+
+use hookrun_proto::v1::{
+    Cors, Dedupe, ErrorAction, OutputFormat, ParseMode, Respond, Retention, RetryPolicy, TriggerSpec, TriggerState,
+    Verify, VerifyType,
+};
 
 use super::{
     Definition,
-    scalars::{Shorthand, Size, Span, Word, WordOr, never_blank},
+    scalars::{Size, Span, Word, never_blank},
+    section::{Spells, section},
+    sender::SenderFile,
+    shapes::{BodyText, JsonText, KeyExpression, List, Shorthand, WordOr},
 };
 use crate::keyword::Keyword;
 
-/// Declares a map of the file: every key is optional, unknown keys are refused, and unset ones are not written.
-macro_rules! section {
-    ($name:ident { $(@required $first:ident: $first_type:ty;)? $($(#[$attribute:meta])* $key:ident: $type:ty),* $(,)? }) => {
-        #[derive(Default, Serialize, Deserialize)]
-        #[serde(rename_all = "camelCase", deny_unknown_fields)]
-        pub(super) struct $name {
-            $($first: $first_type,)?
-            $(
-                #[serde(default, skip_serializing_if = "Option::is_none")]
-                $(#[$attribute])*
-                $key: Option<$type>,
-            )*
-        }
-    };
-}
-
-section!(TriggerFile {
+section!(TriggerFile for TriggerSpec {
     @required name: String;
     label: String,
     description: String,
-    tags: Vec<String>,
+    tags: List<String>,
     state: Word<TriggerState>,
     queue: String,
     workflow: String,
     route_key: String,
+    path: String,
+    methods: List<String>,
+    #[serde(deserialize_with = "never_blank")]
+    sender: SenderFile,
     #[serde(deserialize_with = "never_blank")]
     verify: WordOr<VerifyFile>,
+    #[serde(deserialize_with = "never_blank")]
+    allow_ips: List<String>,
     max_body_size: Size,
+    request_timeout: Span,
+    parse: Word<ParseMode>,
+    data_field: String,
+    schema: JsonText,
+    on_error: Word<ErrorAction>,
+    #[serde(deserialize_with = "never_blank")]
+    filter: String,
     dedupe: WordOr<DedupeFile>,
+    output: Word<OutputFormat>,
     attempt_timeout: Span,
     retry: RetryFile,
     retention: RetentionFile,
+    respond: RespondFile,
+    cors: CorsFile,
 });
 
-section!(VerifyFile {
+section!(VerifyFile for Verify {
     r#type: Word<VerifyType>,
     #[serde(deserialize_with = "never_blank")]
     secret: String,
     header: String,
+    query: String,
+    signed: String,
+    timestamp: String,
+    tolerance: Span,
+    script: String,
+    #[serde(deserialize_with = "never_blank")]
+    verify_token: String,
+    endpoint_id: String,
 });
 
-section!(DedupeFile {
+section!(DedupeFile for Dedupe {
     #[serde(skip)]
-    off: (),
+    off: bool,
+    by: KeyExpression,
     window: Span,
 });
 
-section!(RetryFile { max_attempts: u32, initial_backoff: Span, max_backoff: Span });
+section!(RetryFile for RetryPolicy { max_attempts: u32, initial_backoff: Span, max_backoff: Span });
 
-section!(RetentionFile { age: Span, count: u32 });
+section!(RetentionFile for Retention { age: Span, count: u32 });
+
+section!(RespondFile for Respond { status: u32, headers: BTreeMap<String, String>, body: BodyText });
+
+section!(CorsFile for Cors { origins: List<String> });
 
 impl Shorthand for VerifyFile {
     const EXPECTED: &str = "`none`, or keys such as `secret`";
@@ -77,85 +97,24 @@ impl Shorthand for DedupeFile {
 
     fn from_word(word: &str) -> Result<Self, String> {
         match word.eq_ignore_ascii_case("off") {
-            true => Ok(Self { off: Some(()), ..Self::default() }),
+            true => Ok(Self { off: Some(true), ..Self::default() }),
             false => Err(format!("expected {}", Self::EXPECTED)),
         }
     }
 
     fn as_word(&self) -> Option<String> {
-        self.off.map(|()| "off".into())
+        self.off.map(|_| "off".into())
     }
 }
 
 impl From<TriggerFile> for Definition {
     fn from(file: TriggerFile) -> Self {
-        let duration = |span: Option<Span>| span.map(|span| span.0);
-        let spec = TriggerSpec {
-            label: file.label.unwrap_or_default(),
-            description: file.description.unwrap_or_default(),
-            tags: file.tags.unwrap_or_default(),
-            state: Word::number(file.state),
-            queue: file.queue.unwrap_or_default(),
-            workflow: file.workflow.unwrap_or_default(),
-            route_key: file.route_key.unwrap_or_default(),
-            verify: file.verify.map(|WordOr(verify)| Verify {
-                r#type: Word::number(verify.r#type),
-                secret: verify.secret,
-                header: verify.header.unwrap_or_default(),
-            }),
-            max_body_size: file.max_body_size.map(|size| size.0),
-            dedupe: file
-                .dedupe
-                .map(|WordOr(dedupe)| Dedupe { off: dedupe.off.is_some(), window: duration(dedupe.window) }),
-            retry: file.retry.map(|retry| RetryPolicy {
-                max_attempts: retry.max_attempts,
-                initial_backoff: duration(retry.initial_backoff),
-                max_backoff: duration(retry.max_backoff),
-            }),
-            attempt_timeout: duration(file.attempt_timeout),
-            retention: file
-                .retention
-                .map(|retention| Retention { age: duration(retention.age), count: retention.count }),
-        };
-        Self { name: file.name, spec }
+        Self { name: file.name.clone(), spec: file.into() }
     }
 }
 
 impl From<Definition> for TriggerFile {
     fn from(Definition { name, spec }: Definition) -> Self {
-        Self {
-            name,
-            label: if_set(spec.label),
-            description: if_set(spec.description),
-            tags: if_set(spec.tags),
-            state: Word::from_number(spec.state),
-            queue: if_set(spec.queue),
-            workflow: if_set(spec.workflow),
-            route_key: if_set(spec.route_key),
-            verify: spec.verify.map(|verify| {
-                WordOr(VerifyFile {
-                    r#type: Word::from_number(verify.r#type),
-                    secret: verify.secret,
-                    header: if_set(verify.header),
-                })
-            }),
-            max_body_size: spec.max_body_size.map(Size),
-            dedupe: spec
-                .dedupe
-                .map(|dedupe| WordOr(DedupeFile { off: dedupe.off.then_some(()), window: dedupe.window.map(Span) })),
-            attempt_timeout: spec.attempt_timeout.map(Span),
-            retry: spec.retry.map(|retry| RetryFile {
-                max_attempts: retry.max_attempts,
-                initial_backoff: retry.initial_backoff.map(Span),
-                max_backoff: retry.max_backoff.map(Span),
-            }),
-            retention: spec
-                .retention
-                .map(|retention| RetentionFile { age: retention.age.map(Span), count: retention.count }),
-        }
+        Self { name, ..spec.into() }
     }
-}
-
-fn if_set<T: Default + PartialEq>(value: T) -> Option<T> {
-    (value != T::default()).then_some(value)
 }

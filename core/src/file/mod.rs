@@ -3,26 +3,24 @@
 mod layout;
 mod placeholder;
 mod scalars;
+mod section;
+mod sender;
+mod shapes;
 
-use std::{collections::HashSet, fmt};
+use std::collections::HashSet;
 
-use hookrun_proto::v1::TriggerSpec;
-use serde::{
-    Deserialize, Deserializer,
-    de::{
-        MapAccess, SeqAccess, Visitor,
-        value::{MapAccessDeserializer, SeqAccessDeserializer},
-    },
-};
+use hookrun_proto::v1::{SenderProfile, TriggerSpec};
+use serde::de::DeserializeOwned;
 use serde_saphyr::{Error as YamlError, UserMessageFormatter};
 
-use self::layout::TriggerFile;
 pub(crate) use self::placeholder::is_placeholder;
+use self::{layout::TriggerFile, sender::ProfileFile, shapes::List};
 use crate::{
     InvalidField,
     names::{DEFAULT_NAMESPACE, TriggerName, check_name},
     rules::Rules,
-    trigger::Trigger,
+    spelling::nearest,
+    trigger::{Trigger, secret_fields},
 };
 
 /// One trigger of a file.
@@ -50,8 +48,7 @@ pub fn read(bytes: &[u8], variable: impl Fn(&str) -> Option<String>) -> Result<V
     if malformed {
         return Err(FileError::Encoding(encoding.name()));
     }
-    let options = serde_saphyr::options! { strict_booleans: true, with_snippet: false, coerce_quoted_scalars: true };
-    let documents: Vec<Document> = serde_saphyr::from_multiple_with_options(&text, options).map_err(syntax_error)?;
+    let documents: Vec<List<TriggerFile>> = documents(&text)?;
     let mut definitions: Vec<Definition> = documents.into_iter().flat_map(|it| it.0).map(Into::into).collect();
 
     let mut names = HashSet::new();
@@ -65,13 +62,22 @@ pub fn read(bytes: &[u8], variable: impl Fn(&str) -> Option<String>) -> Result<V
     if definitions.is_empty() { Err(FileError::Empty) } else { Ok(definitions) }
 }
 
+/// Reads the file of a preset.
+pub(crate) fn read_profile(text: &str) -> Result<SenderProfile, FileError> {
+    documents::<ProfileFile>(text)?.pop().map(Into::into).ok_or(FileError::Empty)
+}
+
+fn documents<T: DeserializeOwned>(text: &str) -> Result<Vec<T>, FileError> {
+    let options = serde_saphyr::options! { strict_booleans: true, with_snippet: false, coerce_quoted_scalars: true };
+    serde_saphyr::from_multiple_with_options(text, options).map_err(syntax_error)
+}
+
 impl Definition {
     /// Fills placeholders, then checks the result as a server would, so that a bad file changes nothing.
     pub fn complete(&mut self, variable: impl Fn(&str) -> Option<String>) -> Result<(), InvalidField> {
         check_name("name", &self.name)?;
-        if let Some(secret) = self.spec.verify.as_mut().and_then(|verify| verify.secret.as_mut()) {
-            *secret =
-                placeholder::expand(secret, variable).map_err(|problem| InvalidField::new("verify.secret", problem))?;
+        for (field, secret) in self.spec.verify.iter_mut().flat_map(secret_fields) {
+            *secret = placeholder::expand(secret, &variable).map_err(|problem| InvalidField::new(field, problem))?;
         }
         let mut trigger = Trigger::new(&TriggerName::new(DEFAULT_NAMESPACE, &self.name), String::new(), 0);
         trigger.set_spec(self.spec.clone(), 0)?;
@@ -93,16 +99,11 @@ fn syntax_error(error: YamlError) -> FileError {
             format!(
                 "line {}: unknown key `{field}`; the nearest valid key is `{}`",
                 location.line(),
-                nearest(field, expected)
+                nearest(field, expected.iter().copied())
             )
         }
         other => other.render_with_formatter(&UserMessageFormatter),
     })
-}
-
-fn nearest<'a>(typed: &str, keys: &[&'a str]) -> &'a str {
-    let likeness = |key: &str| strsim::jaro_winkler(&typed.to_lowercase(), &key.to_lowercase());
-    keys.iter().copied().max_by(|a, b| likeness(a).total_cmp(&likeness(b))).unwrap_or_default()
 }
 
 fn camel_case(api_path: &str) -> String {
@@ -112,31 +113,4 @@ fn camel_case(api_path: &str) -> String {
         let (initial, rest) = word.split_at_checked(1).unwrap_or(("", word));
         path + &initial.to_ascii_uppercase() + rest
     })
-}
-
-/// One trigger or a list. An untagged enum would lose the line numbers of errors.
-struct Document(Vec<TriggerFile>);
-
-impl<'de> Deserialize<'de> for Document {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        struct OneOrList;
-
-        impl<'de> Visitor<'de> for OneOrList {
-            type Value = Vec<TriggerFile>;
-
-            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                f.write_str("a trigger, such as `name: orders`, or a list of triggers")
-            }
-
-            fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<Self::Value, A::Error> {
-                Ok(vec![TriggerFile::deserialize(MapAccessDeserializer::new(map))?])
-            }
-
-            fn visit_seq<A: SeqAccess<'de>>(self, list: A) -> Result<Self::Value, A::Error> {
-                Vec::deserialize(SeqAccessDeserializer::new(list))
-            }
-        }
-
-        deserializer.deserialize_any(OneOrList).map(Self)
-    }
 }

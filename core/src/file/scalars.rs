@@ -1,12 +1,8 @@
 //! The file's spellings of single values. Each reports its own mistakes, so that they get a line number.
 
-use std::{fmt, marker::PhantomData};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error};
 
-use serde::{
-    Deserialize, Deserializer, Serialize, Serializer,
-    de::{Error, MapAccess, Visitor, value::MapAccessDeserializer},
-};
-
+use super::section::Spells;
 use crate::{
     keyword::Keyword,
     time::api_duration,
@@ -31,6 +27,16 @@ impl From<Span> for String {
     }
 }
 
+impl Spells<Option<prost_types::Duration>> for Span {
+    fn to_field(value: Option<Self>) -> Option<prost_types::Duration> {
+        value.map(|Span(field)| field)
+    }
+
+    fn from_field(field: Option<prost_types::Duration>) -> Option<Self> {
+        field.map(Self)
+    }
+}
+
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
 pub(super) struct Size(pub u32);
@@ -50,17 +56,26 @@ impl From<Size> for String {
     }
 }
 
+impl Spells<Option<u32>> for Size {
+    fn to_field(value: Option<Self>) -> Option<u32> {
+        value.map(|Size(field)| field)
+    }
+
+    fn from_field(field: Option<u32>) -> Option<Self> {
+        field.map(Self)
+    }
+}
+
 /// An enum value of the API.
 pub(super) struct Word<E>(pub E);
 
-impl<E: Keyword + Into<i32>> Word<E> {
-    /// `None` for `UNSPECIFIED`.
-    pub fn from_number(number: i32) -> Option<Self> {
-        E::try_from(number).ok().filter(|_| number != 0).map(Self)
+impl<E: Keyword + Into<i32>> Spells<i32> for Word<E> {
+    fn to_field(value: Option<Self>) -> i32 {
+        value.map_or(0, |word| word.0.into())
     }
 
-    pub fn number(word: Option<Self>) -> i32 {
-        word.map_or(0, |word| word.0.into())
+    fn from_field(number: i32) -> Option<Self> {
+        E::try_from(number).ok().filter(|_| number != 0).map(Self)
     }
 }
 
@@ -73,55 +88,6 @@ impl<E: Keyword> Serialize for Word<E> {
 impl<'de, E: Keyword> Deserialize<'de> for Word<E> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         E::from_keyword(&String::deserialize(deserializer)?).map(Self).map_err(D::Error::custom)
-    }
-}
-
-/// A group of settings that one word can stand for, as in `dedupe: off`.
-pub(super) trait Shorthand: Sized {
-    const EXPECTED: &str;
-
-    fn from_word(word: &str) -> Result<Self, String>;
-
-    fn as_word(&self) -> Option<String>;
-}
-
-pub(super) struct WordOr<T>(pub T);
-
-impl<T: Shorthand + Serialize> Serialize for WordOr<T> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        match self.0.as_word() {
-            Some(word) => serializer.serialize_str(&word),
-            None => self.0.serialize(serializer),
-        }
-    }
-}
-
-impl<'de, T: Shorthand + Deserialize<'de>> Deserialize<'de> for WordOr<T> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        struct Either<T>(PhantomData<T>);
-
-        impl<'de, T: Shorthand + Deserialize<'de>> Visitor<'de> for Either<T> {
-            type Value = T;
-
-            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                f.write_str(T::EXPECTED)
-            }
-
-            fn visit_str<E: Error>(self, word: &str) -> Result<T, E> {
-                T::from_word(word).map_err(E::custom)
-            }
-
-            /// Tools that follow YAML 1.1 rewrite `off` as `false`.
-            fn visit_bool<E: Error>(self, on: bool) -> Result<T, E> {
-                self.visit_str(if on { "on" } else { "off" })
-            }
-
-            fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<T, A::Error> {
-                T::deserialize(MapAccessDeserializer::new(map))
-            }
-        }
-
-        deserializer.deserialize_any(Either(PhantomData)).map(Self)
     }
 }
 

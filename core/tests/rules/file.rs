@@ -13,9 +13,61 @@ state: LIVE
 queue: shop
 workflow: fulfil-order
 routeKey: eu
-verify: {type: HMAC-SHA512, secret: 0123, header: X-Sig}
+path: /webhooks/orders
+methods: [POST, put]
+sender:
+  title: Acme
+  note: Made up
+  thirdParty: true
+  scheme:
+    type: hmac-sha1
+    keyEncoding: hex
+    keyPrefix: key_
+    signature: [X-Acme, query:sig]
+    separator: " "
+    prefix: "v1,"
+    encoding: base64
+    signed: "{timestamp}{url}{body}"
+    prehash: true
+    urlForm: either-port
+    bodyDigest: query:digest
+    timestamp: part:t
+    timestampUnit: rfc3339
+    tolerance: 1m
+  payloadField: json
+  batch: events
+  deliveryId: item:/id
+  deliveryIdScope: /account
+  eventType: [X-Event, /type]
+  handshakes:
+    - {method: GET, when: query:mode, equals: "1", proof: verify-token, token: query:t, reply: {body: "{query:c}"}}
+  success: {status: 201, headers: {X-Seen: "yes"}, body: {ok: true}}
+  emptyUnauthorized: true
+  drops429: true
+  maxBodySize: 2MiB
+  dedupeWindow: 3d
+verify:
+  type: HMAC-SHA512
+  secret: 0123
+  header: X-Sig
+  query: sig
+  signed: "{timestamp}.{body}"
+  timestamp: X-Time
+  tolerance: 2m
+  verifyToken: "007"
+  endpointId: ep_1
+allowIps: [192.0.2.0/24, "2001:db8::1"]
 maxBodySize: 100KB
-dedupe: {window: 36h}
+requestTimeout: 5s
+parse: JSON-only
+dataField: data.orders
+schema: {type: object, properties: {id: {enum: [9007199254740993, "1", 1.5, "true", null]}}}
+onError: Skip
+filter: payload.status == "paid"
+dedupe: {by: [payload.shop, payload.id], window: 36h}
+output: envelope
+respond: {status: 200, headers: {X-Count: 1}, body: "{ \"a\": 1.10 }"}
+cors: {origins: [https://shop.example]}
 attemptTimeout: 90s
 retry: {maxAttempts: 5, initialBackoff: 250ms, maxBackoff: 15m}
 retention: {age: 2d, count: 0}
@@ -27,13 +79,22 @@ fn error(text: &str) -> String {
 
 #[test]
 fn every_setting_survives_a_round_trip_through_yaml_and_json() {
-    for text in [EVERY_SETTING, "name: a", "name: a\nverify: none\ndedupe: off", "name: a\nverify: {}"] {
+    for text in [
+        EVERY_SETTING,
+        "name: a",
+        "name: a\nverify: none\ndedupe: off",
+        "name: a\nverify: {}",
+        "name: a\nsender: Stripe\nschema: false",
+        "name: a\nverify: {script: 'true'}\nrespond: {body: '12'}",
+    ] {
         let read = definitions(text.as_bytes()).unwrap();
         assert_eq!(definitions(read[0].to_yaml().as_bytes()).unwrap(), read);
         assert_eq!(definitions(read[0].to_json().to_string().as_bytes()).unwrap(), read);
     }
     let spec = definitions(EVERY_SETTING.as_bytes()).unwrap().remove(0).spec;
     assert_eq!(spec.max_body_size, Some(102_400));
+    assert!(spec.schema.contains(r#"[9007199254740993,"1",1.5,"true",null]"#), "{}", spec.schema);
+    assert_eq!(spec.dedupe.unwrap().by, "[payload.shop, payload.id]");
     let verify = spec.verify.unwrap();
     assert_eq!((verify.r#type(), verify.secret()), (VerifyType::HmacSha512, "0123"));
 }

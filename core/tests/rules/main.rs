@@ -1,6 +1,17 @@
 //! The rules, tested through the crate's public functions.
 
 mod admission;
+mod bodies;
 mod changes;
+mod diagnoses;
+mod expressions;
 mod file;
+mod generated;
+mod ingress;
+mod outputs;
+mod presets;
+mod secrets;
+mod splits;
 mod support;
+mod vectors;
+mod verification;

@@ -1,0 +1,13 @@
+title: GitHub, with its older signature
+note: >-
+  For servers that send no SHA-256 signature. Otherwise use `github`.
+scheme:
+  type: hmac-sha1
+  signature: X-Hub-Signature
+  prefix: sha1=
+  encoding: hex
+deliveryId: X-GitHub-Delivery
+eventType: X-GitHub-Event
+success: {status: 200}
+payloadField: payload
+maxBodySize: 25MiB

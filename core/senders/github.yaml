@@ -1,0 +1,13 @@
+title: GitHub
+note: >-
+  GitHub never retries. A manual redelivery keeps its id, so within the dedupe window it is a duplicate: replay the
+  run instead.
+scheme:
+  signature: X-Hub-Signature-256
+  prefix: sha256=
+  encoding: hex
+deliveryId: X-GitHub-Delivery
+eventType: X-GitHub-Event
+success: {status: 200}
+payloadField: payload
+maxBodySize: 25MiB

@@ -1,0 +1,10 @@
+title: Intercom
+thirdParty: true
+scheme:
+  type: hmac-sha1
+  signature: X-Hub-Signature
+  prefix: sha1=
+  encoding: hex
+deliveryId: /id
+eventType: /topic
+success: {status: 200}

@@ -1,0 +1,11 @@
+title: Linear
+scheme:
+  signature: Linear-Signature
+  encoding: hex
+  timestamp: /webhookTimestamp
+  timestampUnit: milliseconds
+  tolerance: 60s
+deliveryId: Linear-Delivery
+eventType: /type
+success: {status: 200}
+maxBodySize: 5MiB

@@ -1,0 +1,21 @@
+title: Meta (WhatsApp, Messenger, Instagram)
+note: >-
+  The secret is the app secret. Set `verify.verifyToken` to the verify token that you give Meta.
+thirdParty: true
+scheme:
+  signature: X-Hub-Signature-256
+  prefix: sha256=
+  encoding: hex
+eventType: /object
+success: {status: 200}
+maxBodySize: 3MiB
+dedupeWindow: 7d
+handshakes:
+  - method: GET
+    when: query:hub.mode
+    equals: subscribe
+    proof: verify-token
+    token: query:hub.verify_token
+    reply:
+      headers: {Content-Type: text/plain}
+      body: "{query:hub.challenge}"

@@ -1,0 +1,15 @@
+title: Paddle Billing
+note: >-
+  The tolerance is wider than the 5 seconds of Paddle's libraries, which ordinary clock drift exceeds.
+scheme:
+  signature: Paddle-Signature
+  prefix: h1=
+  encoding: hex
+  separator: ";"
+  signed: "{timestamp}:{body}"
+  timestamp: part:ts
+  timestampUnit: seconds
+deliveryId: /event_id
+eventType: /event_type
+success: {status: 200}
+dedupeWindow: 4d

@@ -1,0 +1,16 @@
+title: SendGrid
+note: >-
+  The secret is the verification key.
+scheme:
+  type: ecdsa-p256
+  signature: X-Twilio-Email-Event-Webhook-Signature
+  encoding: base64
+  signed: "{timestamp}{body}"
+  timestamp: X-Twilio-Email-Event-Webhook-Timestamp
+  timestampUnit: seconds
+  tolerance: 0s
+deliveryId: item:/sg_event_id
+eventType: item:/event
+success: {status: 200}
+batch: .
+dedupeWindow: 2d

@@ -1,0 +1,24 @@
+title: Slack
+note: >-
+  For events, slash commands and interactivity. Only events have an id.
+scheme:
+  signature: X-Slack-Signature
+  prefix: v0=
+  encoding: hex
+  signed: "v0:{timestamp}:{body}"
+  timestamp: X-Slack-Request-Timestamp
+  timestampUnit: seconds
+deliveryId: /event_id
+eventType: [/event/type, form:command, /type]
+success: {status: 200}
+payloadField: payload
+dedupeWindow: 2d
+handshakes:
+  - when: /type
+    equals: url_verification
+    reply:
+      headers: {Content-Type: text/plain}
+      body: "{json:/challenge}"
+  - when: form:ssl_check
+    equals: "1"
+    proof: none

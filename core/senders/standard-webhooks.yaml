@@ -1,0 +1,21 @@
+title: Standard Webhooks (OpenAI, Supabase and others)
+scheme:
+  keyEncoding: base64
+  keyPrefix: whsec_
+  signature: webhook-signature
+  prefix: "v1,"
+  encoding: base64
+  separator: " "
+  signed: "{id}.{timestamp}.{body}"
+  timestamp: webhook-timestamp
+  timestampUnit: seconds
+deliveryId: webhook-id
+eventType: /type
+success: {status: 200}
+dedupeWindow: 4d
+handshakes:
+  - when: webhook-challenge
+    proof: none
+    reply:
+      status: 204
+      headers: {webhook-challenge-response: "v1,{header:webhook-challenge|hmac:wev-v1|base64}"}

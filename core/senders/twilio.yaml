@@ -1,0 +1,12 @@
+title: Twilio
+note: >-
+  The secret is the auth token. For a webhook that is set to GET, add `methods: [GET]`.
+scheme:
+  type: hmac-sha1
+  signature: X-Twilio-Signature
+  encoding: base64
+  signed: "{url}{sortedFields}"
+  urlForm: either-port
+  bodyDigest: query:bodySHA256
+success: {headers: {Content-Type: text/xml}, body: <Response/>}
+drops429: true

@@ -1,0 +1,13 @@
+title: Xero
+note: >-
+  Xero's check of a URL includes requests that are signed wrongly on purpose, which show as refusals.
+scheme:
+  signature: x-xero-signature
+  encoding: base64
+eventType: item:/eventType
+success: {status: 200}
+batch: events
+emptyUnauthorized: true
+handshakes:
+  - when: /events
+    equals: "[]"

@@ -1,0 +1,19 @@
+title: Zoom
+scheme:
+  signature: x-zm-signature
+  prefix: v0=
+  encoding: hex
+  signed: "v0:{timestamp}:{body}"
+  timestamp: x-zm-request-timestamp
+  timestampUnit: seconds
+  tolerance: 0s
+eventType: /event
+success: {status: 200}
+drops429: true
+handshakes:
+  - when: /event
+    equals: endpoint.url_validation
+    reply:
+      body:
+        plainToken: "{json:/payload/plainToken}"
+        encryptedToken: "{json:/payload/plainToken|hmac|hex}"

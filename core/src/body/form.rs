@@ -1,0 +1,123 @@
+//! Named values: a form, or a query.
+
+use std::{borrow::Cow, collections::HashMap};
+
+use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
+
+use super::text;
+use crate::{json, reply::Refusal, units::shorten};
+
+const MAX_FIELDS: usize = 10_000;
+
+#[derive(Default)]
+pub(crate) struct Form(Vec<(String, Field)>);
+
+pub(super) enum Field {
+    Text(String),
+    /// As a JSON object.
+    File(String),
+}
+
+impl Form {
+    /// Reads `a=1&b=2`. Without a charset it is UTF-8, or else in the charset that one of its fields names.
+    pub(super) fn decode(body: &[u8], charset: Option<&[u8]>) -> Result<Self, Refusal> {
+        let marked = Encoding::for_bom(body).map(|_| text::decode(body, None)).transpose();
+        if let Some(text) = marked.map_err(Refusal::InvalidBody)? {
+            return Self::decode_in(text.as_bytes(), Some(b"utf-8"));
+        }
+        if charset.and_then(Encoding::for_label).is_some_and(|it| it == UTF_16LE || it == UTF_16BE) {
+            return Self::decode_in(text::decode(body, charset).map_err(Refusal::InvalidBody)?.as_bytes(), None);
+        }
+        let named = |field: &[u8]| pairs(body).take(MAX_FIELDS).find(|pair| pair.0 == field).map(|pair| pair.1);
+        // `_charset_` is HTML's own. A field called `charset` may mean anything, so it counts only as a last resort.
+        Self::decode_in(body, charset.or_else(|| named(b"_charset_")))
+            .or_else(|refusal| Self::decode_in(body, Some(named(b"charset").ok_or(refusal.clone())?)).or(Err(refusal)))
+    }
+
+    fn decode_in(body: &[u8], charset: Option<&[u8]>) -> Result<Self, Refusal> {
+        let mut form = Self::default();
+        // A form that was saved to a file ends in a line break, which is no part of its last value.
+        let length = body.iter().rposition(|byte| !b"\r\n".contains(byte)).map_or(0, |last| last + 1);
+        for (name, value) in pairs(&body[..length]) {
+            let name = field_text(&unescape(name), charset, &String::from_utf8_lossy(name))?;
+            let value = field_text(&unescape(value), charset, &name)?;
+            form.push(name, Field::Text(value))?;
+        }
+        Ok(form)
+    }
+
+    /// A query always reads: what is not UTF-8 stays percent-encoded.
+    pub fn of_query(query: &str) -> Self {
+        let text = |written: &[u8]| {
+            String::from_utf8(unescape(written)).unwrap_or_else(|_| String::from_utf8_lossy(written).into())
+        };
+        Self(pairs(query.as_bytes()).map(|(name, value)| (text(name), Field::Text(text(value)))).collect())
+    }
+
+    pub(super) fn push(&mut self, name: String, field: Field) -> Result<(), Refusal> {
+        if self.0.len() == MAX_FIELDS {
+            return Err(Refusal::TooMany { things: "form fields", limit: MAX_FIELDS });
+        }
+        self.0.push((name, field));
+        Ok(())
+    }
+
+    /// Names and values in their order, a file's value being its JSON.
+    pub fn fields(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.0.iter().map(|(name, Field::Text(value) | Field::File(value))| (name.as_str(), value.as_str()))
+    }
+
+    pub fn get(&self, wanted: &str) -> Option<&str> {
+        self.fields().find(|(name, _)| *name == wanted).map(|(_, value)| value)
+    }
+
+    /// The value of the field in which the sender puts its JSON, if it has one.
+    pub fn embedded_json(&self, payload_field: &str) -> Option<&str> {
+        self.get(payload_field).filter(|_| !payload_field.is_empty())
+    }
+
+    /// An object, in which a repeated name has an array.
+    pub fn to_json(&self) -> String {
+        let values = self.0.iter().map(|(name, field)| match field {
+            Field::Text(text) => (name.as_str(), Cow::from(json::quote(text))),
+            Field::File(object) => (name.as_str(), object.into()),
+        });
+        json::object(group(values).into_iter().map(|(name, mut values)| {
+            (json::quote(name), if values.len() == 1 { values.remove(0) } else { json::array(values).into() })
+        }))
+    }
+}
+
+/// Each name with all of its values, in the order in which the names first appear.
+pub(crate) fn group<'a, T>(pairs: impl Iterator<Item = (&'a str, T)>) -> Vec<(&'a str, Vec<T>)> {
+    let (mut groups, mut places) = (Vec::<(&str, Vec<T>)>::new(), HashMap::new());
+    for (name, value) in pairs {
+        let place = *places.entry(name).or_insert_with(|| {
+            groups.push((name, Vec::new()));
+            groups.len() - 1
+        });
+        groups[place].1.push(value);
+    }
+    groups
+}
+
+pub(super) fn field_text(bytes: &[u8], charset: Option<&[u8]>, field: &str) -> Result<String, Refusal> {
+    let encoding = charset.map_or(Ok(UTF_8), |_| text::declared(charset, bytes)).map_err(Refusal::InvalidBody)?;
+    text::decode_as(encoding, bytes).map(Cow::into_owned).ok_or_else(|| {
+        let (field, encoding) = (shorten(field, 60), encoding.name());
+        Refusal::InvalidBody(format!("the field `{field}` is not valid {encoding}; name its charset in Content-Type"))
+    })
+}
+
+/// Still escaped. form_urlencoded would replace what is not UTF-8.
+fn pairs(encoded: &[u8]) -> impl Iterator<Item = (&[u8], &[u8])> {
+    encoded.split(|byte| *byte == b'&').filter(|pair| !pair.is_empty()).map(|pair| match memchr::memchr(b'=', pair) {
+        Some(equals) => (&pair[..equals], &pair[equals + 1..]),
+        None => (pair, &[][..]),
+    })
+}
+
+fn unescape(written: &[u8]) -> Vec<u8> {
+    let spaced: Vec<u8> = written.iter().map(|&byte| if byte == b'+' { b' ' } else { byte }).collect();
+    percent_encoding::percent_decode(&spaced).collect()
+}

@@ -1,0 +1,111 @@
+//! Reads a body as its payload, which is always JSON text.
+
+pub(crate) mod form;
+mod inflate;
+mod media_type;
+mod multipart;
+mod text;
+
+use std::borrow::Cow;
+
+use self::form::Form;
+pub(crate) use self::{inflate::inflate, media_type::MediaType};
+use crate::{json, reply::Refusal};
+
+/// The settings that decide how a body is read.
+#[derive(Clone, Copy)]
+pub(crate) struct Reading<'a> {
+    pub json_only: bool,
+    /// The form field that may hold the JSON, or empty.
+    pub payload_field: &'a str,
+    pub max_inflated_size: usize,
+}
+
+pub(crate) fn payload<'a>(media: &MediaType, body: &'a [u8], reading: Reading) -> Result<Cow<'a, str>, Refusal> {
+    if body.is_empty() {
+        return Ok("{}".into());
+    }
+    let text = text::decode(body, media.parameter("charset").as_deref());
+    if media.is_json() {
+        return declared_json(text.map_err(Refusal::InvalidBody)?, media.is_json_lines());
+    }
+    let text = match text {
+        Ok(text) if !reading.json_only => match undeclared_json(text) {
+            Ok(json) => return within_depth(json),
+            Err(text) => Some(text),
+        },
+        text => text.ok(),
+    };
+    if !reading.json_only
+        && let Some(form) = read_form(media, body)?
+    {
+        return form_payload(&form, reading);
+    }
+    Ok(match text {
+        Some(text) if text.is_empty() => "{}".into(),
+        Some(text) if !text.contains('\0') => json::quote(&text).into(),
+        _ => "null".into(),
+    })
+}
+
+/// `None` if the body is no form. It agrees with `payload`, or a form's signature could vouch for other JSON.
+pub(crate) fn form(media: &MediaType, body: &[u8]) -> Result<Option<Form>, Refusal> {
+    match text::decode(body, media.parameter("charset").as_deref()).map(undeclared_json) {
+        Ok(Ok(_)) => Ok(None),
+        _ => read_form(media, body),
+    }
+}
+
+/// Senders mislabel JSON, and `curl -d` calls it a form. Other text is handed back as the error.
+fn undeclared_json(text: Cow<'_, str>) -> Result<Cow<'_, str>, Cow<'_, str>> {
+    match () {
+        () if !json::opens_container(&text) => Err(text),
+        () if json::is_container(&text) => Ok(text),
+        () => json_lines(&text, json::opens_container).map(Cow::Owned).or(Err(text)),
+    }
+}
+
+fn read_form(media: &MediaType, body: &[u8]) -> Result<Option<Form>, Refusal> {
+    match media.essence() {
+        "application/x-www-form-urlencoded" => Form::decode(body, media.parameter("charset").as_deref()).map(Some),
+        "multipart/form-data" => multipart::read(media, body).map(Some),
+        _ => Ok(None),
+    }
+}
+
+pub(crate) fn form_payload(form: &Form, reading: Reading) -> Result<Cow<'static, str>, Refusal> {
+    match form.embedded_json(reading.payload_field) {
+        Some(embedded) => json::check(embedded).map(|()| embedded.to_owned().into()).map_err(Refusal::InvalidBody),
+        None => Ok(form.to_json().into()),
+    }
+}
+
+fn declared_json(text: Cow<'_, str>, in_lines: bool) -> Result<Cow<'_, str>, Refusal> {
+    if text.trim_ascii().is_empty() {
+        return Ok("{}".into());
+    }
+    let whole = json::check_syntax(&text);
+    if whole.is_ok() && !in_lines {
+        return within_depth(text);
+    }
+    let cause = match (json_lines(&text, |_| true), whole) {
+        (Ok(array), _) => return within_depth(array.into()),
+        (Err(_), Ok(())) => return within_depth(text),
+        (Err(line @ 2..), Err(_)) if in_lines => format!("line {line} of the body is not one JSON value"),
+        (Err(_), Err(error)) => format!("the body is not valid JSON: {error}"),
+    };
+    Err(Refusal::InvalidBody(cause))
+}
+
+/// An array of the lines that are not blank, or the number of the first line that is no value.
+fn json_lines(text: &str, counts: fn(&str) -> bool) -> Result<String, usize> {
+    let lines = || text.lines().map(|line| line.trim_matches([' ', '\t', '\r']));
+    match lines().position(|line| !(line.is_empty() || counts(line) && json::check_syntax(line).is_ok())) {
+        Some(index) => Err(index + 1),
+        None => Ok(json::array(lines().filter(|line| !line.is_empty()))),
+    }
+}
+
+fn within_depth(json: Cow<'_, str>) -> Result<Cow<'_, str>, Refusal> {
+    json::check_depth(&json).map(|()| json).map_err(Refusal::InvalidBody)
+}

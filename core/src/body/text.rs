@@ -1,0 +1,45 @@
+//! Turns bytes into text, or says why they are not. Nothing is replaced or guessed at.
+
+use std::borrow::Cow;
+
+use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
+
+use crate::units::shorten;
+
+/// By the byte order mark, else by `charset`, else as UTF-8.
+pub(super) fn decode<'a>(bytes: &'a [u8], charset: Option<&[u8]>) -> Result<Cow<'a, str>, String> {
+    let (encoding, mark_length) = match (bytes, Encoding::for_bom(bytes)) {
+        ([0xFF, 0xFE, 0, 0, ..] | [0, 0, 0xFE, 0xFF, ..] | [0, 0, 0, 1..=0x7F, ..] | [1..=0x7F, 0, 0, 0, ..], _) => {
+            return Err("the body is UTF-32, which is not supported; send UTF-8".into());
+        }
+        (_, Some(marked)) => marked,
+        // JSON starts with an ASCII character, so a zero beside it tells UTF-16 and its byte order.
+        ([b'{' | b'[' | b'"' | b' ' | b'\r' | b'\n', 0, ..], _) => (UTF_16LE, 0),
+        ([0, b'{' | b'[' | b'"' | b' ' | b'\r' | b'\n', ..], _) => (UTF_16BE, 0),
+        _ => (declared(charset, bytes)?, 0),
+    };
+    decode_as(encoding, &bytes[mark_length..]).ok_or_else(|| {
+        let place = match encoding == UTF_8 {
+            true => format!(" at byte {}", Encoding::utf8_valid_up_to(bytes)),
+            false => String::new(),
+        };
+        format!("the body is not valid {}{place}; name its charset in Content-Type", encoding.name())
+    })
+}
+
+pub(super) fn decode_as<'a>(encoding: &'static Encoding, bytes: &'a [u8]) -> Option<Cow<'a, str>> {
+    encoding.decode_without_bom_handling_and_without_replacement(bytes)
+}
+
+/// The encoding that `charset` names. An unknown one does no harm while `bytes` are ASCII.
+pub(super) fn declared(charset: Option<&[u8]>, bytes: &[u8]) -> Result<&'static Encoding, String> {
+    let label = String::from_utf8_lossy(charset.unwrap_or_default()).trim_matches(['\'', ' ']).to_ascii_lowercase();
+    match label.as_str() {
+        // Browsers take ASCII for Windows-1252, which would garble the UTF-8 that is so often sent under that name.
+        "" | "ascii" | "us-ascii" => Ok(UTF_8),
+        "utf-16" if bytes.first() == Some(&0) => Ok(UTF_16BE),
+        _ => Encoding::for_label_no_replacement(label.as_bytes())
+            .or_else(|| bytes.is_ascii().then_some(UTF_8))
+            .ok_or_else(|| format!("the charset `{}` is not known; send UTF-8", shorten(&label, 40))),
+    }
+}

@@ -1,0 +1,113 @@
+//! Tells a trigger's owner why a request started no run, and what to do about it.
+//!
+//! Admission does none of this work, so a flood of bad requests stays cheap: call this for those that are logged.
+//! No message holds a secret, a token or the signature that was expected.
+
+mod senders;
+mod unverified;
+
+use http::header;
+
+use crate::{
+    admission::{Head, Verdict},
+    cors,
+    delivery::Delivery,
+    reply::Refusal,
+    request::{Request, header_text},
+    rules::{MAX_BODY_SIZE, Rules},
+    units::{format_duration, format_size, shorten},
+    verify::Evidence,
+};
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Diagnosis {
+    /// A stable name, such as `stale_timestamp`.
+    pub kind: &'static str,
+    pub message: String,
+}
+
+impl Diagnosis {
+    fn new(kind: &'static str, message: impl Into<String>) -> Self {
+        Self { kind, message: message.into() }
+    }
+
+    fn scrubbed(self, rules: &Rules) -> Self {
+        Self { message: rules.confidential.scrub(self.message).replace(char::is_control, "\u{fffd}"), ..self }
+    }
+}
+
+/// The entries for the activity log: none for a probe, or for a delivery whose every event became a run.
+/// `body` and `now_ms` are those that were judged; `body` is empty if it was not read.
+pub fn of_verdict(rules: &Rules, head: &Head, body: &[u8], verdict: &Verdict, now_ms: u64) -> Vec<Diagnosis> {
+    match verdict {
+        Verdict::Accept(delivery, _) => of_delivery(rules, delivery),
+        Verdict::Answer(_) => Vec::new(),
+        Verdict::Handshake(reply) => {
+            let status = reply.status.as_u16();
+            vec![Diagnosis::new("handshake", format!("the sender checked the URL and got {status}; nothing to do"))]
+        }
+        Verdict::Offer(..) => {
+            let message =
+                format!("{} offered a secret; confirm it only if you have just asked the sender for one", head.client);
+            vec![Diagnosis::new("secret_offered", message)]
+        }
+        Verdict::Refuse(refusal) => vec![of_refusal(rules, head, body, refusal, now_ms)],
+    }
+}
+
+fn of_delivery(rules: &Rules, delivery: &Delivery) -> Vec<Diagnosis> {
+    let skipped = &delivery.skipped;
+    let mut messages: Vec<_> = skipped.problems.iter().map(|it| format!("{it}; `onError: skip` dropped it")).collect();
+    if let unnamed @ 1.. = skipped.count as usize - messages.len() {
+        messages.push(format!("{unnamed} more items of the same delivery fail the schema, and were dropped"));
+    }
+    if messages.is_empty() && delivery.runs.is_empty() {
+        return vec![Diagnosis::new("no_items", "the array at `dataField` is empty, so nothing started")];
+    }
+    messages.into_iter().map(|message| Diagnosis::new("skipped_item", message).scrubbed(rules)).collect()
+}
+
+/// Also for a refusal that came after admission.
+pub fn of_refusal(rules: &Rules, head: &Head, body: &[u8], refusal: &Refusal, now_ms: u64) -> Diagnosis {
+    let origin = || shorten(&header_text(head.headers.get(header::ORIGIN).map_or(&[], |it| it.as_bytes())), 100);
+    let advise = |advice: &str| format!("{}: {advice}", refusal.message());
+    let message = match refusal {
+        Refusal::Unauthorized => {
+            let request = Request::received(head, body, rules.reading());
+            return unverified::explain(rules, Evidence { request: &request, url: &head.url, now_ms }).scrubbed(rules);
+        }
+        Refusal::MethodNotAllowed | Refusal::OriginNotAllowed if cors::is_preflight(head) => {
+            format!("a page of {} asked whether it may post: add that origin to `cors.origins`", origin())
+        }
+        Refusal::MethodNotAllowed => {
+            let request = Request::received(head, &[], rules.reading());
+            match senders::with_handshake(&request) {
+                Some(preset) => format!("this {} looks like a handshake: set `sender: {preset}`", head.method),
+                None => format!("{} is not in `methods`: change the sender, or add it", shorten(request.method, 20)),
+            }
+        }
+        Refusal::NotPublished => "the trigger is a draft: publish it".into(),
+        Refusal::AddressNotAllowed => {
+            let proxy = ", or if it is your proxy, have the ingress trust it";
+            let proxy = if head.headers.contains_key("x-forwarded-for") { proxy } else { "" };
+            format!("{} is not in `allowIps`: add it{proxy}", head.client)
+        }
+        Refusal::AwaitingSecret => "the trigger has no secret to verify with: set `verify.secret`".into(),
+        Refusal::UrlUnknown => "the sender signs the public URL, which is not known yet: start a dispatcher".into(),
+        Refusal::TooLarge { limit_bytes } | Refusal::TooLargeInflated { limit_bytes }
+            if *limit_bytes < MAX_BODY_SIZE =>
+        {
+            advise(&format!("raise `maxBodySize`, up to {}", format_size(MAX_BODY_SIZE)))
+        }
+        Refusal::TooLarge { .. } | Refusal::TooLargeInflated { .. } | Refusal::TooMany { .. } => {
+            advise("have the sender send less at a time")
+        }
+        Refusal::InvalidBody(_) => advise("check what the sender sends, and its Content-Type and Content-Encoding"),
+        Refusal::InvalidPayload(_) => advise("correct the sender, or the trigger's `schema` or `dataField`"),
+        Refusal::Timeout => {
+            format!("the body did not arrive within {}: raise `requestTimeout`", format_duration(rules.request_timeout))
+        }
+        _ => refusal.message(),
+    };
+    Diagnosis::new(refusal.code(), message).scrubbed(rules)
+}

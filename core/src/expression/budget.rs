@@ -1,0 +1,108 @@
+//! Bounds the work and the memory of one evaluation.
+//!
+//! The interpreter can count only the turns of loops, and one turn can copy a whole body. So every value that an
+//! expression reads or makes passes through a function that charges for its size.
+
+use std::{
+    any::Any,
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering::Relaxed},
+    },
+    time::{Duration, Instant},
+};
+
+use cel::{
+    DeclarationError, Env, ExecutionError,
+    common::{
+        types::{CelBytes, CelList, CelMap, CelOptional, CelString, DYN_TYPE, Kind, Type},
+        value::{CowVal, StaticVal, Val},
+    },
+};
+
+use crate::units::format_duration;
+
+/// No source can spell a name with `@`.
+pub(super) const VARIABLE: &str = "@budget";
+pub(super) const CHARGE: &str = "@charge";
+/// For all the expressions of one request.
+pub(super) const MAX_TIME: Duration = Duration::from_secs(2);
+
+const MAX_STEPS: usize = 1_000_000;
+const TEXT_BYTES_PER_STEP: usize = 128;
+
+static TYPE: Type = Type::simple_type(Kind::Opaque, "budget");
+
+#[derive(Debug, Clone)]
+pub(super) struct Budget {
+    spent: Arc<AtomicUsize>,
+    deadline: Instant,
+}
+
+impl Budget {
+    pub fn until(deadline: Instant) -> Self {
+        Self { spent: Arc::default(), deadline }
+    }
+
+    pub fn check(&self) -> Result<(), String> {
+        check_steps(self.spent.load(Relaxed))?;
+        match Instant::now() < self.deadline {
+            true => Ok(()),
+            false => Err(format!("it passes the limit of {} for one request", format_duration(MAX_TIME))),
+        }
+    }
+}
+
+pub(super) fn check_steps(steps: usize) -> Result<(), String> {
+    if steps > MAX_STEPS { Err(format!("it passes the limit of {MAX_STEPS} steps")) } else { Ok(()) }
+}
+
+pub(super) fn text_steps(length: usize) -> usize {
+    1 + length / TEXT_BYTES_PER_STEP
+}
+
+pub(super) fn declare(env: &mut Env) -> Result<(), DeclarationError> {
+    env.add_overload(CHARGE, CHARGE, vec![DYN_TYPE, DYN_TYPE], charge)
+}
+
+fn charge<'b, 'v>(mut arguments: Vec<CowVal<'b, 'v>>) -> Result<CowVal<'b, 'v>, ExecutionError> {
+    let value = arguments.swap_remove(0);
+    let budget = arguments[0].downcast_ref::<Budget>().ok_or(ExecutionError::Interrupted)?;
+    budget.spent.fetch_add(steps(value.as_ref()), Relaxed);
+    // `||` and `&&` absorb any other error.
+    budget.check().map(|()| value).map_err(|_| ExecutionError::Interrupted)
+}
+
+fn steps(value: &dyn Val) -> usize {
+    if let Some(text) = value.downcast_ref::<CelString>() {
+        text_steps(text.inner().len())
+    } else if let Some(bytes) = value.downcast_ref::<CelBytes>() {
+        text_steps(bytes.inner().len())
+    } else if let Some(list) = value.downcast_ref::<CelList>() {
+        1 + list.inner().iter().map(|item| steps(item.as_ref())).sum::<usize>()
+    } else if let Some(map) = value.downcast_ref::<CelMap>() {
+        1 + map.inner().iter().map(|(key, entry)| steps(key.inner()) + steps(entry.as_ref())).sum::<usize>()
+    } else {
+        1 + value.downcast_ref::<CelOptional>().and_then(CelOptional::inner).map_or(0, steps)
+    }
+}
+
+impl Val for Budget {
+    fn get_type(&self) -> &Type {
+        &TYPE
+    }
+
+    fn cel_type() -> &'static Type {
+        &TYPE
+    }
+
+    fn clone_as_boxed<'v>(&self) -> Box<dyn Val + 'v> {
+        Box::new(self.clone())
+    }
+
+    fn as_any(&self) -> Option<&dyn Any> {
+        Some(self)
+    }
+}
+
+impl StaticVal for Budget {}

@@ -1,0 +1,104 @@
+//! Expressions over one event: its filter, and its keys.
+
+use cel::Value;
+use data_encoding::HEXLOWER;
+
+use super::{Expression, Failure, Scope, truth, values};
+use crate::{InvalidField, delivery::Standing, json, redact::REDACTED, units::shorten};
+
+const VARIABLES: [&str; 4] = ["payload", "headers", "query", "eventType"];
+const MAX_SHOWN_SOURCE_BYTES: usize = 120;
+const MAX_EXACT_DOUBLE: f64 = (1u64 << 53) as f64;
+
+pub(crate) struct Event<'a> {
+    pub scope: &'a Scope,
+    /// As JSON text.
+    pub payload: &'a str,
+    pub event_type: &'a str,
+}
+
+impl Event<'_> {
+    fn evaluate(&self, expression: &Expression) -> Result<Value, Failure> {
+        expression.evaluate(self.scope, |context| {
+            if expression.uses("payload") {
+                context.add_variable_as_val("payload", expression.payload.read(self.payload)?);
+            }
+            if expression.uses("eventType") {
+                context.add_variable_as_val("eventType", values::text(self.event_type));
+            }
+            Ok(())
+        })
+    }
+}
+
+pub(crate) struct Filter(Expression);
+
+impl Filter {
+    pub fn compile(source: &str) -> Result<Option<Self>, InvalidField> {
+        (!source.is_empty()).then(|| Expression::compile("filter", source, &VARIABLES).map(Self)).transpose()
+    }
+
+    pub fn standing(&self, event: &Event) -> Standing {
+        let shown = || shorten(self.0.source.trim(), MAX_SHOWN_SOURCE_BYTES);
+        match event.evaluate(&self.0).and_then(truth) {
+            Ok(true) => Standing::Queued,
+            Ok(false) => Standing::Filtered(format!("the filter `{}` is false", shown())),
+            Err(Failure::Missing(what)) => {
+                Standing::Filtered(format!("the filter `{}` is false, since {what} is missing", shown()))
+            }
+            Err(Failure::Error(cause)) => Standing::Failed(format!("the filter `{}` failed: {cause}", shown())),
+        }
+    }
+}
+
+/// Gives the text that events with something in common share.
+pub(crate) struct KeyExpression {
+    setting: &'static str,
+    expression: Expression,
+}
+
+impl KeyExpression {
+    pub fn compile(setting: &'static str, source: &str) -> Result<Option<Self>, InvalidField> {
+        let compile = || Ok(Self { setting, expression: Expression::compile(setting, source, &VARIABLES)? });
+        (!source.is_empty()).then(compile).transpose()
+    }
+
+    pub fn reads_payload(&self) -> bool {
+        self.expression.uses("payload")
+    }
+
+    /// `None` if the event has no key. The error is for a run that is stored as failed.
+    pub fn key(&self, event: &Event) -> Result<Option<String>, String> {
+        match event.evaluate(&self.expression).and_then(|value| key_text(&value)) {
+            Ok(key) => Ok(Some(key)),
+            Err(Failure::Missing(_)) => Ok(None),
+            Err(Failure::Error(cause)) => Err(format!("`{}` failed: {cause}", self.setting)),
+        }
+    }
+}
+
+/// A blank or redacted value would make unrelated events share a key, so even one in a list means none.
+fn key_text(value: &Value) -> Result<String, Failure> {
+    let text = match value {
+        Value::Null => String::new(),
+        Value::String(text) => text.to_string(),
+        Value::Int(number) => number.to_string(),
+        Value::UInt(number) => number.to_string(),
+        Value::Float(number) if number.abs() < MAX_EXACT_DOUBLE => number.to_string(),
+        Value::Float(_) => {
+            return Err(Failure::Error("it gives a fraction too large to tell from its neighbours".into()));
+        }
+        Value::Bool(truth) => truth.to_string(),
+        Value::Bytes(bytes) => HEXLOWER.encode(bytes),
+        Value::List(parts) if parts.is_empty() => String::new(),
+        Value::List(parts) => {
+            let part = |part: &Value| match part {
+                Value::List(_) => key_text(part),
+                _ => key_text(part).map(|text| json::quote(&text)),
+            };
+            json::array(parts.iter().map(part).collect::<Result<Vec<_>, _>>()?)
+        }
+        other => return Err(Failure::Error(format!("it gives a {}, not text, a number or a list", other.type_of()))),
+    };
+    if text.is_empty() || text == REDACTED { Err(Failure::Missing("a key".into())) } else { Ok(text) }
+}

@@ -1,0 +1,154 @@
+//! CEL, compiled when a trigger is saved and run under a budget.
+
+mod budget;
+mod event;
+mod functions;
+mod rewrite;
+mod script;
+mod values;
+
+use std::{
+    sync::{Arc, LazyLock},
+    time::Instant,
+};
+
+use cel::{Context, Env, ExecutionError, IdedExpr, Value};
+
+use self::{budget::Budget, values::Wanted};
+pub(crate) use self::{
+    event::{Event, Filter, KeyExpression},
+    script::Script,
+};
+use crate::{
+    InvalidField,
+    request::Request,
+    rules::check_length,
+    spelling::nearest,
+    units::{KIB, shorten},
+};
+
+const MAX_SOURCE_BYTES: usize = 4 * KIB;
+/// Parsing and evaluating take stack in proportion.
+const MAX_NESTING: u16 = 24;
+
+static ENV: LazyLock<Arc<Env>> = LazyLock::new(|| {
+    let mut env = Env::stdlib();
+    functions::declare(&mut env).and_then(|()| budget::declare(&mut env)).expect("no name is declared twice");
+    Arc::new(env)
+});
+
+struct Expression {
+    source: String,
+    tree: IdedExpr,
+    variables: Vec<String>,
+    payload: Wanted,
+}
+
+/// Why an expression has no value. The texts quote no value, since one might be a secret.
+enum Failure {
+    Missing(String),
+    Error(String),
+}
+
+/// What the expressions of one request share: its headers, its query and a time limit.
+pub(crate) struct Scope {
+    context: Context<'static, 'static>,
+    deadline: Instant,
+}
+
+impl Scope {
+    pub fn new(request: &Request) -> Self {
+        let mut context = Context::with_env(ENV.clone());
+        context.add_variable_as_val("headers", values::whole(&request.headers_json()));
+        context.add_variable_as_val("query", values::whole(&request.query_json()));
+        Self { context, deadline: Instant::now() + budget::MAX_TIME }
+    }
+}
+
+impl Expression {
+    fn compile(field: &str, source: &str, known: &[&str]) -> Result<Self, InvalidField> {
+        let invalid = |problem: String| InvalidField::new(field, problem);
+        check_length(field, source, MAX_SOURCE_BYTES)?;
+        let mut tree = ENV.parser().max_recursion_depth(MAX_NESTING).parse(source).map_err(|errors| {
+            let describe = |error: &cel::ParseError| {
+                format!("line {}, column {}: {}", error.pos.0, error.pos.1, shorten(&error.msg, 160))
+            };
+            invalid(format!("is not valid CEL: {}", errors.errors.first().map(describe).unwrap_or_default()))
+        })?;
+
+        let references = tree.references();
+        let mut variables: Vec<String> = references.variables().into_iter().map(String::from).collect();
+        variables.retain(|name| ENV.types().find_type(name).is_none());
+        if let Some(name) = variables.iter().filter(|name| !known.contains(&name.as_str())).min() {
+            let (guess, known) = (nearest(name, known.iter().copied()), known.join(", "));
+            return Err(invalid(format!(
+                "`{name}` is not one of {known}; the nearest is `{guess}`, and text needs quotes"
+            )));
+        }
+        let mut functions = references.functions().into_iter();
+        if let Some(name) = functions.find(|name| !rewrite::is_operator(name) && ENV.function(name).is_none()) {
+            return Err(invalid(format!("there is no function `{name}`")));
+        }
+        let payload = rewrite::prepare(&mut tree).map_err(invalid)?;
+        Ok(Self { source: source.into(), tree, variables, payload })
+    }
+
+    fn uses(&self, variable: &str) -> bool {
+        self.variables.iter().any(|used| used == variable)
+    }
+
+    /// `bind` adds the variables that the scope lacks.
+    fn evaluate(
+        &self,
+        scope: &Scope,
+        bind: impl FnOnce(&mut Context<'_, 'static>) -> Result<(), String>,
+    ) -> Result<Value, Failure> {
+        let budget = Budget::until(scope.deadline);
+        let mut context = scope.context.new_inner_scope();
+        bind(&mut context).map_err(Failure::Error)?;
+        context.add_variable_as_val(budget::VARIABLE, Box::new(budget.clone()));
+        let outcome = context.resolve(&self.tree);
+        budget.check().map_err(Failure::Error)?;
+        outcome.map_err(|error| self.describe(error))
+    }
+
+    fn describe(&self, error: ExecutionError) -> Failure {
+        Failure::Error(match error {
+            ExecutionError::NoSuchKey(key) if self.source.to_lowercase().contains(&key.to_lowercase()) => {
+                return Failure::Missing(format!("`{}`", shorten(&key, 60)));
+            }
+            ExecutionError::NoSuchKey(_) | ExecutionError::IndexOutOfBounds(_) => {
+                return Failure::Missing("an entry that it reads".into());
+            }
+            ExecutionError::NoSuchOverload(overload) if finds_no_container(&overload) => {
+                return Failure::Missing("an object that it reads from".into());
+            }
+            ExecutionError::NoSuchOverload(overload) => {
+                let operation = overload.function().trim_matches(['_', '@']);
+                format!("`{operation}` does not apply to {}", overload.argument_types().join(" and "))
+            }
+            ExecutionError::UnsupportedBinaryOperator(operation, a, b) => {
+                format!("`{operation}` does not apply to {} and {}", a.type_of(), b.type_of())
+            }
+            ExecutionError::ValuesNotComparable(a, b) => format!("{} and {} do not compare", a.type_of(), b.type_of()),
+            ExecutionError::UnexpectedType { got, want } => format!("it has a {got} where a {want} is needed"),
+            ExecutionError::FunctionError { function, .. } => format!("`{function}` cannot use its argument"),
+            ExecutionError::DivisionByZero(_) | ExecutionError::RemainderByZero(_) => "it divides by zero".into(),
+            ExecutionError::Overflow(..) => "a number overflows".into(),
+            _ => "a value has the wrong type for its use".into(),
+        })
+    }
+}
+
+/// `a.b` or `a["b"]`, where `a` is null or otherwise has no fields.
+fn finds_no_container(overload: &cel::OverloadError) -> bool {
+    let is_container = overload.argument_types().first().is_some_and(|kind| kind == "map" || kind == "list");
+    overload.function() == "_._" || overload.function() == "_[_]" && !is_container
+}
+
+fn truth(value: Value) -> Result<bool, Failure> {
+    match value {
+        Value::Bool(truth) => Ok(truth),
+        other => Err(Failure::Error(format!("it gives a {}, not true or false", other.type_of()))),
+    }
+}

@@ -1,0 +1,83 @@
+//! Makes CEL values from JSON text: only the parts that an expression reads, and only so many.
+
+use std::collections::{BTreeMap, HashMap};
+
+use cel::common::{
+    types::{CelBool, CelDouble, CelInt, CelList, CelMap, CelMapKey, CelNull, CelString, CelUInt},
+    value::Val,
+};
+
+use super::budget::{check_steps, text_steps};
+use crate::json::{self, Tokens};
+
+type Value = Box<dyn Val>;
+
+/// The parts of a value that are read.
+#[derive(Default)]
+pub(super) struct Wanted {
+    whole: bool,
+    fields: BTreeMap<String, Wanted>,
+}
+
+impl Wanted {
+    pub fn add(&mut self, path: &[String]) {
+        path.iter().fold(self, |wanted, name| wanted.fields.entry(name.clone()).or_default()).whole = true;
+    }
+
+    pub fn read(&self, json: &str) -> Result<Value, String> {
+        self.read_counting(json, &mut 0)
+    }
+
+    fn read_counting(&self, json: &str, steps: &mut usize) -> Result<Value, String> {
+        if self.whole {
+            for token in (Tokens { rest: json }).filter(|token| !["]", "}"].contains(token)) {
+                *steps += text_steps(token.len());
+                check_steps(*steps)?;
+            }
+            return Ok(whole(json));
+        }
+        // Anything but an object reads as an empty one, in which every field is missing.
+        let members = json::members(json).into_iter().flatten();
+        let found: HashMap<_, _> = members
+            .filter_map(|(name, value)| Some((self.fields.get_key_value(&*json::unquote(name))?.0, value)))
+            .collect();
+        let mut entries = HashMap::new();
+        for (name, value) in found {
+            entries.insert(CelMapKey::from(name.clone()), self.fields[name].read_counting(value, steps)?);
+        }
+        Ok(Box::new(CelMap::from(entries)))
+    }
+}
+
+pub(super) fn whole(json: &str) -> Value {
+    next_value(&mut Tokens { rest: json }).unwrap_or_else(|| Box::new(CelNull))
+}
+
+/// `None` at a closing bracket.
+fn next_value(tokens: &mut Tokens) -> Option<Value> {
+    Some(match tokens.next()? {
+        "]" | "}" => return None,
+        "[" => Box::new(CelList::from(std::iter::from_fn(|| next_value(tokens)).collect::<Vec<_>>())),
+        "{" => {
+            let mut entries = HashMap::new();
+            while let Some(name) = tokens.next().filter(|token| *token != "}") {
+                entries.insert(CelMapKey::from(json::unquote(name).into_owned()), next_value(tokens)?);
+            }
+            Box::new(CelMap::from(entries))
+        }
+        "null" => Box::new(CelNull),
+        truth @ ("true" | "false") => Box::new(CelBool::from(truth == "true")),
+        string if string.starts_with('"') => text(&json::unquote(string)),
+        fraction if fraction.contains(['.', 'e', 'E']) => Box::new(CelDouble::from(fraction.parse::<f64>().ok()?)),
+        integer => match (integer.parse::<i64>(), integer.parse::<u64>()) {
+            (Ok(integer), _) => Box::new(CelInt::from(integer)),
+            (_, Ok(integer)) => Box::new(CelUInt::from(integer)),
+            // As a double it would equal its neighbours.
+            _ => text(integer),
+        },
+    })
+}
+
+pub(super) fn text(text: &str) -> Value {
+    Box::new(CelString::from(text.to_owned()))
+}

@@ -1,0 +1,97 @@
+//! The keys of a sender's profile: a preset's file, or `sender: {...}` in a trigger.
+
+use std::collections::BTreeMap;
+
+use hookrun_proto::v1::{
+    Handshake, HandshakeProof, Sender, SenderProfile, SenderReply, SignatureScheme, TextEncoding, TimestampUnit,
+    UrlForm, VerifyType, sender::Kind,
+};
+use serde::{Deserialize, Serialize};
+
+use super::{
+    scalars::{Size, Span, Word},
+    section::{Spells, section},
+    shapes::{BodyText, List, Shorthand, WordOr},
+};
+
+section!(ProfileFile for SenderProfile {
+    title: String,
+    note: String,
+    third_party: bool,
+    scheme: SchemeFile,
+    payload_field: String,
+    batch: String,
+    delivery_id: List<String>,
+    delivery_id_scope: List<String>,
+    event_type: List<String>,
+    handshakes: List<HandshakeFile>,
+    success: ReplyFile,
+    empty_unauthorized: bool,
+    drops_429: bool,
+    max_body_size: Size,
+    dedupe_window: Span,
+});
+
+section!(SchemeFile for SignatureScheme {
+    r#type: Word<VerifyType>,
+    key_encoding: Word<TextEncoding>,
+    key_prefix: String,
+    signature: List<String>,
+    separator: String,
+    prefix: String,
+    encoding: Word<TextEncoding>,
+    signed: String,
+    prehash: bool,
+    url_form: Word<UrlForm>,
+    body_digest: String,
+    timestamp: List<String>,
+    timestamp_unit: Word<TimestampUnit>,
+    tolerance: Span,
+});
+
+section!(HandshakeFile for Handshake {
+    method: String,
+    when: String,
+    equals: String,
+    proof: Word<HandshakeProof>,
+    token: String,
+    reply: ReplyFile,
+});
+
+section!(ReplyFile for SenderReply { status: u32, headers: BTreeMap<String, String>, body: BodyText });
+
+pub(super) type SenderFile = WordOr<PresetOrProfile>;
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(transparent)]
+pub(super) struct PresetOrProfile {
+    #[serde(skip)]
+    preset: Option<String>,
+    profile: ProfileFile,
+}
+
+impl Shorthand for PresetOrProfile {
+    const EXPECTED: &str = "a preset such as `stripe`, or keys such as `scheme`";
+
+    fn from_word(word: &str) -> Result<Self, String> {
+        Ok(Self { preset: Some(word.to_ascii_lowercase()), ..Self::default() })
+    }
+
+    fn as_word(&self) -> Option<String> {
+        self.preset.clone()
+    }
+}
+
+impl Spells<Option<Sender>> for PresetOrProfile {
+    fn to_field(value: Option<Self>) -> Option<Sender> {
+        let Self { preset, profile } = value?;
+        Some(Sender { kind: Some(preset.map_or_else(|| Kind::Profile(profile.into()), Kind::Preset)) })
+    }
+
+    fn from_field(field: Option<Sender>) -> Option<Self> {
+        Some(match field?.kind? {
+            Kind::Preset(name) => Self { preset: Some(name), ..Self::default() },
+            Kind::Profile(profile) => Self { preset: None, profile: profile.into() },
+        })
+    }
+}

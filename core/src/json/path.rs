@@ -1,0 +1,51 @@
+//! A place in a JSON value.
+
+use super::{elements, members, object, quote, unquote};
+use crate::{InvalidField, rules::check_length};
+
+const MAX_PATH_BYTES: usize = 200;
+
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) struct Path(Vec<String>);
+
+impl Path {
+    /// Reads a JSON pointer, names joined by `.`, or `.` for the whole value.
+    pub fn parse(text: &str) -> Result<Self, String> {
+        let names: Vec<String> = match text.strip_prefix('/') {
+            Some(pointer) => pointer.split('/').map(|name| name.replace("~1", "/").replace("~0", "~")).collect(),
+            None if text == "." => Vec::new(),
+            None => text.split('.').map(String::from).collect(),
+        };
+        match names.iter().any(String::is_empty) {
+            true => Err(format!("`{text}` is not a path such as `data.orders`, `/data/orders` or `.`")),
+            false => Ok(Self(names)),
+        }
+    }
+
+    /// `None` for a setting that is not set.
+    pub fn parse_setting(field: &str, text: &str) -> Result<Option<Self>, InvalidField> {
+        check_length(field, text, MAX_PATH_BYTES)?;
+        (!text.is_empty()).then(|| Self::parse(text)).transpose().map_err(|problem| InvalidField::new(field, problem))
+    }
+
+    /// Of two members with one name the last counts, as it does for most parsers.
+    pub fn find<'a>(&self, json: &'a str) -> Option<&'a str> {
+        self.0.iter().try_fold(json.trim_ascii(), |value, name| match members(value) {
+            Some(members) => members.filter(|(key, _)| unquote(key) == *name).last().map(|(_, value)| value),
+            None => elements(value)?.nth(name.parse().ok()?),
+        })
+    }
+
+    /// `json` with `value` at this place. `None` if something other than an object is in the way.
+    pub fn put(&self, json: &str, value: &str) -> Option<String> {
+        put(&self.0, json, value)
+    }
+}
+
+fn put(names: &[String], json: &str, value: &str) -> Option<String> {
+    let Some((name, rest)) = names.split_first() else { return Some(value.into()) };
+    let (same, mut kept): (Vec<_>, Vec<_>) = members(json)?.partition(|(key, _)| unquote(key) == *name);
+    let (key, inner) = (quote(name), put(rest, same.last().map_or("{}", |(_, inner)| inner), value)?);
+    kept.push((&key, &inner));
+    Some(object(kept))
+}

@@ -1,0 +1,106 @@
+//! The ways in which a request is turned away, as its sender sees them.
+
+use http::{HeaderValue, StatusCode, header};
+
+use super::Reply;
+use crate::units::format_size;
+
+const RETRY_AFTER_SECONDS: HeaderValue = HeaderValue::from_static("5");
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Refusal {
+    NotFound,
+    MethodNotAllowed,
+    NotPublished,
+    AddressNotAllowed,
+    /// A browser's preflight from an origin that `cors` does not list.
+    OriginNotAllowed,
+    Unauthorized,
+    AwaitingSecret,
+    /// The scheme signs the public URL, which the ingress has yet to learn.
+    UrlUnknown,
+    TooLarge {
+        limit_bytes: usize,
+    },
+    TooLargeInflated {
+        limit_bytes: usize,
+    },
+    TooMany {
+        things: &'static str,
+        limit: usize,
+    },
+    InvalidBody(String),
+    /// It fails `schema`, or has no array at `dataField`.
+    InvalidPayload(String),
+    /// The body did not arrive in time.
+    Timeout,
+    /// The ingress holds as many bodies as its memory allows.
+    Busy,
+    /// Any doubt about the store.
+    Unavailable,
+}
+
+impl Refusal {
+    /// The reply where no trigger is known. For a trigger's, see `admission::refusal_reply`.
+    pub fn reply(&self) -> Reply {
+        let (status, code) = self.class();
+        let mut reply =
+            Reply::json(status, serde_json::json!({"error": code, "message": self.message()}).to_string().into());
+        if status == StatusCode::SERVICE_UNAVAILABLE {
+            reply.headers.insert(header::RETRY_AFTER, RETRY_AFTER_SECONDS);
+        }
+        if *self == Self::MethodNotAllowed {
+            reply.headers.insert(header::ALLOW, HeaderValue::from_static("POST"));
+        }
+        reply
+    }
+
+    /// The `error` of the reply. Cheap enough to count every refusal by.
+    pub fn code(&self) -> &'static str {
+        self.class().1
+    }
+
+    fn class(&self) -> (StatusCode, &'static str) {
+        match self {
+            Self::NotFound => (StatusCode::NOT_FOUND, "not_found"),
+            Self::MethodNotAllowed => (StatusCode::METHOD_NOT_ALLOWED, "method_not_allowed"),
+            Self::NotPublished => (StatusCode::CONFLICT, "not_published"),
+            Self::AddressNotAllowed | Self::OriginNotAllowed => (StatusCode::FORBIDDEN, "forbidden"),
+            Self::Unauthorized => (StatusCode::UNAUTHORIZED, "unauthorized"),
+            Self::TooLarge { .. } | Self::TooLargeInflated { .. } | Self::TooMany { .. } => {
+                (StatusCode::PAYLOAD_TOO_LARGE, "too_large")
+            }
+            Self::InvalidBody(_) => (StatusCode::BAD_REQUEST, "invalid_body"),
+            Self::InvalidPayload(_) => (StatusCode::UNPROCESSABLE_ENTITY, "invalid_payload"),
+            Self::Timeout => (StatusCode::REQUEST_TIMEOUT, "timeout"),
+            Self::AwaitingSecret | Self::UrlUnknown | Self::Busy | Self::Unavailable => {
+                (StatusCode::SERVICE_UNAVAILABLE, "unavailable")
+            }
+        }
+    }
+
+    /// The `message` of the reply.
+    pub fn message(&self) -> String {
+        match self {
+            Self::NotFound => "nothing is served at this path".into(),
+            Self::MethodNotAllowed => "use a method that the Allow header names".into(),
+            Self::NotPublished => "this trigger is not published".into(),
+            Self::AddressNotAllowed => "requests from this address are not allowed".into(),
+            Self::OriginNotAllowed => "requests from this origin are not allowed".into(),
+            Self::Unauthorized => "the request could not be verified".into(),
+            Self::AwaitingSecret => "this trigger has no secret to verify with yet; try again later".into(),
+            Self::UrlUnknown => "this server does not know its public URL yet; try again later".into(),
+            Self::TooLarge { limit_bytes } => {
+                format!("the body is larger than the limit of {}", format_size(*limit_bytes))
+            }
+            Self::TooLargeInflated { limit_bytes } => {
+                format!("the body inflates to more than the limit of {}", format_size(*limit_bytes))
+            }
+            Self::TooMany { things, limit } => format!("the body has more than the limit of {limit} {things}"),
+            Self::InvalidBody(cause) | Self::InvalidPayload(cause) => cause.clone(),
+            Self::Timeout => "the body did not arrive in time".into(),
+            Self::Busy => "too many large requests are under way; try again".into(),
+            Self::Unavailable => "the delivery could not be confirmed as stored; try again".into(),
+        }
+    }
+}

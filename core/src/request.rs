@@ -1,0 +1,115 @@
+//! A request as the rules read it. Each form of its body is worked out once, and only if a rule asks for it.
+
+use std::{borrow::Cow, cell::OnceCell};
+
+use hookrun_proto::v1::HttpRequest;
+
+use crate::{
+    admission::Head,
+    body::{
+        self, MediaType, Reading,
+        form::{Form, group},
+    },
+    json,
+    reply::Refusal,
+};
+
+pub(crate) struct Request<'a> {
+    pub method: &'a str,
+    pub query: &'a str,
+    /// With names in lower case.
+    pub headers: Vec<(&'a str, &'a [u8])>,
+    /// The body as received.
+    pub wire: &'a [u8],
+    pub reading: Reading<'a>,
+    decoded: Decoded<'a>,
+}
+
+#[derive(Default)]
+struct Decoded<'a> {
+    inflated: OnceCell<Result<Cow<'a, [u8]>, Refusal>>,
+    form: OnceCell<Result<Option<Form>, Refusal>>,
+    payload: OnceCell<Result<Cow<'a, str>, Refusal>>,
+}
+
+impl<'a> Request<'a> {
+    pub fn received(head: &'a Head, wire: &'a [u8], reading: Reading<'a>) -> Self {
+        let headers = head.headers.iter().map(|(name, value)| (name.as_str(), value.as_bytes())).collect();
+        Self { method: head.method.as_str(), query: &head.query, headers, wire, reading, decoded: Decoded::default() }
+    }
+
+    pub fn stored(stored: &'a HttpRequest, wire: &'a [u8], reading: Reading<'a>) -> Self {
+        let headers = stored.headers.iter().map(|header| (header.name.as_str(), &header.value[..])).collect();
+        Self { method: &stored.method, query: &stored.query, headers, wire, reading, decoded: Decoded::default() }
+    }
+
+    /// The same request as it is stored, keeping what was read of its body.
+    pub fn into_stored(self, stored: &'a HttpRequest) -> Self {
+        let fresh = Self::stored(stored, self.wire, self.reading);
+        // A GET's payload is its query, which redaction may have changed.
+        if self.is_get() { fresh } else { Self { decoded: self.decoded, ..fresh } }
+    }
+
+    pub fn is_get(&self) -> bool {
+        self.method == "GET"
+    }
+
+    pub fn header(&self, wanted: &str) -> Option<&'a [u8]> {
+        self.headers.iter().find(|(name, _)| *name == wanted).map(|(_, value)| *value)
+    }
+
+    /// The inflated bytes, if the body is compressed.
+    pub fn inflated(&self) -> Result<Option<&[u8]>, Refusal> {
+        self.inflate().map(|bytes| matches!(bytes, Cow::Owned(_)).then_some(&bytes[..]))
+    }
+
+    fn inflate(&self) -> Result<&Cow<'a, [u8]>, Refusal> {
+        let inflated = self.decoded.inflated.get_or_init(|| match self.header("content-encoding") {
+            Some(coding) => body::inflate(coding, self.wire, self.reading.max_inflated_size),
+            None => Ok(self.wire.into()),
+        });
+        inflated.as_ref().map_err(Refusal::clone)
+    }
+
+    /// The fields of a form, or of a GET's query.
+    pub fn form(&self) -> Result<Option<&Form>, Refusal> {
+        let form = self.decoded.form.get_or_init(|| match self.is_get() {
+            true => Ok(Some(Form::of_query(self.query))),
+            false => body::form(&self.media_type(), self.inflate()?),
+        });
+        form.as_ref().map(Option::as_ref).map_err(Refusal::clone)
+    }
+
+    /// As JSON text.
+    pub fn payload(&self) -> Result<&str, Refusal> {
+        let payload = self.decoded.payload.get_or_init(|| match self.inflate()? {
+            // No signature of a body says anything of a query, so the two must not be mixed.
+            bytes if self.is_get() && !bytes.is_empty() => {
+                Err(Refusal::InvalidBody("the payload of a GET is its query; send no body".into()))
+            }
+            _ if self.is_get() => body::form_payload(&Form::of_query(self.query), self.reading),
+            Cow::Borrowed(bytes) => body::payload(&self.media_type(), bytes, self.reading),
+            Cow::Owned(bytes) => Ok(body::payload(&self.media_type(), bytes, self.reading)?.into_owned().into()),
+        });
+        payload.as_deref().map_err(Refusal::clone)
+    }
+
+    fn media_type(&self) -> MediaType<'a> {
+        MediaType::parse(self.header("content-type").unwrap_or_default())
+    }
+
+    /// An object, in which the values of a repeated header are joined by commas.
+    pub fn headers_json(&self) -> String {
+        let groups = group(self.headers.iter().map(|(name, value)| (*name, header_text(value))));
+        json::object(groups.iter().map(|(name, values)| (json::quote(name), json::quote(&values.join(", ")))))
+    }
+
+    pub fn query_json(&self) -> String {
+        Form::of_query(self.query).to_json()
+    }
+}
+
+/// UTF-8, or else Latin-1, in which every byte is a character.
+pub(crate) fn header_text(value: &[u8]) -> Cow<'_, str> {
+    str::from_utf8(value).map_or_else(|_| encoding_rs::mem::decode_latin1(value), Cow::Borrowed)
+}

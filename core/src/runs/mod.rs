@@ -1,0 +1,163 @@
+//! From a request that is trusted to the runs that it starts: split, schema, filter and ids.
+
+mod labels;
+mod schema;
+
+use std::cell::LazyCell;
+
+use bytes::Bytes;
+use hookrun_proto::v1::{ErrorAction, HttpRequest, OutputFormat, ParseMode, TriggerSpec};
+
+use self::{labels::DeliveryId, schema::Schema};
+use crate::{
+    InvalidField,
+    delivery::{DedupeKey, NewRun, Skipped, Standing, Summary},
+    expression::{Event, Filter, KeyExpression, Scope},
+    json::{self, Path},
+    reply::Refusal,
+    request::Request,
+    rules::{Rules, known_value},
+    sender::{Finder, Sender},
+};
+
+const MAX_ITEMS: usize = 10_000;
+const MAX_SKIPPED_PROBLEMS: usize = 10;
+
+/// What one request starts.
+#[derive(Debug, Default)]
+pub struct Runs {
+    pub runs: Vec<NewRun>,
+    /// Set when one id covers them all.
+    pub dedupe_key: Option<DedupeKey>,
+    pub skipped: Skipped,
+}
+
+/// The settings that make runs of a payload.
+pub(crate) struct Plan {
+    /// As it was written, and as it is read.
+    pub split: Option<(String, Path)>,
+    schema: Option<Schema>,
+    skips_bad_items: bool,
+    filter: Option<Filter>,
+    dedupe_by: Option<KeyExpression>,
+    /// What every run's summary starts from.
+    pub summary: Summary,
+}
+
+impl Plan {
+    pub fn compile(spec: &TriggerSpec, sender: &Sender) -> Result<Self, InvalidField> {
+        Ok(Self {
+            split: Path::parse_setting("data_field", &spec.data_field)?.map(|path| (spec.data_field.clone(), path)),
+            schema: Schema::compile(&spec.schema)?,
+            skips_bad_items: known_value::<ErrorAction>("on_error", spec.on_error)? == ErrorAction::Skip,
+            filter: Filter::compile(&spec.filter)?,
+            dedupe_by: KeyExpression::compile("dedupe.by", spec.dedupe.as_ref().map_or("", |dedupe| &dedupe.by))?,
+            summary: Summary {
+                workflow: spec.workflow.clone(),
+                route_key: spec.route_key.clone(),
+                output: known_value::<OutputFormat>("output", spec.output)?.into(),
+                parse: known_value::<ParseMode>("parse", spec.parse)?.into(),
+                payload_field: sender.payload_field.clone(),
+                ..Summary::default()
+            },
+        })
+    }
+
+    pub fn is_heavy(&self) -> bool {
+        self.split.is_some() || self.schema.is_some() || self.filter.is_some() || self.dedupe_by.is_some()
+    }
+
+    /// Each event's JSON text.
+    fn events<'a>(&self, payload: &'a str) -> Result<Vec<&'a str>, Refusal> {
+        let Some((written, path)) = &self.split else { return Ok(vec![payload]) };
+        let items = path.find(payload).and_then(json::elements);
+        let items = items.ok_or_else(|| Refusal::InvalidPayload(format!("the payload has no array at `{written}`")))?;
+        let items: Vec<_> = items.take(MAX_ITEMS + 1).collect();
+        if items.len() > MAX_ITEMS { Err(Refusal::TooMany { things: "items", limit: MAX_ITEMS }) } else { Ok(items) }
+    }
+
+    /// Whether the event at `index` is to start a run.
+    fn admits(&self, event: &str, index: usize, skipped: &mut Skipped) -> Result<bool, Refusal> {
+        let Some(Err(cause)) = self.schema.as_ref().map(|schema| schema.check(event)) else { return Ok(true) };
+        let problem = match &self.split {
+            Some((written, _)) => format!("item {index} of `{written}` fails the schema: {cause}"),
+            None => format!("the payload fails the schema: {cause}"),
+        };
+        if !self.skips_bad_items {
+            return Err(Refusal::InvalidPayload(problem));
+        }
+        skipped.count += 1;
+        if skipped.problems.len() < MAX_SKIPPED_PROBLEMS {
+            skipped.problems.push(problem);
+        }
+        Ok(false)
+    }
+}
+
+/// The runs that a request starts, with no check of where it comes from. `body` is as it was received.
+pub fn derive(rules: &Rules, request: &HttpRequest, body: &[u8], now_ms: u64) -> Result<Runs, Refusal> {
+    of_request(rules, &Request::stored(request, body, rules.reading()), now_ms)
+}
+
+/// `request` is the stored one, so that no id or reason can hold a secret, and a replay sees what the first run saw.
+pub(crate) fn of_request(rules: &Rules, request: &Request, now_ms: u64) -> Result<Runs, Refusal> {
+    let (plan, sender, payload) = (&rules.plan, &rules.sender, request.payload()?);
+    let events = plan.events(payload)?;
+    let finder = Finder { request, signature: &[] };
+    let scope = LazyCell::new(|| Scope::new(request));
+    let in_items =
+        |locators| plan.split.as_ref().map(|(_, path)| labels::item_paths(locators, path)).unwrap_or_default();
+    let (id_paths, type_paths) = (in_items(&sender.delivery_id), in_items(&sender.event_type));
+    let id_scope = finder.first(&sender.delivery_id_scope).map(|scope| DedupeKey::of(&scope));
+    let whole_type = labels::shown(labels::whole_type(finder, &sender.event_type).as_deref());
+
+    let id_by = |by: &KeyExpression, payload: &str, event_type: &str| {
+        let key = by.key(&Event { scope: &scope, payload, event_type })?;
+        Ok::<_, String>(DeliveryId::new(key.as_deref().map(str::as_bytes), None))
+    };
+    // `None` if each item has its own.
+    let whole_id = match &plan.dedupe_by {
+        Some(by) if plan.split.is_some() && by.reads_payload() => None,
+        Some(by) => Some(id_by(by, payload, &whole_type)),
+        None if !id_paths.is_empty() => None,
+        None => Some(Ok(DeliveryId::new(labels::whole_id(finder, &sender.delivery_id).as_deref(), id_scope))),
+    };
+    let dedupe_key = |id: &Result<DeliveryId, String>| rules.dedupe_window.and(id.as_ref().ok()?.key);
+
+    let mut made = Runs { dedupe_key: whole_id.as_ref().and_then(dedupe_key), ..Runs::default() };
+    for (index, payload) in events.into_iter().enumerate() {
+        if !plan.admits(payload, index, &mut made.skipped)? {
+            continue;
+        }
+        let event_type = match type_paths.is_empty() {
+            true => whole_type.clone(),
+            false => labels::shown(labels::of_item(&type_paths, payload).as_deref()),
+        };
+        let id = whole_id.clone().unwrap_or_else(|| match &plan.dedupe_by {
+            Some(by) => id_by(by, payload, &event_type),
+            None => Ok(DeliveryId::new(labels::of_item(&id_paths, payload).as_deref(), id_scope)),
+        });
+        let filtered =
+            plan.filter.as_ref().map(|it| it.standing(&Event { scope: &scope, payload, event_type: &event_type }));
+        made.runs.push(NewRun {
+            item: plan.split.as_ref().map(|_| Bytes::copy_from_slice(payload.as_bytes())),
+            dedupe_key: dedupe_key(&id).filter(|_| whole_id.is_none()),
+            // An event that the filter turns down need not have a usable id.
+            standing: match (filtered.unwrap_or(Standing::Queued), &id) {
+                (Standing::Queued, Err(error)) => Standing::Failed(error.clone()),
+                (standing, _) => standing,
+            },
+            summary: Summary {
+                received_ms: now_ms,
+                body_size: request.wire.len() as u32,
+                delivery_id: id.unwrap_or_default().shown,
+                event_type,
+                item_index: plan.split.as_ref().map(|_| index as u32),
+                ..plan.summary.clone()
+            },
+        });
+    }
+    // A delivery that stores nothing uses up no id.
+    made.dedupe_key = made.dedupe_key.filter(|_| !made.runs.is_empty());
+    Ok(made)
+}

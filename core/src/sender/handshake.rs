@@ -1,0 +1,161 @@
+//! The requests with which a sender checks a URL, and the answers that it expects.
+
+use std::{borrow::Cow, slice};
+
+use data_encoding::{BASE64, HEXLOWER};
+use hookrun_proto::v1::{self as api, HandshakeProof};
+use http::{HeaderName, HeaderValue, Method, header};
+
+use super::{Finder, Locator, Template};
+use crate::{
+    InvalidField,
+    body::MediaType,
+    json::{self, Path},
+    reply::{Refusal, Reply},
+    request::Request,
+    rules::known_value,
+    units::{KIB, format_size},
+    verify::Hash,
+};
+
+const MAX_ECHOED_BYTES: usize = 4 * KIB;
+const MAX_FILTERS: usize = 4;
+
+pub(crate) struct Handshake {
+    pub proof: Proof,
+    method: Method,
+    when: Locator,
+    equals: String,
+    /// With the templates in place of their results.
+    outline: Reply,
+    headers: Vec<(HeaderName, Template<Echo>)>,
+    body: Template<Echo>,
+}
+
+pub(crate) enum Proof {
+    Signature,
+    None,
+    VerifyToken(Locator),
+    OffersSecret,
+}
+
+/// A value of the request, on its way into the reply.
+struct Echo {
+    from: Locator,
+    fallback: Option<String>,
+    filters: Vec<Filter>,
+}
+
+enum Filter {
+    Hex,
+    Base64,
+    Hmac { label: Option<String> },
+}
+
+impl Handshake {
+    pub fn compile(given: &api::Handshake, batch: Option<&Path>) -> Result<Self, InvalidField> {
+        let proof = match known_value("proof", given.proof)? {
+            HandshakeProof::Unspecified | HandshakeProof::Signature => Proof::Signature,
+            HandshakeProof::None => Proof::None,
+            HandshakeProof::VerifyToken => Proof::VerifyToken(Locator::parse_setting("token", &given.token, batch)?),
+            HandshakeProof::OffersSecret => Proof::OffersSecret,
+        };
+        let method = if given.method.is_empty() { "POST".into() } else { given.method.to_ascii_uppercase() };
+        let reply = given.reply.clone().unwrap_or_default();
+        let mut outline = Reply::fixed(reply.status, &reply.headers, &reply.body).map_err(|it| it.within("reply"))?;
+        let template = |text: &[u8]| {
+            Template::parse(&String::from_utf8_lossy(text), |inside| Echo::parse(inside, &proof, batch))
+                .map_err(|problem| InvalidField::new("reply", problem))
+        };
+        // The request must not choose how its own bytes are taken.
+        let templated = outline.headers.iter().filter(|(name, _)| *name != header::CONTENT_TYPE);
+        let headers = templated.map(|(name, value)| Ok((name.clone(), template(value.as_bytes())?)));
+        Ok(Self {
+            method: method.parse().map_err(|_| InvalidField::new("method", "is not an HTTP method"))?,
+            when: Locator::parse_setting("when", &given.when, batch)?,
+            equals: given.equals.clone(),
+            headers: headers.collect::<Result<_, InvalidField>>()?,
+            body: template(&std::mem::take(&mut outline.body))?,
+            outline,
+            proof,
+        })
+    }
+
+    /// Whether a request could be this handshake, whatever its body.
+    pub fn may_be(&self, request: &Request) -> bool {
+        self.method == request.method && self.when.is_in_body() && !request.is_get() || self.mark(request).is_some()
+    }
+
+    /// The value that marks the request as this handshake.
+    pub fn mark<'r>(&'r self, request: &'r Request) -> Option<Cow<'r, [u8]>> {
+        if self.method != request.method {
+            return None;
+        }
+        let value = Finder { request, signature: &[] }.first(slice::from_ref(&self.when))?;
+        (self.equals.is_empty() || *value == *self.equals.as_bytes()).then_some(value)
+    }
+
+    pub fn answer(&self, request: &Request, key: Option<&[u8]>) -> Result<Reply, Refusal> {
+        let mut reply = self.outline.clone();
+        for (name, template) in &self.headers {
+            let value = template.fill(|echo| echo.value(request, key).map(Cow::Owned))?.concat();
+            let unfit = |_| Refusal::InvalidBody(format!("the handshake's value does not fit the header `{name}`"));
+            reply.headers.insert(name, HeaderValue::from_bytes(&value).map_err(unfit)?);
+        }
+        let content_type = reply.headers.get(header::CONTENT_TYPE);
+        let is_json = content_type.is_some_and(|value| MediaType::parse(value.as_bytes()).is_json());
+        let escape = |value: Vec<u8>| match is_json {
+            true => {
+                let quoted = json::quote(&String::from_utf8_lossy(&value));
+                quoted.as_bytes()[1..quoted.len() - 1].to_vec().into()
+            }
+            false => value.into(),
+        };
+        reply.body = self.body.fill(|echo| echo.value(request, key).map(escape))?.concat().into();
+        Ok(reply)
+    }
+}
+
+impl Echo {
+    fn parse(inside: &str, proof: &Proof, batch: Option<&Path>) -> Result<Self, String> {
+        let mut words = inside.split('|');
+        let from = Locator::parse(words.next().unwrap_or_default(), batch)?;
+        let (mut fallback, mut filters) = (None, Vec::new());
+        for word in words {
+            match word.split_once(':').map_or((word, None), |(name, argument)| (name, Some(argument.to_owned()))) {
+                ("or", text @ Some(_)) => fallback = text,
+                ("hex", None) => filters.push(Filter::Hex),
+                ("base64", None) => filters.push(Filter::Base64),
+                ("hmac", None) if !matches!(proof, Proof::Signature) => {
+                    return Err("`hmac` would sign whatever a stranger sends; it needs `proof: signature`".into());
+                }
+                ("hmac", label) => filters.push(Filter::Hmac { label }),
+                _ => return Err(format!("`{word}` is not one of hex, base64, hmac, hmac:LABEL, or:TEXT")),
+            }
+        }
+        if filters.len() > MAX_FILTERS {
+            return Err(format!("a placeholder takes at most {MAX_FILTERS} filters"));
+        }
+        Ok(Self { from, fallback, filters })
+    }
+
+    fn value(&self, request: &Request, key: Option<&[u8]>) -> Result<Vec<u8>, Refusal> {
+        let found = Finder { request, signature: &[] }.first(slice::from_ref(&self.from));
+        let value = found.or_else(|| Some(self.fallback.as_ref()?.as_bytes().into()));
+        let value = value.filter(|value| value.len() <= MAX_ECHOED_BYTES).ok_or_else(|| {
+            let limit = format_size(MAX_ECHOED_BYTES);
+            Refusal::InvalidBody(format!("the handshake has no {} of up to {limit}", self.from))
+        })?;
+        self.filters.iter().try_fold(value.into_owned(), |value, filter| {
+            Ok(match filter {
+                Filter::Hex => HEXLOWER.encode(&value).into(),
+                Filter::Base64 => BASE64.encode(&value).into(),
+                Filter::Hmac { label } => {
+                    let key = key.ok_or(Refusal::AwaitingSecret)?;
+                    let derived = label.as_ref().map(|label| Hash::Sha256.hmac(key, &[label]));
+                    Hash::Sha256.hmac(derived.as_deref().unwrap_or(key), &[value])
+                }
+            })
+        })
+    }
+}

@@ -1,0 +1,101 @@
+//! What a trigger knows of its sender, from a preset or from a profile of its own.
+
+mod handshake;
+mod locator;
+mod template;
+
+use std::{collections::BTreeMap, sync::LazyLock};
+
+use hookrun_proto::v1::{self as api, SenderProfile, sender::Kind};
+use prost::Message;
+
+pub(crate) use self::{
+    handshake::{Handshake, Proof},
+    locator::{Finder, Locator, Place, text_at},
+    template::Template,
+};
+use crate::{
+    InvalidField,
+    file::read_profile,
+    json::Path,
+    reply::Reply,
+    rules::{check_count, check_length},
+    spelling::nearest,
+    units::{KIB, format_size, shorten},
+};
+
+const PRESET_FILES: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/senders.rs"));
+const DEFAULT_DELIVERY_ID: [&str; 3] = ["X-Webhook-Delivery-Id", "X-GitHub-Delivery", "Idempotency-Key"];
+const MAX_PROFILE_BYTES: usize = 16 * KIB;
+const MAX_HANDSHAKES: usize = 8;
+
+/// The built-in profiles, by name.
+pub fn presets() -> &'static BTreeMap<&'static str, SenderProfile> {
+    static PRESETS: LazyLock<BTreeMap<&str, SenderProfile>> = LazyLock::new(|| {
+        let read = |name, text| read_profile(text).unwrap_or_else(|error| panic!("senders/{name}.yaml: {error}"));
+        PRESET_FILES.iter().map(|&(name, text)| (name, read(name, text))).collect()
+    });
+    &PRESETS
+}
+
+pub(crate) fn preset_name(sender: &api::Sender) -> Option<String> {
+    if let Some(Kind::Preset(name)) = &sender.kind { Some(name.to_ascii_lowercase()) } else { None }
+}
+
+/// `sender: none`, which removes a trigger's sender.
+pub(crate) fn is_none(sender: &api::Sender) -> bool {
+    preset_name(sender).is_some_and(|name| name == "none")
+}
+
+pub(crate) fn profile(sender: &api::Sender) -> Result<&SenderProfile, InvalidField> {
+    let problem = match &sender.kind {
+        Some(Kind::Profile(profile)) if profile.encoded_len() <= MAX_PROFILE_BYTES => return Ok(profile),
+        Some(Kind::Profile(_)) => format!("must be at most {}", format_size(MAX_PROFILE_BYTES)),
+        Some(Kind::Preset(name)) => match presets().get(name.to_ascii_lowercase().as_str()) {
+            Some(profile) => return Ok(profile),
+            None => {
+                let name = shorten(name, 60);
+                format!("`{name}` is no preset; the nearest is `{}`", nearest(&name, presets().keys().copied()))
+            }
+        },
+        None => "needs a preset or a profile".into(),
+    };
+    Err(InvalidField::new("sender", problem))
+}
+
+/// A profile, checked. Its scheme is the verifier's business.
+pub(crate) struct Sender {
+    pub payload_field: String,
+    pub batch: Option<Path>,
+    pub delivery_id: Vec<Locator>,
+    pub delivery_id_scope: Vec<Locator>,
+    pub event_type: Vec<Locator>,
+    pub handshakes: Vec<Handshake>,
+    pub success: Reply,
+    pub empty_unauthorized: bool,
+}
+
+impl Sender {
+    /// The error names a field of the profile.
+    pub fn compile(profile: &SenderProfile) -> Result<Self, InvalidField> {
+        check_length("payload_field", &profile.payload_field, 60)?;
+        check_count("handshakes", profile.handshakes.len(), MAX_HANDSHAKES)?;
+        let batch = Path::parse_setting("batch", &profile.batch)?;
+        let locators = |field, texts: &[String]| Locator::parse_all(field, texts, batch.as_ref());
+        let handshakes = profile.handshakes.iter().map(|handshake| Handshake::compile(handshake, batch.as_ref()));
+        let success = profile.success.as_ref().map(|reply| Reply::fixed(reply.status, &reply.headers, &reply.body));
+        Ok(Self {
+            payload_field: profile.payload_field.clone(),
+            delivery_id: match profile.delivery_id.is_empty() {
+                true => locators("delivery_id", &DEFAULT_DELIVERY_ID.map(String::from))?,
+                false => locators("delivery_id", &profile.delivery_id)?,
+            },
+            delivery_id_scope: locators("delivery_id_scope", &profile.delivery_id_scope)?,
+            event_type: locators("event_type", &profile.event_type)?,
+            handshakes: handshakes.collect::<Result<_, _>>().map_err(|invalid| invalid.within("handshakes"))?,
+            success: success.transpose().map_err(|invalid| invalid.within("success"))?.unwrap_or_else(Reply::received),
+            empty_unauthorized: profile.empty_unauthorized,
+            batch,
+        })
+    }
+}

@@ -1,0 +1,196 @@
+//! Makes the request that a trigger's sender would make, to try the trigger from outside.
+
+use std::net::Ipv4Addr;
+
+use bytes::Bytes;
+use data_encoding::HEXLOWER;
+use http::{HeaderMap, HeaderName, HeaderValue, Method, header};
+
+use crate::{
+    InvalidField,
+    admission::Head,
+    json::{self, Path},
+    request::Request,
+    rules::Rules,
+    sender::{Finder, Locator, Place},
+    trigger::Trigger,
+    verify::{Algorithm, Check, Hash, Key, SignatureCheck, Source, with_query},
+};
+
+const TEST_EVENT_TYPE: &str = "hookrun.test";
+
+/// Not `Debug`: a token scheme's request holds the secret.
+pub struct SignedRequest {
+    pub method: Method,
+    /// With its query.
+    pub url: String,
+    pub headers: HeaderMap,
+    pub body: Bytes,
+}
+
+#[derive(Debug, PartialEq, thiserror::Error)]
+pub enum CannotSign {
+    #[error("the trigger has no secret yet")]
+    NoSecret,
+    #[error("the trigger holds only its sender's public key, so only the sender can sign")]
+    PublicKey,
+    #[error("the trigger verifies with a script, which does not say how to sign")]
+    Script,
+    /// The body, the id or the secret cannot go where the sender puts it.
+    #[error("{0}")]
+    Unfit(String),
+    #[error(transparent)]
+    Settings(#[from] InvalidField),
+}
+
+/// `id` is the delivery id. A `body` is sent as it is, unless the scheme puts a token, a time or a signature in it;
+/// for a trigger that takes only GET, it is the query. Without one, a small test event is sent.
+pub fn sign(
+    trigger: &Trigger,
+    url: &str,
+    body: Option<Bytes>,
+    now_ms: u64,
+    id: &str,
+) -> Result<SignedRequest, CannotSign> {
+    let rules = &Rules::compile(trigger)?;
+    let is_sample = body.is_none();
+    let mut draft = Draft::new(rules, url, body)?;
+    for (locators, label) in [(&rules.sender.delivery_id, id), (&rules.sender.event_type, TEST_EVENT_TYPE)] {
+        if let Some(place) = locators.first().filter(|place| !place.is_in_body() || is_sample && draft.can_hold(place))
+        {
+            draft.put(place, label)?;
+        }
+    }
+    if let Some(verifier) = &rules.verifier {
+        let key = verifier.keys.first().ok_or(CannotSign::NoSecret);
+        match &verifier.check {
+            Check::Script(_) => return Err(CannotSign::Script),
+            Check::Token(check) => draft.put(&check.places[0], &check.write(&check.places[0], key?))?,
+            Check::Signature(check) => match check.algorithm {
+                Algorithm::Hmac(hash) => draft.sign(check, hash, key?, now_ms, id)?,
+                Algorithm::Ed25519 | Algorithm::EcdsaP256 => return Err(CannotSign::PublicKey),
+            },
+        }
+    }
+    let Draft { head, body, .. } = draft;
+    Ok(SignedRequest { method: head.method, url: with_query(&head.url, &head.query), headers: head.headers, body })
+}
+
+struct Draft<'r> {
+    rules: &'r Rules,
+    head: Head,
+    body: Bytes,
+}
+
+impl<'r> Draft<'r> {
+    fn new(rules: &'r Rules, url: &str, body: Option<Bytes>) -> Result<Self, CannotSign> {
+        let (url, query) = url.split_once('?').unwrap_or((url, ""));
+        let (method, client) = (rules.methods[0].clone(), Ipv4Addr::LOCALHOST.into());
+        let mut head = Head { method, url: url.into(), query: query.into(), headers: HeaderMap::new(), client };
+        if head.method == Method::GET {
+            let given = str::from_utf8(body.as_deref().unwrap_or(b"test=true")).ok().filter(|it| is_form(it));
+            append(
+                &mut head.query,
+                given.ok_or_else(|| CannotSign::Unfit("a GET needs a body like `a=1&b=2`".into()))?,
+            );
+            return Ok(Self { rules, head, body: Bytes::new() });
+        }
+        let body = body.unwrap_or_else(|| sample(rules).into());
+        let content_type = match str::from_utf8(&body) {
+            Ok(text) if json::check(text).is_ok() => "application/json",
+            Ok(text) if is_form(text) => "application/x-www-form-urlencoded",
+            Ok(_) => "text/plain; charset=utf-8",
+            Err(_) => "application/octet-stream",
+        };
+        head.headers.insert(header::CONTENT_TYPE, HeaderValue::from_static(content_type));
+        Ok(Self { rules, head, body })
+    }
+
+    fn request(&self) -> Request<'_> {
+        Request::received(&self.head, &self.body, self.rules.reading())
+    }
+
+    fn sign(&mut self, check: &SignatureCheck, hash: Hash, key: &Key, now_ms: u64, id: &str) -> Result<(), CannotSign> {
+        let separator = if check.spelling.separator.is_empty() { "," } else { &check.spelling.separator };
+        let (signature_place, mut parts) = (&check.places[0], String::new());
+        let mut put = |draft: &mut Self, place: &Locator, value: &str| match place.place {
+            Place::Part => {
+                parts += &format!("{}={value}{separator}", place.name);
+                draft.put(signature_place, &parts)
+            }
+            _ => draft.put(place, value),
+        };
+        if let Some(timestamp) = &check.message.timestamp {
+            put(self, &timestamp.places[0], &timestamp.write(now_ms))?;
+        }
+        for source in check.message.sources() {
+            if let Source::Found(places) = source
+                && (Finder { request: &self.request(), signature: &check.places }).first(places).is_none()
+            {
+                put(self, &places[0], id)?;
+            }
+        }
+        if let Some(place) = &check.body_digest
+            && !matches!(self.request().form(), Ok(Some(_)))
+        {
+            put(self, place, &HEXLOWER.encode(&Hash::Sha256.digest(&self.body)))?;
+        }
+        let (request, urls) = (self.request(), check.message.urls(&self.head.url, &self.head.query));
+        let message = check.message.fill(Finder { request: &request, signature: &check.places }, &self.body, &urls[0]);
+        let message = message.map_err(|_| CannotSign::Unfit("the request lacks a value that is signed".into()))?;
+        let signature = check.spelling.write(&hash.hmac(&key.bytes, &message));
+        self.put(signature_place, &(parts + &signature))
+    }
+
+    fn can_hold(&self, place: &Locator) -> bool {
+        self.body_with(place, "").is_some()
+    }
+
+    fn put(&mut self, place: &Locator, value: &str) -> Result<(), CannotSign> {
+        let unfit = || CannotSign::Unfit(format!("the request cannot hold the sender's {place}"));
+        match &place.place {
+            Place::Header(name) => {
+                let name: HeaderName = name.replace('*', "1").parse().map_err(|_| unfit())?;
+                self.head.headers.insert(name, value.parse().map_err(|_| unfit())?);
+            }
+            Place::Query => append(&mut self.head.query, &form_pair(&place.name, value)),
+            _ => self.body = self.body_with(place, value).ok_or_else(unfit)?.into(),
+        }
+        Ok(())
+    }
+
+    fn body_with(&self, place: &Locator, value: &str) -> Option<String> {
+        let body = str::from_utf8(&self.body).ok()?;
+        let is_count = value.parse::<u64>().is_ok_and(|count| count.to_string() == value);
+        let literal = if is_count { value.into() } else { json::quote(value) };
+        match &place.place {
+            Place::Form if is_form(body) => Some(format!("{body}&{}", form_pair(&place.name, value))),
+            _ if json::check(body).is_err() => None,
+            Place::Json(path) => path.put(body, &literal),
+            Place::Item { batch, path } => {
+                let items = json::elements(batch.find(body)?)?.map(|item| path.put(item, &json::quote(value)));
+                batch.put(body, &json::array(items.collect::<Option<Vec<_>>>()?))
+            }
+            _ => None,
+        }
+    }
+}
+
+/// One event, within the arrays that the sender and the trigger expect.
+fn sample(rules: &Rules) -> String {
+    let event = r#"{"test":true}"#;
+    let arrays = rules.sender.batch.iter().chain(rules.plan.split.iter().map(|(_, path)| path));
+    arrays.fold(event.into(), |body: String, path: &Path| path.put(&body, &json::array([event])).unwrap_or(body))
+}
+
+fn is_form(text: &str) -> bool {
+    text.contains('=') && text.bytes().all(|byte| byte.is_ascii_graphic() && !b"\"#<>{}".contains(&byte))
+}
+
+fn form_pair(name: &str, value: &str) -> String {
+    form_urlencoded::Serializer::new(String::new()).append_pair(name, value).finish()
+}
+
+fn append(query: &mut String, pairs: &str) {
+    query.extend([if query.is_empty() { "" } else { "&" }, pairs]);
+}

@@ -1,0 +1,207 @@
+//! Checks that a request comes from the holder of a secret.
+
+mod crypto;
+mod message;
+mod settings;
+mod signature;
+mod timestamp;
+mod token;
+
+use std::time::Duration;
+
+use hookrun_proto::v1::{SignatureScheme, Verify, VerifyType};
+
+pub(crate) use self::{
+    crypto::{Algorithm, Hash, decode, same_secret},
+    message::{Source, with_query},
+    signature::{SignatureCheck, Spelling},
+    token::TokenCheck,
+};
+use crate::{
+    InvalidField,
+    expression::{Scope, Script},
+    reply::Refusal,
+    request::Request,
+    sender::{Locator, Sender},
+    trigger::{Credential, SECRET_FIELD},
+};
+
+pub(crate) struct Verifier {
+    pub scheme: SignatureScheme,
+    pub check: Check,
+    /// Newest first.
+    pub keys: Vec<Key>,
+    pub endpoint_id: String,
+}
+
+pub(crate) enum Check {
+    Signature(Box<SignatureCheck>),
+    Token(TokenCheck),
+    Script(Script),
+}
+
+pub(crate) struct Key {
+    pub secret: Credential,
+    pub bytes: Vec<u8>,
+}
+
+/// A request, with what else a check may read.
+#[derive(Clone, Copy)]
+pub(crate) struct Evidence<'r, 'a> {
+    pub request: &'r Request<'a>,
+    /// Without the query. Empty if it is not known.
+    pub url: &'r str,
+    pub now_ms: u64,
+}
+
+/// Why a request is not verified. Cheap to make: the words come later, and only for the activity log.
+pub(crate) enum Fault<'v> {
+    /// The request lacks this signature or token.
+    Absent(&'v Locator),
+    /// It has one, in another form than the scheme's.
+    Unreadable(&'v Locator),
+    /// It lacks this value, which the signature covers.
+    Incomplete(&'v Locator),
+    Mismatch(&'v Locator),
+    /// The body is not the one that this digest stands for.
+    BodyDigest(&'v Locator),
+    BadTimestamp(&'v Locator),
+    Stale {
+        age_ms: i128,
+        tolerance: Duration,
+    },
+    Script(String),
+    /// No check could be made.
+    Refused(Refusal),
+}
+
+impl From<Refusal> for Fault<'_> {
+    fn from(refusal: Refusal) -> Self {
+        Self::Refused(refusal)
+    }
+}
+
+impl From<Fault<'_>> for Refusal {
+    fn from(fault: Fault) -> Self {
+        if let Fault::Refused(refusal) = fault { refusal } else { Self::Unauthorized }
+    }
+}
+
+impl Verifier {
+    pub fn compile(
+        verify: &Verify,
+        inherited: Option<&SignatureScheme>,
+        sender: &Sender,
+        secrets: &[Credential],
+    ) -> Result<Self, InvalidField> {
+        let scheme = settings::resolve(verify, inherited)?;
+        let check = match scheme.r#type() {
+            VerifyType::Script => Check::Script(Script::compile(&verify.script)?),
+            _ => Check::compile(&scheme, sender, &verify.endpoint_id).map_err(|it| settings::blame(it, verify))?,
+        };
+        Self::new(scheme, check, &verify.endpoint_id, secrets)
+    }
+
+    /// For a scheme that needs no more resolving.
+    pub fn of_scheme(
+        scheme: SignatureScheme,
+        sender: &Sender,
+        endpoint_id: &str,
+        secrets: &[Credential],
+    ) -> Option<Self> {
+        let check = Check::compile(&scheme, sender, endpoint_id).ok()?;
+        Self::new(scheme, check, endpoint_id, secrets).ok()
+    }
+
+    fn new(
+        scheme: SignatureScheme,
+        check: Check,
+        endpoint_id: &str,
+        secrets: &[Credential],
+    ) -> Result<Self, InvalidField> {
+        let key = |secret: &Credential| match &check {
+            Check::Signature(check) => check.algorithm.key(&secret.value, &scheme.key_prefix, scheme.key_encoding()),
+            Check::Token(check) => check.key(&secret.value),
+            Check::Script(_) => Ok(secret.value.clone().into()),
+        };
+        // Only the current secret must suit the scheme. An earlier one may date from another.
+        if let Some(Err(expected)) = secrets.first().map(key) {
+            return Err(InvalidField::new(SECRET_FIELD, format!("must be {expected}")));
+        }
+        let keys = secrets.iter().filter_map(|it| Some(Key { bytes: key(it).ok()?, secret: it.clone() })).collect();
+        Ok(Self { scheme, check, keys, endpoint_id: endpoint_id.into() })
+    }
+
+    pub fn awaits_secret(&self) -> bool {
+        self.keys.is_empty() && !matches!(&self.check, Check::Script(script) if !script.uses("secret"))
+    }
+
+    pub fn signs_url(&self) -> bool {
+        match &self.check {
+            Check::Signature(check) => check.message.has(&Source::Url),
+            Check::Token(_) => false,
+            Check::Script(script) => script.uses("url"),
+        }
+    }
+
+    /// The key that vouches for the request, unless a script needs none.
+    pub fn verify(&self, evidence: Evidence) -> Result<Option<&Key>, Fault<'_>> {
+        if self.awaits_secret() {
+            return Err(Refusal::AwaitingSecret.into());
+        }
+        if evidence.url.is_empty() && self.signs_url() {
+            return Err(Refusal::UrlUnknown.into());
+        }
+        let keys: Vec<&Key> = self.keys.iter().filter(|key| key.secret.works_at(evidence.now_ms)).collect();
+        match &self.check {
+            Check::Signature(check) => check.verify(evidence, &keys).map(Some),
+            Check::Token(check) => check.verify(evidence.request, &keys).map(Some),
+            Check::Script(script) => run(script, evidence, &keys),
+        }
+    }
+
+    /// What a handshake's reply is signed with. A public key is no secret, so the endpoint's name is bound to it.
+    pub fn handshake_key(&self, key: &Key) -> Vec<u8> {
+        match self.has_public_key() {
+            true => [&key.bytes, &b"."[..], self.endpoint_id.as_bytes()].concat(),
+            false => key.bytes.clone(),
+        }
+    }
+
+    pub fn has_public_key(&self) -> bool {
+        matches!(self.scheme.r#type(), VerifyType::Ed25519 | VerifyType::EcdsaP256)
+    }
+}
+
+impl Check {
+    fn compile(scheme: &SignatureScheme, sender: &Sender, endpoint_id: &str) -> Result<Self, InvalidField> {
+        let places = Locator::parse_all("signature", &scheme.signature, sender.batch.as_ref())?;
+        Ok(match settings::is_token(scheme.r#type()) {
+            true => Self::Token(TokenCheck::compile(scheme, places)?),
+            false => Self::Signature(SignatureCheck::compile(scheme, places, sender, endpoint_id)?.into()),
+        })
+    }
+}
+
+fn run<'v>(script: &Script, evidence: Evidence, keys: &[&'v Key]) -> Result<Option<&'v Key>, Fault<'v>> {
+    let (scope, url) = (Scope::new(evidence.request), with_query(evidence.url, evidence.request.query));
+    let run = |key: Option<&'v Key>| {
+        let secret = key.map_or("", |key| &key.secret.value);
+        let check = |body| script.run(&scope, body, &url, secret, evidence.now_ms).map_err(Fault::Script);
+        either_body(evidence.request, check).map(|()| key)
+    };
+    let mut keys = keys.iter().copied().filter(|_| script.uses("secret"));
+    run(keys.next()).or_else(|fault| keys.find_map(|key| run(Some(key)).ok()).ok_or(fault))
+}
+
+/// Senders sign either what they send or what it inflates to.
+fn either_body<'r, 'v, T>(
+    request: &'r Request,
+    check: impl Fn(&'r [u8]) -> Result<T, Fault<'v>>,
+) -> Result<T, Fault<'v>> {
+    check(request.wire).or_else(|fault| match request.inflated() {
+        Ok(Some(inflated)) => check(inflated),
+        Err(too_large @ Refusal::TooLargeInflated { .. }) => Err(too_large.into()),
+        Ok(None) | Err(_) => Err(fault),
+    })
+}

@@ -1,0 +1,128 @@
+//! Schemes in which the request carries a signature.
+
+use std::slice;
+
+use data_encoding::{BASE64, HEXLOWER};
+use hookrun_proto::v1::{SignatureScheme, TextEncoding, VerifyType};
+
+use super::{Algorithm, Evidence, Fault, Hash, Key, crypto::unpadded, decode, either_body, message::Message};
+use crate::{
+    InvalidField,
+    rules::known_value,
+    sender::{Finder, Locator, Sender},
+};
+
+/// More than the most keys that any sender signs with at once.
+const MAX_SIGNATURES: usize = 128;
+
+pub(crate) struct SignatureCheck {
+    pub algorithm: Algorithm,
+    pub places: Vec<Locator>,
+    pub message: Message,
+    pub body_digest: Option<Locator>,
+    pub spelling: Spelling,
+}
+
+/// How signatures are written. The default takes any common way.
+#[derive(Default)]
+pub(crate) struct Spelling {
+    pub separator: String,
+    pub prefix: String,
+    pub encoding: TextEncoding,
+}
+
+impl SignatureCheck {
+    pub(super) fn compile(
+        scheme: &SignatureScheme,
+        places: Vec<Locator>,
+        sender: &Sender,
+        endpoint_id: &str,
+    ) -> Result<Self, InvalidField> {
+        known_value::<TextEncoding>("key_encoding", scheme.key_encoding)?;
+        let encoding = known_value("encoding", scheme.encoding)?;
+        if encoding == TextEncoding::Text {
+            return Err(InvalidField::new("encoding", "must be hex or base64"));
+        }
+        let body_digest = Some(&scheme.body_digest).filter(|text| !text.is_empty());
+        let body_digest = body_digest.map(|text| Locator::parse_setting("body_digest", text, None)).transpose()?;
+        let message = Message::compile(scheme, sender, endpoint_id)?;
+        if body_digest.as_ref().is_some_and(|place| !message.covers(place)) {
+            return Err(InvalidField::new("body_digest", "is not signed, so anyone could change it"));
+        }
+        Ok(Self {
+            algorithm: match scheme.r#type() {
+                VerifyType::HmacSha1 => Algorithm::Hmac(Hash::Sha1),
+                VerifyType::HmacSha512 => Algorithm::Hmac(Hash::Sha512),
+                VerifyType::Ed25519 => Algorithm::Ed25519,
+                VerifyType::EcdsaP256 => Algorithm::EcdsaP256,
+                _ => Algorithm::Hmac(Hash::Sha256),
+            },
+            spelling: Spelling { separator: scheme.separator.clone(), prefix: scheme.prefix.clone(), encoding },
+            places,
+            message,
+            body_digest,
+        })
+    }
+
+    pub(super) fn verify<'v>(&'v self, evidence: Evidence, keys: &[&'v Key]) -> Result<&'v Key, Fault<'v>> {
+        let finder = Finder { request: evidence.request, signature: &self.places };
+        let place = self.places.iter().find(|place| finder.has(place)).ok_or(Fault::Absent(&self.places[0]))?;
+        let signatures = self.spelling.read(finder, place, self.algorithm);
+        if signatures.is_empty() {
+            return Err(Fault::Unreadable(place));
+        }
+        let urls = self.message.urls(evidence.url, evidence.request.query);
+        let key = either_body(evidence.request, |body| {
+            for url in &urls {
+                let message = self.message.fill(finder, body, url)?;
+                if let Some(key) = keys.iter().find(|key| self.algorithm.accepts_any(&key.bytes, &message, &signatures))
+                {
+                    return self.check_digest(finder, body).map(|()| *key);
+                }
+            }
+            Err(Fault::Mismatch(place))
+        })?;
+        // Last, so that a stale timestamp is known to come from the sender.
+        self.message.timestamp.as_ref().map_or(Ok(()), |timestamp| timestamp.check(finder, evidence.now_ms))?;
+        Ok(key)
+    }
+
+    fn check_digest(&self, finder: Finder, body: &[u8]) -> Result<(), Fault<'_>> {
+        let Some(place) = &self.body_digest else { return Ok(()) };
+        let holds = match finder.first(slice::from_ref(place)) {
+            Some(digest) => decode(&digest, TextEncoding::Hex).next() == Some(Hash::Sha256.digest(body)),
+            None => body.is_empty() || matches!(finder.request.form(), Ok(Some(_))),
+        };
+        if holds { Ok(()) } else { Err(Fault::BodyDigest(place)) }
+    }
+}
+
+impl Spelling {
+    /// Every value at `place` that can be a signature of this algorithm.
+    pub fn read(&self, finder: Finder, place: &Locator, algorithm: Algorithm) -> Vec<Vec<u8>> {
+        let separators = match (self.separator.as_str(), self.prefix.contains([',', ';', ' '])) {
+            ("", false) => ",; ",
+            (separator, _) => separator,
+        };
+        let mut signatures = Vec::new();
+        for value in finder.all(place).take(MAX_SIGNATURES) {
+            let entries = value.split(|byte| separators.as_bytes().contains(byte)).take(MAX_SIGNATURES);
+            let encoded = entries.filter_map(|entry| self.without_prefix(entry.trim_ascii()));
+            signatures
+                .extend(encoded.filter_map(|text| decode(text, self.encoding).find(|it| algorithm.fits(it.len()))));
+        }
+        signatures
+    }
+
+    fn without_prefix<'a>(&self, entry: &'a [u8]) -> Option<&'a [u8]> {
+        match self.prefix.is_empty() && self.encoding == TextEncoding::Unspecified {
+            true => unpadded(entry).rsplit(|byte| *byte == b'=').next(),
+            false => entry.strip_prefix(self.prefix.as_bytes()),
+        }
+    }
+
+    pub fn write(&self, signature: &[u8]) -> String {
+        let alphabet = if self.encoding == TextEncoding::Base64 { BASE64 } else { HEXLOWER };
+        self.prefix.clone() + &alphabet.encode(signature)
+    }
+}

@@ -1,0 +1,72 @@
+//! The time of sending, which keeps a captured request from being good for ever.
+
+use std::time::Duration;
+
+use hookrun_proto::v1::{SignatureScheme, TimestampUnit};
+
+use super::Fault;
+use crate::{
+    InvalidField,
+    json::Path,
+    rules::known_value,
+    sender::{Finder, Locator},
+    time::{days, duration_within, millis, rfc3339},
+};
+
+const DEFAULT_TOLERANCE: Duration = Duration::from_secs(300);
+/// As seconds this is in the year 5138, and as milliseconds in 1973.
+const LEAST_MILLISECONDS: i128 = 100_000_000_000;
+
+pub(crate) struct Timestamp {
+    pub places: Vec<Locator>,
+    unit: TimestampUnit,
+    /// Zero accepts any time.
+    tolerance: Duration,
+}
+
+impl Timestamp {
+    pub(super) fn compile(scheme: &SignatureScheme, batch: Option<&Path>) -> Result<Option<Self>, InvalidField> {
+        let tolerance = duration_within("tolerance", scheme.tolerance, Duration::ZERO..=days(90))?;
+        if scheme.timestamp.is_empty() {
+            let problem = "needs a signed timestamp: set `timestamp`, and put {timestamp} in `signed`";
+            return tolerance.map_or(Ok(None), |_| Err(InvalidField::new("tolerance", problem)));
+        }
+        Ok(Some(Self {
+            places: Locator::parse_all("timestamp", &scheme.timestamp, batch)?,
+            unit: known_value("timestamp_unit", scheme.timestamp_unit)?,
+            tolerance: tolerance.unwrap_or(DEFAULT_TOLERANCE),
+        }))
+    }
+
+    pub(super) fn check<'v>(&'v self, finder: Finder, now_ms: u64) -> Result<(), Fault<'v>> {
+        if self.tolerance.is_zero() {
+            return Ok(());
+        }
+        let text = finder.first(&self.places).ok_or(Fault::Incomplete(&self.places[0]))?;
+        let sent_ms = str::from_utf8(&text).ok().and_then(|text| self.read(text));
+        let age_ms = i128::from(now_ms) - sent_ms.ok_or(Fault::BadTimestamp(&self.places[0]))?;
+        match age_ms.abs() > i128::from(millis(self.tolerance)) {
+            true => Err(Fault::Stale { age_ms, tolerance: self.tolerance }),
+            false => Ok(()),
+        }
+    }
+
+    fn read(&self, text: &str) -> Option<i128> {
+        match (self.unit, text.parse::<u64>().map(i128::from)) {
+            (TimestampUnit::Milliseconds, count) => count.ok(),
+            (TimestampUnit::Unspecified, Ok(count @ LEAST_MILLISECONDS..)) => Some(count),
+            (TimestampUnit::Seconds, count) | (TimestampUnit::Unspecified, count @ Ok(_)) => Some(count.ok()? * 1000),
+            (TimestampUnit::Rfc3339 | TimestampUnit::Unspecified, _) => {
+                Some(text.parse::<jiff::Timestamp>().ok()?.as_millisecond().into())
+            }
+        }
+    }
+
+    pub fn write(&self, now_ms: u64) -> String {
+        match self.unit {
+            TimestampUnit::Unspecified | TimestampUnit::Seconds => (now_ms / 1000).to_string(),
+            TimestampUnit::Milliseconds => now_ms.to_string(),
+            TimestampUnit::Rfc3339 => rfc3339(now_ms),
+        }
+    }
+}

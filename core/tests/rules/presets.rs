@@ -1,0 +1,163 @@
+use std::{fmt::Write, fs, time::Duration};
+
+use hookrun_core::{
+    file::Definition,
+    keyword::Keyword,
+    rules::Rules,
+    sender::presets,
+    signing::{CannotSign, sign},
+    units::{format_duration, format_size},
+};
+use hookrun_proto::v1::{Sender, SenderProfile, TriggerSpec, VerifyType, sender::Kind};
+
+use crate::{
+    support::{NOW_MS, URL, assert_says, definitions, live, mistake, post, signed, trigger},
+    vectors::settings_for,
+};
+
+const PAGE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/senders.md");
+const TABLE_START: &str = "<!-- Generated from core/senders. -->\n";
+const TABLE_END: &str = "<!-- End of the generated part. -->";
+
+#[test]
+fn each_preset_accepts_what_is_signed_for_it() {
+    for (name, profile) in presets() {
+        let settings = settings_for(name);
+        if matches!(profile.scheme.as_ref().unwrap().r#type(), VerifyType::Ed25519 | VerifyType::EcdsaP256) {
+            assert_eq!(sign(&trigger(&settings), URL, None, NOW_MS, "id").err(), Some(CannotSign::PublicKey));
+            continue;
+        }
+        let rules = live(&settings);
+        let summary = signed(&settings, None).accepted(&rules).runs.remove(0).summary;
+        assert_eq!(summary.delivery_id, "id-1", "{name}");
+        assert_eq!(summary.event_type, if profile.event_type.is_empty() { "" } else { "hookrun.test" }, "{name}");
+        let own = signed(&settings, Some(br#"{"value": [{"n": 1.10}]}"#));
+        assert_says(&own.output(&rules), &["1.10"]);
+        let other_secret = format!("sender: {name}\nverify: {{secret: b3RoZXI=}}");
+        assert_eq!(own.reply(&live(&other_secret)).status, 401, "{name}");
+    }
+}
+
+#[test]
+fn the_signer_follows_the_triggers_own_settings() {
+    for settings in [
+        "",
+        "dataField: data.orders",
+        "dataField: .\nmethods: [PUT]\nverify: {secret: s3cret, type: hmac-sha512}",
+        "verify: {secret: s3cret, header: Stripe-Signature}",
+        "verify: {secret: s3cret, header: X-Sig, signed: '{timestamp}:{header:X-Nonce}:{body}', timestamp: part:t}",
+        "verify: {secret: 'a:b', type: basic}",
+        "verify: {secret: 'a b&c', type: bearer, query: key}",
+        "sender: twilio\nverify: {secret: s3cret}\nmethods: GET",
+        "sender: line\nverify: {secret: s3cret}\ndataField: events",
+    ] {
+        assert_eq!(signed(settings, None).accepted(&live(settings)).runs.len(), 1, "{settings}");
+    }
+    let twilio = "sender: twilio\nverify: {secret: s3cret}";
+    assert_eq!(signed(twilio, Some(b"b=2&a=1")).output(&live(twilio)), r#"{"b":"2","a":"1"}"#);
+
+    let refusal = |settings, body: &'static str| sign(&trigger(settings), URL, Some(body.into()), NOW_MS, "id").err();
+    assert_eq!(refusal("sender: github", "{}"), Some(CannotSign::NoSecret));
+    assert_eq!(refusal("verify: {script: 'true'}", "{}"), Some(CannotSign::Script));
+    assert_says(&refusal("sender: linear\nverify: {secret: x}", "text").unwrap().to_string(), &["/webhookTimestamp"]);
+}
+
+#[test]
+fn every_preset_can_be_written_inline() {
+    for profile in presets().values() {
+        let mut spec = definitions(b"name: a\nverify: {endpointId: ep}").unwrap().remove(0).spec;
+        spec = TriggerSpec { sender: Some(Sender { kind: Some(Kind::Profile(profile.clone())) }), ..spec };
+        let inline = Definition { name: "a".into(), spec };
+        assert_eq!(definitions(inline.to_yaml().as_bytes()).unwrap(), [inline]);
+    }
+}
+
+#[test]
+fn trigger_settings_override_a_preset() {
+    let limits = |rules: Rules| (rules.max_body_size >> 20, rules.dedupe_window, rules.drops_429);
+    let days = |count: u64| Some(Duration::from_hours(24 * count));
+    assert_eq!(limits(live("sender: meta")), (3, days(7), false));
+    assert_eq!(limits(live("sender: meta\nmaxBodySize: 2MiB\ndedupe: {window: 2d}")), (2, days(2), false));
+    assert_eq!(limits(live("sender: zoom\ndedupe: off")), (1, None, true));
+
+    let unverified = "sender: twilio\nverify: none";
+    assert_eq!(post("a=1").form().answer(&live(unverified)), "200 <Response/>");
+    assert_eq!(post("a=1").form().answer(&live(&format!("{unverified}\nrespond: {{status: 204}}"))), "204 ");
+    let by_token = live("sender: github\nverify: {type: bearer, secret: s3cret}");
+    let request = post("{}").header("authorization", "Bearer s3cret").header("x-github-event", "push");
+    assert_eq!(request.accepted(&by_token).runs[0].summary.event_type, "push");
+}
+
+#[test]
+fn mistakes_in_a_sender_are_named() {
+    for (settings, expected) in [
+        ("sender: strpie", "the nearest is `stripe`"),
+        ("sender: {schem: {}}", "line 2: unknown key `schem`; the nearest valid key is `scheme`"),
+        ("sender: {deliveryId: item:/id}", "sender.deliveryId: `item:/id` needs a sender with a `batch`"),
+        ("sender: {scheme: {signed: '{bdy}'}}", "sender.scheme.signed: {bdy} is not one of"),
+        ("sender: {scheme: {type: none}}", "sender.scheme.type"),
+        ("sender: {success: {headers: {Set-Cookie: a=b}}}", "sender.success.headers"),
+        ("sender: {handshakes: {when: /a, proof: none, reply: {body: '{json:/a|hmac}'}}}", "whatever a stranger sends"),
+        ("sender: standard-webhooks-v2a", "verify.endpointId"),
+        ("sender: discord\nverify: {secret: not-a-key}", "verify.secret: must be the sender's Ed25519 public key"),
+    ] {
+        assert_says(&mistake(settings), &[expected]);
+    }
+}
+
+#[test]
+fn what_a_handshake_echoes_is_escaped_and_bounded() {
+    let rules = live("sender: azure-event-grid\nverify: none");
+    let handshake = |code: &str| {
+        let body = serde_json::json!([{"data": {"validationCode": code}}]);
+        post(body.to_string()).header("aeg-event-type", "SubscriptionValidation").answer(&rules)
+    };
+    assert_eq!(handshake("a\",\"b"), r#"200 {"validationResponse":"a\",\"b"}"#);
+    assert_says(&handshake(&"x".repeat(5000)), &["400", "4KiB"]);
+}
+
+fn row(name: &str, profile: &SenderProfile) -> String {
+    let (scheme, rules) = (profile.scheme.as_ref().unwrap(), live(&settings_for(name)));
+    let first = |locators: &[String]| locators.first().map_or(String::new(), |locator| format!("`{locator}`"));
+    let kind = if scheme.r#type == 0 { VerifyType::HmacSha256 } else { scheme.r#type() };
+    let tolerance = match scheme.tolerance.map_or(300, |tolerance| tolerance.seconds as u64) {
+        _ if scheme.timestamp.is_empty() => String::new(),
+        0 => "any".into(),
+        seconds => format_duration(Duration::from_secs(seconds)),
+    };
+    let cells = [
+        format!("`{name}`"),
+        format!("{}{}", profile.title, if profile.third_party { " †" } else { "" }),
+        format!("{} in {}", kind.keyword(), first(&scheme.signature)),
+        tolerance,
+        first(&profile.delivery_id),
+        format_duration(rules.dedupe_window.unwrap()),
+        first(&profile.event_type),
+        if profile.batch.is_empty() { String::new() } else { format!("`{}`", profile.batch) },
+        if profile.handshakes.is_empty() { "" } else { "yes" }.into(),
+        profile.success.as_ref().map_or(202, |reply| reply.status.unwrap_or(200)).to_string(),
+        format_size(rules.max_body_size),
+    ];
+    format!("| {} |\n", cells.join(" | "))
+}
+
+#[test]
+fn the_table_of_senders_is_current() {
+    let mut table = "| `sender` | Service | Proof | Tolerance | Delivery id | Window | Event type | Batch | Handshake \
+                     | Success | Size |\n|---|---|---|---|---|---|---|---|---|---|---|\n"
+        .to_owned();
+    table.extend(presets().iter().map(|(name, profile)| row(name, profile)));
+    table += "\n| `sender` | Note |\n|---|---|\n";
+    for (name, profile) in presets().iter().filter(|(_, profile)| !profile.note.is_empty()) {
+        writeln!(table, "| `{name}` | {} |", profile.note).unwrap();
+    }
+
+    let page = fs::read_to_string(PAGE).unwrap();
+    let (before, rest) = page.split_once(TABLE_START).unwrap();
+    let current = format!("{before}{TABLE_START}\n{table}\n{}", &rest[rest.find(TABLE_END).unwrap()..]);
+    if std::env::var_os("HOOKRUN_UPDATE_DOCS").is_some() {
+        fs::write(PAGE, current).unwrap();
+    } else {
+        assert!(page == current, "docs/senders.md is stale: run this test with HOOKRUN_UPDATE_DOCS=1");
+    }
+}
