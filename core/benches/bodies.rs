@@ -54,7 +54,8 @@ const CASES: [Case; 8] = [
     },
     Case {
         name: "Split, filter and id",
-        settings: "dataField: orders\nfilter: payload.lines.exists(line, line.sku.matches('^\\w-9'))\ndedupe: {by: payload.id}",
+        settings: "dataField: orders\nfilter: payload.lines.exists(line, line.sku.matches('^[A-Z]-9'))\n\
+                   dedupe: {by: payload.id}",
         content_type: JSON,
         body: orders,
     },

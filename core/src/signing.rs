@@ -9,6 +9,7 @@ use http::{HeaderMap, HeaderName, HeaderValue, Method, header};
 use crate::{
     InvalidField,
     admission::Head,
+    body::URL_ENCODED,
     json::{self, Path},
     request::Request,
     rules::Rules,
@@ -98,7 +99,7 @@ impl<'r> Draft<'r> {
         let body = body.unwrap_or_else(|| sample(rules).into());
         let content_type = match str::from_utf8(&body) {
             Ok(text) if json::check(text).is_ok() => "application/json",
-            Ok(text) if is_form(text) => "application/x-www-form-urlencoded",
+            Ok(text) if is_form(text) => URL_ENCODED,
             Ok(_) => "text/plain; charset=utf-8",
             Err(_) => "application/octet-stream",
         };

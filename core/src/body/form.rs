@@ -2,7 +2,7 @@
 
 use std::{borrow::Cow, collections::HashMap};
 
-use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
+use encoding_rs::{Encoding, UTF_8};
 
 use super::text;
 use crate::{json, reply::Refusal, units::shorten};
@@ -25,7 +25,7 @@ impl Form {
         if let Some(text) = marked.map_err(Refusal::InvalidBody)? {
             return Self::decode_in(text.as_bytes(), Some(b"utf-8"));
         }
-        if charset.and_then(Encoding::for_label).is_some_and(|it| it == UTF_16LE || it == UTF_16BE) {
+        if text::names_utf16(charset) {
             return Self::decode_in(text::decode(body, charset).map_err(Refusal::InvalidBody)?.as_bytes(), None);
         }
         let named = |field: &[u8]| pairs(body).take(MAX_FIELDS).find(|pair| pair.0 == field).map(|pair| pair.1);

@@ -12,6 +12,9 @@ use self::form::Form;
 pub(crate) use self::{inflate::inflate, media_type::MediaType};
 use crate::{json, reply::Refusal};
 
+pub(crate) const URL_ENCODED: &str = "application/x-www-form-urlencoded";
+const MULTIPART: &str = "multipart/form-data";
+
 /// The settings that decide how a body is read.
 #[derive(Clone, Copy)]
 pub(crate) struct Reading<'a> {
@@ -25,7 +28,8 @@ pub(crate) fn payload<'a>(media: &MediaType, body: &'a [u8], reading: Reading) -
     if body.is_empty() {
         return Ok("{}".into());
     }
-    let text = text::decode(body, media.parameter("charset").as_deref());
+    let charset = media.parameter("charset");
+    let text = text::decode(body, charset.as_deref());
     if media.is_json() {
         return declared_json(text.map_err(Refusal::InvalidBody)?, media.is_json_lines());
     }
@@ -41,19 +45,20 @@ pub(crate) fn payload<'a>(media: &MediaType, body: &'a [u8], reading: Reading) -
     {
         return form_payload(&form, reading);
     }
+    // Bytes that only start like JSON in UTF-16 are not thereby text.
+    let is_guess = text::unmarked_utf16(body).is_some() && !text::names_utf16(charset.as_deref());
     Ok(match text {
         Some(text) if text.is_empty() => "{}".into(),
-        Some(text) if !text.contains('\0') => json::quote(&text).into(),
+        Some(text) if !is_guess && !text.contains('\0') => json::quote(&text).into(),
         _ => "null".into(),
     })
 }
 
 /// `None` if the body is no form. It agrees with `payload`, or a form's signature could vouch for other JSON.
 pub(crate) fn form(media: &MediaType, body: &[u8]) -> Result<Option<Form>, Refusal> {
-    match text::decode(body, media.parameter("charset").as_deref()).map(undeclared_json) {
-        Ok(Ok(_)) => Ok(None),
-        _ => read_form(media, body),
-    }
+    let is_json =
+        || matches!(text::decode(body, media.parameter("charset").as_deref()).map(undeclared_json), Ok(Ok(_)));
+    if [URL_ENCODED, MULTIPART].contains(&media.essence()) && !is_json() { read_form(media, body) } else { Ok(None) }
 }
 
 /// Senders mislabel JSON, and `curl -d` calls it a form. Other text is handed back as the error.
@@ -67,8 +72,8 @@ fn undeclared_json(text: Cow<'_, str>) -> Result<Cow<'_, str>, Cow<'_, str>> {
 
 fn read_form(media: &MediaType, body: &[u8]) -> Result<Option<Form>, Refusal> {
     match media.essence() {
-        "application/x-www-form-urlencoded" => Form::decode(body, media.parameter("charset").as_deref()).map(Some),
-        "multipart/form-data" => multipart::read(media, body).map(Some),
+        URL_ENCODED => Form::decode(body, media.parameter("charset").as_deref()).map(Some),
+        MULTIPART => multipart::read(media, body).map(Some),
         _ => Ok(None),
     }
 }

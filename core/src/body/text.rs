@@ -1,4 +1,4 @@
-//! Turns bytes into text, or says why they are not. Nothing is replaced or guessed at.
+//! Turns bytes into text, or says why they are not. No character is ever replaced.
 
 use std::borrow::Cow;
 
@@ -13,10 +13,7 @@ pub(super) fn decode<'a>(bytes: &'a [u8], charset: Option<&[u8]>) -> Result<Cow<
             return Err("the body is UTF-32, which is not supported; send UTF-8".into());
         }
         (_, Some(marked)) => marked,
-        // JSON starts with an ASCII character, so a zero beside it tells UTF-16 and its byte order.
-        ([b'{' | b'[' | b'"' | b' ' | b'\r' | b'\n', 0, ..], _) => (UTF_16LE, 0),
-        ([0, b'{' | b'[' | b'"' | b' ' | b'\r' | b'\n', ..], _) => (UTF_16BE, 0),
-        _ => (declared(charset, bytes)?, 0),
+        (_, None) => (unmarked_utf16(bytes).map_or_else(|| declared(charset, bytes), Ok)?, 0),
     };
     decode_as(encoding, &bytes[mark_length..]).ok_or_else(|| {
         let place = match encoding == UTF_8 {
@@ -25,6 +22,19 @@ pub(super) fn decode<'a>(bytes: &'a [u8], charset: Option<&[u8]>) -> Result<Cow<
         };
         format!("the body is not valid {}{place}; name its charset in Content-Type", encoding.name())
     })
+}
+
+/// JSON starts with an ASCII character, so a zero beside it tells UTF-16 and its byte order.
+pub(super) fn unmarked_utf16(bytes: &[u8]) -> Option<&'static Encoding> {
+    match bytes {
+        [b'{' | b'[' | b'"' | b' ' | b'\r' | b'\n', 0, ..] => Some(UTF_16LE),
+        [0, b'{' | b'[' | b'"' | b' ' | b'\r' | b'\n', ..] => Some(UTF_16BE),
+        _ => None,
+    }
+}
+
+pub(super) fn names_utf16(charset: Option<&[u8]>) -> bool {
+    charset.and_then(Encoding::for_label).is_some_and(|encoding| [UTF_16LE, UTF_16BE].contains(&encoding))
 }
 
 pub(super) fn decode_as<'a>(encoding: &'static Encoding, bytes: &'a [u8]) -> Option<Cow<'a, str>> {

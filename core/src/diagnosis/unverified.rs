@@ -71,9 +71,7 @@ impl Case<'_, '_> {
             }),
             Fault::BodyDigest(place) => Diagnosis::new(
                 "altered_body",
-                format!(
-                    "the signature is right, but the {place} is missing or is not the body's: check that no proxy rewrites the body"
-                ),
+                format!("the signed {place} is missing or is not the body's: check that no proxy rewrites the body"),
             ),
             Fault::BadTimestamp(place) => {
                 Diagnosis::new("bad_timestamp", format!("the {place} is not a time: check `verify.timestamp`"))
@@ -116,9 +114,7 @@ impl Case<'_, '_> {
         match names.find(|name| PROOF_LIKE_NAMES.iter().any(|word| name.contains(word))) {
             Some("authorization") => Diagnosis::new(
                 "wrong_header",
-                format!(
-                    "no {place}, but the request has `Authorization`: set `verify.type` to `bearer` or `basic`, without a `header`"
-                ),
+                format!("no {place}, but the request has `Authorization`: try `verify.type: bearer` or `basic`"),
             ),
             Some(name) => {
                 let name = shorten(&self.rules.confidential.scrub(name.into()), 80);

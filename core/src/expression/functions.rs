@@ -48,7 +48,7 @@ pub(super) fn declare(env: &mut Env) -> Result<(), DeclarationError> {
     for (name, arity, function) in OVER_BYTES {
         env.add_overload_with(name, name, (0..arity).map(|_| DYN_TYPE).collect::<Vec<_>>(), move |arguments| {
             let given: Option<Vec<_>> = arguments.iter().map(|argument| as_bytes(argument.as_ref())).collect();
-            given.and_then(|given| function(&given)).map(|value| CowVal::Owned(value)).ok_or_else(|| unfit(name))
+            Ok(CowVal::Owned(given.and_then(|given| function(&given)).ok_or_else(|| unfit(name))?))
         })?;
     }
     add_overload!(env, fn matches: (CelString, CelString) -> Result<CelBool>, id = MATCHES)?;
@@ -71,7 +71,7 @@ pub(super) fn pattern(source: &str) -> Result<Arc<Regex>, String> {
         })
 }
 
-fn as_bytes<'a>(value: &'a dyn Val) -> Option<&'a [u8]> {
+fn as_bytes(value: &dyn Val) -> Option<&[u8]> {
     let text = value.downcast_ref::<CelString>().map(|text| text.inner().as_bytes());
     text.or_else(|| value.downcast_ref::<CelBytes>().map(CelBytes::inner))
 }

@@ -24,12 +24,13 @@ use crate::{
     request::Request,
     rules::check_length,
     spelling::nearest,
-    units::{KIB, shorten},
+    units::{KIB, MIB, shorten},
 };
 
 const MAX_SOURCE_BYTES: usize = 4 * KIB;
-/// Parsing and evaluating take stack in proportion.
-const MAX_NESTING: u16 = 24;
+const MAX_NESTING: u16 = 32;
+/// Enough to parse or evaluate at that depth. Unoptimised, that takes more than a thread has.
+const STACK_BYTES: usize = if cfg!(debug_assertions) { 16 * MIB } else { MIB };
 
 static ENV: LazyLock<Arc<Env>> = LazyLock::new(|| {
     let mut env = Env::stdlib();
@@ -69,12 +70,13 @@ impl Expression {
     fn compile(field: &str, source: &str, known: &[&str]) -> Result<Self, InvalidField> {
         let invalid = |problem: String| InvalidField::new(field, problem);
         check_length(field, source, MAX_SOURCE_BYTES)?;
-        let mut tree = ENV.parser().max_recursion_depth(MAX_NESTING).parse(source).map_err(|errors| {
-            let describe = |error: &cel::ParseError| {
-                format!("line {}, column {}: {}", error.pos.0, error.pos.1, shorten(&error.msg, 160))
-            };
-            invalid(format!("is not valid CEL: {}", errors.errors.first().map(describe).unwrap_or_default()))
-        })?;
+        let mut tree =
+            with_stack(|| ENV.parser().max_recursion_depth(MAX_NESTING).parse(source)).map_err(|errors| {
+                let describe = |error: &cel::ParseError| {
+                    format!("line {}, column {}: {}", error.pos.0, error.pos.1, shorten(&error.msg, 160))
+                };
+                invalid(format!("is not valid CEL: {}", errors.errors.first().map(describe).unwrap_or_default()))
+            })?;
 
         let references = tree.references();
         let mut variables: Vec<String> = references.variables().into_iter().map(String::from).collect();
@@ -107,7 +109,7 @@ impl Expression {
         let mut context = scope.context.new_inner_scope();
         bind(&mut context).map_err(Failure::Error)?;
         context.add_variable_as_val(budget::VARIABLE, Box::new(budget.clone()));
-        let outcome = context.resolve(&self.tree);
+        let outcome = with_stack(|| context.resolve(&self.tree));
         budget.check().map_err(Failure::Error)?;
         outcome.map_err(|error| self.describe(error))
     }
@@ -138,6 +140,10 @@ impl Expression {
             _ => "a value has the wrong type for its use".into(),
         })
     }
+}
+
+fn with_stack<T>(work: impl FnOnce() -> T) -> T {
+    stacker::maybe_grow(STACK_BYTES, STACK_BYTES, work)
 }
 
 /// `a.b` or `a["b"]`, where `a` is null or otherwise has no fields.

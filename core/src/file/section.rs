@@ -44,7 +44,7 @@ macro_rules! section {
         $($(#[$attribute:meta])* $key:ident: $type:ty),* $(,)?
     }) => {
         #[derive(Default, serde::Serialize, serde::Deserialize)]
-        #[serde(rename_all = "camelCase", deny_unknown_fields)]
+        #[serde(rename_all = "camelCase", deny_unknown_fields, expecting = "keys with their values")]
         pub(super) struct $name {
             $($own: $own_type,)?
             $(

@@ -1,9 +1,9 @@
 //! The algorithms, and the spellings of their keys and signatures.
 
+use aws_lc_rs::signature::{ECDSA_P256_SHA256_ASN1, ED25519, UnparsedPublicKey, VerificationAlgorithm};
 use data_encoding::{BASE64_NOPAD, BASE64URL_NOPAD, Encoding, HEXLOWER_PERMISSIVE};
 use hmac::{EagerHash, Hmac, KeyInit, Mac};
 use hookrun_proto::v1::TextEncoding;
-use ring::signature::{ECDSA_P256_SHA256_ASN1, ED25519, UnparsedPublicKey, VerificationAlgorithm};
 use sha2::Digest;
 use subtle::ConstantTimeEq;
 

@@ -68,7 +68,7 @@ fn text_is_a_string_and_anything_else_null() {
     let rules = live("");
     assert_eq!(post("<a b=\"1\"/>").typed("application/xml").output(&rules), r#""<a b=\"1\"/>""#);
     assert_eq!(post(b"caf\xe9").typed("text/plain; charset=latin1").output(&rules), "\"café\"");
-    for bytes in [&b"caf\xe9"[..], b"\0\0\0\0", b"PK\x03\x04\0"] {
+    for bytes in [&b"caf\xe9"[..], b"\0\0\0\0", b"PK\x03\x04\0", b" \0\x12\x34"] {
         assert_eq!(post(bytes).typed("application/octet-stream").output(&rules), "null");
     }
 }
@@ -113,7 +113,8 @@ fn multipart_has_its_fields_and_files() {
         ("name=old\r\nContent-Type: text/plain; charset=latin1", b"\xe9"),
     ]);
     let expected = concat!(
-        r#"{"note":"é\r\n--b,1x\r\n","f":[{"filename":"a;\"b.bin","contentType":"image/png","size":4,"base64":"AP8NCg=="},"#,
+        r#"{"note":"é\r\n--b,1x\r\n","f":[{"filename":"a;\"b.bin","#,
+        r#""contentType":"image/png","size":4,"base64":"AP8NCg=="},"#,
         r#"{"filename":"é","contentType":"application/octet-stream","size":0,"base64":""}],"old":"é"}"#
     );
     assert_eq!(request.output(&rules), expected);

@@ -46,7 +46,7 @@ fn the_wrong_sender_or_header_gets_the_right_one() {
 
     let custom = post("{}").header("x-acme-signature", "00");
     assert_diagnosis(custom, own_header, "wrong_header", &["set `verify.header: x-acme-signature`"]);
-    assert_diagnosis(from("cloudevents"), own_header, "wrong_header", &["`bearer`"]);
+    assert_diagnosis(from("cloudevents"), own_header, "wrong_header", &["`verify.type: bearer`"]);
     assert_diagnosis(post("{}"), own_header, "unsigned", &["give the sender the secret"]);
 }
 

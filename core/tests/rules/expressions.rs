@@ -25,7 +25,8 @@ fn a_filter_reads_the_payload_headers_and_query() {
         "payload.big == 9007199254740993 && payload.big != 9007199254740992 && payload.big > 9007199254740992",
         "payload.huge == '100000000000000000001' && double(payload.huge) > 1e19",
         "payload.lines.exists(line, line.qty > 1) && payload.lines.map(line, line.sku) == ['A-1', 'B-2']",
-        "payload.lines.filter(line, has(line.qty)).size() == 1 && payload.lines.exists_one(l, l.sku.matches('^B-\\\\d$'))",
+        "payload.lines.filter(line, has(line.qty)).size() == 1",
+        "payload.lines.exists_one(l, l.sku.matches('^B-\\\\d$'))",
         "payload.lines[1].sku.lowerAscii() in ['b-2'] && 'status' in payload && size(payload.odd) == 4",
         "!has(payload.refund) && has(payload.none) && payload.none == null && payload.?refund.orValue(0) == 0",
         "payload.refund > 0 || type(payload.status) == string",
@@ -77,7 +78,7 @@ fn mistakes_are_found_when_an_expression_is_saved() {
 
 #[test]
 fn the_deepest_expressions_that_compile_also_run() {
-    let nested = (0..20).fold("payload.status".to_owned(), |inner, _| format!("string({inner}).trim().trim()"));
+    let nested = (0..30).fold("payload.status".to_owned(), |inner, _| format!("string({inner}).trim()"));
     for source in [format!("{nested} == 'paid'"), format!("{}true", "false || ".repeat(400))] {
         assert_eq!(outcome(&source), "Queued");
     }

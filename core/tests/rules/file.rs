@@ -155,6 +155,7 @@ fn bad_values_are_named() {
         ("name: a/b", &["name: use 1 to 63"]),
         ("label: x", &["name"]),
         ("- name: a\n- name: a", &["used twice"]),
+        ("orders", &["keys with their values"]),
         ("# nothing", &["no trigger"]),
         ("name: a\nverify:\nqueue: q", &["line 2", "no value"]),
         ("name: a\nverify:\n  secret:\n", &["line 3", "no value"]),

@@ -93,7 +93,8 @@ fn a_script_passes_only_on_true() {
         request.reply(&live(&format!("verify:\n  secret: s3cret\n  script: >-\n    {script}"))).status.as_u16()
     };
     for script in [
-        "constantTimeEquals(fromBase64(headers['X-Sig'].split(' ')[1]), hmacSha256(secret, headers['x-time'] + '.' + body))",
+        "constantTimeEquals(fromBase64(headers['X-Sig'].split(' ')[1]), \
+         hmacSha256(secret, headers['x-time'] + '.' + body))",
         "headers['x-sig'].substring(3) == base64(hmacSha256(secret, bytes(string(now) + '.') + bytes(body)))",
         "now - int(headers['x-time']) < 300 && query.v == '2' && url.endsWith('?v=2')",
         "hex(sha1('abc')) == 'a9993e364706816aba3e25717850c26c9cd0d89d' && size(sha512(fromHex('00'))) == 64",
