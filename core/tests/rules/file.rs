@@ -175,3 +175,14 @@ fn placeholders_in_secrets_are_filled_or_refused() {
     assert!(error("name: a\nverify: {secret: ''}").contains("is empty"));
     assert!(error("name: a\nverify: {secret: '${SET:-x}'}").contains("still a placeholder"));
 }
+
+#[test]
+fn the_manuals_examples_are_valid_triggers() {
+    for page in ["expressions", "payloads", "senders", "verification"] {
+        let text = std::fs::read_to_string(format!("{}/../docs/{page}.md", env!("CARGO_MANIFEST_DIR"))).unwrap();
+        for example in text.split("```yaml\n").skip(1).filter_map(|rest| rest.split("```").next()) {
+            let named = if example.starts_with("name:") { example.into() } else { format!("name: a\n{example}") };
+            assert_eq!(hookrun_core::file::read(named.as_bytes(), |_| Some("secret".into())).err(), None, "{example}");
+        }
+    }
+}
