@@ -133,7 +133,8 @@ fn decision(target: &Target, nonce: Nonce, verdict: Verdict) -> Decision {
             let url_serial = target.url.as_ref().map(|url| url.serial);
             Decision::Store(Append::new(target.id, target.revision, url_serial, nonce, *delivery), reply)
         }
-        Verdict::Answer(reply) => Decision::Reply(reply),
+        Verdict::Answer(reply) | Verdict::Handshake(reply) => Decision::Reply(reply),
+        Verdict::Offer(..) => Decision::Reply(Refusal::AwaitingSecret.reply()),
         Verdict::Refuse(refusal) => Decision::Reply(refusal.reply()),
     }
 }

@@ -30,7 +30,7 @@ pub async fn serve(listener: TcpListener, store: Store, stop: CancellationToken)
         .and(query)
         .and(warp::header::headers_cloned())
         .and(warp::ext::get())
-        .map(|method, query, headers, Peer(client)| Head { method, query, headers, client });
+        .map(|method, query, headers, Peer(client)| Head { method, url: String::new(), query, headers, client });
     let requests = warp::path::full().and(head).and(warp::body::stream()).then(move |path: FullPath, head, body| {
         let ingress = ingress.clone();
         async move {

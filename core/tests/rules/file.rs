@@ -13,9 +13,61 @@ state: LIVE
 queue: shop
 workflow: fulfil-order
 routeKey: eu
-verify: {type: HMAC-SHA512, secret: 0123, header: X-Sig}
+path: /webhooks/orders
+methods: [POST, put]
+sender:
+  title: Acme
+  note: Made up
+  thirdParty: true
+  scheme:
+    type: hmac-sha1
+    keyEncoding: hex
+    keyPrefix: key_
+    signature: [X-Acme, query:sig]
+    separator: " "
+    prefix: "v1,"
+    encoding: base64
+    signed: "{timestamp}{url}{body}"
+    prehash: true
+    urlForm: either-port
+    bodyDigest: query:digest
+    timestamp: part:t
+    timestampUnit: rfc3339
+    tolerance: 1m
+  payloadField: json
+  batch: events
+  deliveryId: item:/id
+  deliveryIdScope: /account
+  eventType: [X-Event, /type]
+  handshakes:
+    - {method: GET, when: query:mode, equals: "1", proof: verify-token, token: query:t, reply: {body: "{query:c}"}}
+  success: {status: 201, headers: {X-Seen: "yes"}, body: {ok: true}}
+  emptyUnauthorized: true
+  drops429: true
+  maxBodySize: 2MiB
+  dedupeWindow: 3d
+verify:
+  type: HMAC-SHA512
+  secret: 0123
+  header: X-Sig
+  query: sig
+  signed: "{timestamp}.{body}"
+  timestamp: X-Time
+  tolerance: 2m
+  verifyToken: "007"
+  endpointId: ep_1
+allowIps: [192.0.2.0/24, "2001:db8::1"]
 maxBodySize: 100KB
-dedupe: {window: 36h}
+requestTimeout: 5s
+parse: JSON-only
+dataField: data.orders
+schema: {type: object, properties: {id: {enum: [9007199254740993, "1", 1.5, "true", null]}}}
+onError: Skip
+filter: payload.status == "paid"
+dedupe: {by: [payload.shop, payload.id], window: 36h}
+output: envelope
+respond: {status: 200, headers: {X-Count: 1}, body: "{ \"a\": 1.10 }"}
+cors: {origins: [https://shop.example]}
 attemptTimeout: 90s
 retry: {maxAttempts: 5, initialBackoff: 250ms, maxBackoff: 15m}
 retention: {age: 2d, count: 0}
@@ -27,13 +79,22 @@ fn error(text: &str) -> String {
 
 #[test]
 fn every_setting_survives_a_round_trip_through_yaml_and_json() {
-    for text in [EVERY_SETTING, "name: a", "name: a\nverify: none\ndedupe: off", "name: a\nverify: {}"] {
+    for text in [
+        EVERY_SETTING,
+        "name: a",
+        "name: a\nverify: none\ndedupe: off",
+        "name: a\nverify: {}",
+        "name: a\nsender: Stripe\nschema: false",
+        "name: a\nverify: {script: 'true'}\nrespond: {body: '12'}",
+    ] {
         let read = definitions(text.as_bytes()).unwrap();
         assert_eq!(definitions(read[0].to_yaml().as_bytes()).unwrap(), read);
         assert_eq!(definitions(read[0].to_json().to_string().as_bytes()).unwrap(), read);
     }
     let spec = definitions(EVERY_SETTING.as_bytes()).unwrap().remove(0).spec;
     assert_eq!(spec.max_body_size, Some(102_400));
+    assert!(spec.schema.contains(r#"[9007199254740993,"1",1.5,"true",null]"#), "{}", spec.schema);
+    assert_eq!(spec.dedupe.unwrap().by, "[payload.shop, payload.id]");
     let verify = spec.verify.unwrap();
     assert_eq!((verify.r#type(), verify.secret()), (VerifyType::HmacSha512, "0123"));
 }
@@ -94,6 +155,7 @@ fn bad_values_are_named() {
         ("name: a/b", &["name: use 1 to 63"]),
         ("label: x", &["name"]),
         ("- name: a\n- name: a", &["used twice"]),
+        ("orders", &["keys with their values"]),
         ("# nothing", &["no trigger"]),
         ("name: a\nverify:\nqueue: q", &["line 2", "no value"]),
         ("name: a\nverify:\n  secret:\n", &["line 3", "no value"]),
@@ -112,4 +174,15 @@ fn placeholders_in_secrets_are_filled_or_refused() {
     assert!(error("name: a\nverify: {secret: '${UNSET}'}").contains("UNSET is not set"));
     assert!(error("name: a\nverify: {secret: ''}").contains("is empty"));
     assert!(error("name: a\nverify: {secret: '${SET:-x}'}").contains("still a placeholder"));
+}
+
+#[test]
+fn the_manuals_examples_are_valid_triggers() {
+    for page in ["expressions", "payloads", "senders", "verification"] {
+        let text = std::fs::read_to_string(format!("{}/../docs/{page}.md", env!("CARGO_MANIFEST_DIR"))).unwrap();
+        for example in text.split("```yaml\n").skip(1).filter_map(|rest| rest.split("```").next()) {
+            let named = if example.starts_with("name:") { example.into() } else { format!("name: a\n{example}") };
+            assert_eq!(hookrun_core::file::read(named.as_bytes(), |_| Some("secret".into())).err(), None, "{example}");
+        }
+    }
 }
