@@ -1,5 +1,6 @@
 export PATH := $(CURDIR)/target/tools/bin:$(PATH):/usr/sbin
 export GITHUB_EXAMPLES := $(CURDIR)/target/tools/node_modules/@octokit/webhooks-examples/api.github.com/index.json
+export HOOKRUN_PUBLISHED_VECTORS ?= $(CURDIR)/../shared/senders/published.json
 
 .PHONY: run test lint interop bench
 
@@ -7,7 +8,7 @@ export GITHUB_EXAMPLES := $(CURDIR)/target/tools/node_modules/@octokit/webhooks-
 run:
 	@scripts/need redis curl openssl
 	cargo build --locked
-	@scripts/demo $(or $(CARGO_TARGET_DIR),target)/debug/hookrun
+	@HOOKRUN_DATA_DIR=target/demo scripts/demo $(or $(CARGO_TARGET_DIR),target)/debug/hookrun
 
 test:
 	@scripts/need redis curl openssl ps

@@ -3,6 +3,7 @@
 mod commands;
 mod connection;
 mod dev_dir;
+mod input;
 mod print;
 mod server;
 
@@ -11,7 +12,7 @@ use std::{io, process::ExitCode};
 use clap::{Parser, Subcommand};
 use tracing::level_filters::LevelFilter;
 
-use self::commands::{apply, dev, exec, run, serve, trigger};
+use self::commands::{apply, dev, exec, run, serve, status, tail, trigger};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -41,8 +42,12 @@ enum Command {
     Apply(apply::Apply),
     /// Manage triggers
     Trigger(trigger::Triggers),
-    /// Look at and repair runs
+    /// Find, read and repair runs
     Run(run::Runs),
+    /// Follow the changes of runs as they happen
+    Tail(tail::Tail),
+    /// Show backlogs, memory and executors
+    Status(status::Status),
     /// Run a command for each run of a queue
     Exec(exec::Exec),
 }
@@ -59,6 +64,8 @@ async fn main() -> ExitCode {
         Command::Apply(command) => command.run().await,
         Command::Trigger(command) => command.run().await,
         Command::Run(command) => command.run().await,
+        Command::Tail(command) => command.run().await,
+        Command::Status(command) => command.run().await,
         Command::Exec(command) => command.run().await,
     };
     let Err(error) = result else { return ExitCode::SUCCESS };

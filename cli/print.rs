@@ -18,12 +18,12 @@ pub struct Format {
 pub type Column = (&'static str, &'static str);
 
 /// JSON goes out row by row. A table waits for all of its rows, to align them.
-pub struct Listing {
-    columns: &'static [Column],
+pub struct Listing<'a> {
+    columns: &'a [Column],
     table: Option<Vec<Vec<String>>>,
 }
 
-impl Listing {
+impl Listing<'_> {
     pub fn add(&mut self, row: &Value) -> io::Result<()> {
         let Some(table) = &mut self.table else { return line(row) };
         table.push(self.columns.iter().map(|(_, at)| row.pointer(at).map(cell).unwrap_or_default()).collect());
@@ -36,9 +36,15 @@ impl Listing {
 }
 
 impl Format {
-    pub fn listing(self, columns: &'static [Column]) -> Listing {
+    pub fn listing(self, columns: &[Column]) -> Listing<'_> {
         let headings = columns.iter().map(|(heading, _)| (*heading).into()).collect();
         Listing { columns, table: (!self.json).then(|| vec![headings]) }
+    }
+
+    pub fn rows(self, columns: &[Column], rows: impl IntoIterator<Item = Value>) -> io::Result<()> {
+        let mut listing = self.listing(columns);
+        rows.into_iter().try_for_each(|row| listing.add(&row))?;
+        listing.finish()
     }
 
     /// For people, every value that is set, under its path.
@@ -69,6 +75,15 @@ pub fn bytes(bytes: &[u8]) -> io::Result<()> {
 
 pub fn time(timestamp: Option<prost_types::Timestamp>) -> Option<String> {
     timestamp.map(|timestamp| rfc3339(unix_ms(timestamp)))
+}
+
+pub fn if_set(text: &str) -> Option<&str> {
+    Some(text).filter(|text| !text.is_empty())
+}
+
+/// Such as `1 run` and `2 runs`.
+pub fn counted(count: usize, thing: &str) -> String {
+    format!("{count} {thing}{}", if count == 1 { "" } else { "s" })
 }
 
 /// Senders choose much of what is shown, so control characters must not reach the terminal.

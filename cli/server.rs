@@ -4,7 +4,10 @@ use std::{net::SocketAddr, time::Duration};
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::{Args, builder::BoolishValueParser};
-use hookrun_core::units::parse_duration;
+use hookrun_core::{
+    address::{Network, parse_network},
+    units::parse_duration,
+};
 use hookrun_service::{Shutdown, Signals};
 use hookrun_store::{RedisSettings, SecretKey, Store};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
@@ -107,6 +110,14 @@ impl Lifecycle {
         let drain_delay = self.drain_delay.unwrap_or(Duration::from_secs(if self.ops.is_some() { 5 } else { 0 }));
         shutdown.run(signals, drain_delay, self.shutdown_timeout, work(shutdown.clone())).await?
     }
+}
+
+#[derive(Args)]
+pub struct Proxies {
+    /// The addresses or networks whose X-Forwarded-For is believed, such as 10.0.0.0/8,192.0.2.1
+    #[arg(long, env = "HOOKRUN_TRUSTED_PROXIES", value_delimiter = ',', value_name = "NETWORKS")]
+    #[arg(value_parser = |text: &str| parse_network(text.trim()))]
+    pub trusted_proxies: Vec<Network>,
 }
 
 #[derive(Args)]

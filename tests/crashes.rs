@@ -117,7 +117,7 @@ async fn a_torn_log_is_repaired_and_later_writes_survive_the_next_restart() {
     fs::File::options().append(true).open(log).unwrap().write_all(torn.as_bytes()).unwrap();
 
     let process = dev.start().await;
-    process.wait_for("unreadable bytes").await;
+    process.wait_for("cut an unfinished write").await;
     post(&url, "2").accepted().await;
     dev.kill(process).await;
     let _process = dev.start().await;

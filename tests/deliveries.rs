@@ -130,10 +130,11 @@ async fn dedupe_is_per_trigger_on_any_default_header_and_ends_with_its_window() 
     assert_eq!([stack.counts("first").await.queued, stack.counts("second").await.queued], [3, 5]);
 
     stack.live("first", "dedupe: {window: 50ms}").await;
-    until("the id to be forgotten", async || stack.site.ask::<Vec<String>>(&["KEYS", "*dedupe*"]).await.is_empty())
-        .await;
-    post(&first, "{}").id("same").accepted().await;
-    assert_eq!(stack.counts("first").await.queued, 4);
+    let again = async || {
+        post(&first, "{}").id("same").accepted().await;
+        stack.counts("first").await.queued == 4
+    };
+    until("the window to end", again).await;
 }
 
 #[tokio::test]

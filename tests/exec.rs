@@ -53,7 +53,7 @@ async fn an_executor_that_is_killed_mid_run_loses_nothing() {
     let command = doomed.wait_for("started ").await.parse().unwrap();
     doomed.signal(Signal::KILL);
     doomed.exit().await;
-    send_signal(command, Signal::KILL);
+    until("its command to be killed", async || !is_running(command)).await;
 
     let next = exec(&stack, &[], "echo got $(cat)");
     assert_eq!(next.wait_for("got ").await, "[1.10]");

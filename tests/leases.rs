@@ -73,7 +73,7 @@ async fn triggers_take_turns() {
 async fn settling_is_safe_to_repeat_and_each_item_gets_its_own_result() {
     let stack = one_run("").await;
     let lease = stack.subscribe(LONG_LEASE, 1).await.lease().await;
-    let with_result = |result: Vec<u8>| Some(Outcome::Complete(Complete { result: result.into() }));
+    let with_result = |result: Vec<u8>| Some(Outcome::Complete(Complete { result: result.into(), reply: None }));
     let forged = format!("{}.{}", lease.run().id, "a".repeat(16));
     let settlements = vec![
         Settlement { token: "nonsense".into(), outcome: Some(complete()) },

@@ -53,7 +53,7 @@ async fn runs_are_listed_and_counted_by_state() {
             assert_eq!(ids(&stack.list(filter, page_size).await), expected, "{state:?}");
         }
     }
-    let counts = RunCounts { succeeded: 1, queued: 3, retrying: 1, failed: 1, running: 1, cancelled: 3 };
+    let counts = RunCounts { succeeded: 1, queued: 3, retrying: 1, failed: 1, running: 1, cancelled: 3, filtered: 0 };
     assert_eq!(stack.counts("orders").await, counts);
     let leased: Vec<_> =
         stack.subscribe(LONG_LEASE, 9).await.leases(3).await.into_iter().flat_map(|it| it.run).collect();
@@ -100,7 +100,12 @@ async fn retention_removes_finished_runs_by_count_and_age_and_leaves_nothing_beh
     let mut leases = executor.leases(6).await;
     leases.sort_by_key(|lease| lease.run().delivery_id.clone());
     settle(&stack.client, &leases[0], fail("kept")).await;
-    settle_all(&stack.client, &leases[1..], settlement::Outcome::Complete(Complete { result: "result".into() })).await;
+    settle_all(
+        &stack.client,
+        &leases[1..],
+        settlement::Outcome::Complete(Complete { result: "result".into(), reply: None }),
+    )
+    .await;
     until("the oldest to go", async || ids(&stack.runs().await) == [5, 4, 0]).await;
     post(&url, "{}").id(1).accepted().await;
 
@@ -109,8 +114,12 @@ async fn retention_removes_finished_runs_by_count_and_age_and_leaves_nothing_beh
     stack.cli(&["run", "discard", &leases[0].run().id]).await.ok();
     let uid = stack.trigger("orders").await.uid;
     let mut keys: Vec<String> = stack.site.ask(&["KEYS", &format!("*{uid}*")]).await;
+    keys.retain(|key| !key.ends_with(":activity"));
     keys.sort();
-    assert_eq!(keys.iter().map(|key| key.rsplit(':').next().unwrap()).collect::<Vec<_>>(), ["runs", "trigger"]);
-    assert_eq!(stack.site.ask::<u64>(&["XLEN", &keys[0]]).await, 0);
-    assert_eq!(stack.site.ask::<u64>(&["HGET", &keys[1], "bytes"]).await, 0);
+    assert_eq!(
+        keys.iter().map(|key| key.rsplit(':').next().unwrap()).collect::<Vec<_>>(),
+        ["counters", "runs", "trigger"]
+    );
+    assert_eq!(stack.site.ask::<u64>(&["XLEN", &keys[1]]).await, 0);
+    assert_eq!(stack.site.ask::<u64>(&["HGET", &keys[2], "bytes"]).await, 0);
 }

@@ -1,9 +1,6 @@
 //! `apply`: makes the server's triggers match a file.
 
-use std::{
-    io::Read,
-    path::{Path, PathBuf},
-};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use clap::Args;
@@ -17,9 +14,10 @@ use serde_json::json;
 use similar::{ChangeTag, TextDiff};
 use tonic::Code;
 
-use super::trigger::{AWAITING_SECRET, definition, to_json};
+use super::trigger::view::{AWAITING_SECRET, definition, to_json};
 use crate::{
     connection::{Connection, reply},
+    input,
     print::{Format, printable},
 };
 
@@ -39,7 +37,8 @@ pub struct Apply {
 
 impl Apply {
     pub async fn run(self) -> Result<()> {
-        let definitions = read_file(&self.file).with_context(|| self.file.display().to_string())?;
+        let definitions =
+            file::read(&input::read(&self.file)?, input::variable).with_context(|| self.file.display().to_string())?;
         let client = self.connection.client()?;
         for definition in &definitions {
             self.apply(&client, definition).await.with_context(|| format!("trigger `{}`", definition.name))?;
@@ -77,15 +76,6 @@ impl Apply {
         }
         Ok(self.format.outcome(&object, &report)?)
     }
-}
-
-fn read_file(path: &Path) -> Result<Vec<Definition>> {
-    let mut bytes = Vec::new();
-    match path.to_str() {
-        Some("-") => std::io::stdin().read_to_end(&mut bytes)?,
-        _ => std::fs::File::open(path)?.read_to_end(&mut bytes)?,
-    };
-    Ok(file::read(&bytes, |name| std::env::var(name).ok())?)
 }
 
 /// Changed lines of the trigger file, each nested one under the key that it belongs to.

@@ -9,7 +9,7 @@ use tokio_util::sync::CancellationToken;
 use crate::{
     dev_dir::{self, DevDir},
     print,
-    server::{self, GrpcOptions, Lifecycle},
+    server::{self, GrpcOptions, Lifecycle, Proxies},
 };
 
 #[derive(Args)]
@@ -22,6 +22,8 @@ pub struct Dev {
     /// The URL at which senders reach it, such as a tunnel's [default: the --http address]
     #[arg(long, env = "HOOKRUN_PUBLIC_URL", value_parser = server::public_url, value_name = "URL")]
     public_url: Option<String>,
+    #[command(flatten)]
+    proxies: Proxies,
     #[command(flatten)]
     grpc: GrpcOptions,
     #[command(flatten)]
@@ -51,7 +53,12 @@ impl Dev {
                 "Hookrun is ready.\n  Senders  {public_url}\n  gRPC     {server_url}\n  API key  in {}",
                 self.dir.path.join(dev_dir::OWNER_KEY).display()
             ))?;
-            let ingress = hookrun_ingress::serve(http, store.clone(), shutdown.stopping.clone());
+            let ingress = hookrun_ingress::serve(
+                http,
+                store.clone(),
+                self.proxies.trusted_proxies.clone(),
+                shutdown.stopping.clone(),
+            );
             let dispatcher = hookrun_dispatcher::serve(grpc, store.clone(), self.grpc.settings(public_url), shutdown);
             Ok(tokio::join!(ingress, dispatcher).1?)
         });
@@ -68,6 +75,13 @@ impl Dev {
             Ok(()) | Err(hookrun_store::Error::AlreadyInitialised) => {}
             Err(error) => return Err(error.into()),
         }
-        Store::open(redis, key).await.with_context(|| format!("cannot open the data with {}", key_file.display()))
+        let store = Store::open(redis, key)
+            .await
+            .with_context(|| format!("cannot open the data with {}", key_file.display()))?;
+        // Its file was deleted, so this is a new one.
+        if store.find_api_key(&owner_key).await?.is_none() {
+            store.set_owner_key(&owner_key).await?;
+        }
+        Ok(store)
     }
 }

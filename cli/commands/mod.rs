@@ -3,4 +3,6 @@ pub mod dev;
 pub mod exec;
 pub mod run;
 pub mod serve;
+pub mod status;
+pub mod tail;
 pub mod trigger;

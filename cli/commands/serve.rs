@@ -7,7 +7,7 @@ use hookrun_store::MAX_PARTITIONS;
 
 use crate::{
     print,
-    server::{self, GrpcOptions, Lifecycle, RedisOptions},
+    server::{self, GrpcOptions, Lifecycle, Proxies, RedisOptions},
 };
 
 #[derive(Args)]
@@ -16,6 +16,9 @@ pub struct Init {
     #[arg(long, env = "HOOKRUN_PARTITIONS", default_value = "1", value_name = "N")]
     #[arg(value_parser = value_parser!(u16).range(1..=i64::from(MAX_PARTITIONS)))]
     partitions: u16,
+    /// For a Redis that is prepared already: replace its owner key, and change nothing else
+    #[arg(long)]
+    new_owner_key: bool,
     #[command(flatten)]
     redis: RedisOptions,
 }
@@ -24,7 +27,12 @@ impl Init {
     pub async fn run(self) -> Result<()> {
         let (settings, key, owner_key) =
             (self.redis.settings(), self.redis.secret_key()?, hookrun_store::new_api_key());
-        server::with_patience(async || hookrun_store::init(&settings, &key, self.partitions, &owner_key).await).await?;
+        if self.new_owner_key {
+            self.redis.open().await?.set_owner_key(&owner_key).await?;
+        } else {
+            server::with_patience(async || hookrun_store::init(&settings, &key, self.partitions, &owner_key).await)
+                .await?;
+        }
         Ok(print::line(owner_key)?)
     }
 }
@@ -35,6 +43,8 @@ pub struct Ingress {
     #[arg(long, env = "HOOKRUN_HTTP", default_value = "0.0.0.0:8080", value_name = "ADDR")]
     http: String,
     #[command(flatten)]
+    proxies: Proxies,
+    #[command(flatten)]
     redis: RedisOptions,
     #[command(flatten)]
     lifecycle: Lifecycle,
@@ -44,7 +54,13 @@ impl Ingress {
     pub async fn run(self) -> Result<()> {
         let store = self.redis.open().await?;
         let serve = self.lifecycle.run(Signals::catch()?, &store, async |shutdown| {
-            hookrun_ingress::serve(server::listen("http", &self.http).await?, store.clone(), shutdown.stopping).await;
+            hookrun_ingress::serve(
+                server::listen("http", &self.http).await?,
+                store.clone(),
+                self.proxies.trusted_proxies,
+                shutdown.stopping,
+            )
+            .await;
             Ok(())
         });
         serve.await

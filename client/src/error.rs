@@ -17,9 +17,10 @@ pub enum Error {
 impl Error {
     /// Whether the same call may succeed later.
     pub fn is_transient(&self) -> bool {
+        use Code::*;
         let lasting =
-            [Code::Unauthenticated, Code::PermissionDenied, Code::InvalidArgument, Code::NotFound, Code::Unimplemented];
-        matches!(self, Self::Call(status) if !lasting.contains(&status.code()) && status.code() != Code::DataLoss)
+            [Unauthenticated, PermissionDenied, InvalidArgument, NotFound, Unimplemented, OutOfRange, DataLoss];
+        matches!(self, Self::Call(status) if !lasting.contains(&status.code()))
     }
 }
 
@@ -33,6 +34,10 @@ impl From<Status> for Error {
 fn describe(status: &Status) -> String {
     match std::iter::successors(status.source(), |&error| error.source()).last() {
         Some(cause) => format!("cannot reach the Hookrun server: {cause}"),
+        // The ingress answers 404, which gRPC reads as this.
+        None if status.code() == Code::Unimplemented => {
+            "the server does not know this call: its address must be the dispatcher's gRPC one, not the senders'".into()
+        }
         None => status.message().into(),
     }
 }

@@ -17,6 +17,7 @@
 mod client;
 mod error;
 mod executor;
+mod watch;
 
 /// The API's messages and service stubs.
 pub use hookrun_proto::v1 as api;
@@ -25,4 +26,5 @@ pub use self::{
     client::{ApiKey, Client, Connection},
     error::Error,
     executor::{Executor, Job, Outcome},
+    watch::Watch,
 };

@@ -24,6 +24,7 @@ use crate::{
 const MAX_LIGHT_BODY_BYTES: usize = 64 * KIB;
 
 /// All of a request but its body.
+#[derive(Clone)]
 pub struct Head {
     pub method: Method,
     /// The public URL with the path as it was requested, without the query. Empty if it is not known.
@@ -158,7 +159,7 @@ fn answer(rules: &Rules, head: &Head, request: &Request, to: &Handshake, key: Op
     Ok(with_cors(rules, head, to.answer(request, key.as_deref())?))
 }
 
-fn check_size(rules: &Rules, size: usize) -> Result<(), Refusal> {
+pub(crate) fn check_size(rules: &Rules, size: usize) -> Result<(), Refusal> {
     if size > rules.max_body_size { Err(Refusal::TooLarge { limit_bytes: rules.max_body_size }) } else { Ok(()) }
 }
 
@@ -168,14 +169,25 @@ pub fn refusal_reply(rules: &Rules, head: &Head, refusal: &Refusal) -> Reply {
         Refusal::Unauthorized if rules.sender.empty_unauthorized => Reply::empty(StatusCode::UNAUTHORIZED),
         _ => refusal.reply(),
     };
+    if reply.status == StatusCode::TOO_MANY_REQUESTS && rules.drops_429 {
+        reply.status = StatusCode::SERVICE_UNAVAILABLE;
+    }
     if *refusal == Refusal::MethodNotAllowed {
         reply.headers.insert(header::ALLOW, allowed_methods(rules));
     }
     with_cors(rules, head, reply)
 }
 
-/// Adds the trigger's CORS headers to a reply that was made elsewhere.
-pub fn with_cors(rules: &Rules, head: &Head, mut reply: Reply) -> Reply {
+/// The reply to a sender that waited for runs which all succeeded.
+pub fn success_reply(rules: &Rules, head: &Head, from_executor: Option<Reply>) -> Reply {
+    let default = || match rules.success == Reply::received() {
+        true => Reply { status: StatusCode::OK, ..Reply::received() },
+        false => rules.success.clone(),
+    };
+    with_cors(rules, head, from_executor.unwrap_or_else(default))
+}
+
+fn with_cors(rules: &Rules, head: &Head, mut reply: Reply) -> Reply {
     if let Some(cors) = &rules.cors {
         cors.add_headers(head, &mut reply);
     }

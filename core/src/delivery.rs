@@ -34,6 +34,8 @@ pub struct NewRun {
     pub item: Option<Bytes>,
     /// Set when each item of a split has its own id.
     pub dedupe_key: Option<DedupeKey>,
+    /// A digest of its `orderBy` key.
+    pub order_key: Option<DedupeKey>,
     pub standing: Standing,
 }
 
@@ -45,6 +47,8 @@ pub enum Standing {
     Filtered(String),
     /// An expression ended in this error.
     Failed(String),
+    /// A test that is not to be dispatched.
+    Recorded,
 }
 
 /// The small facts about a run, which lists show. A stored format: never reuse or change a tag.
@@ -72,6 +76,11 @@ pub struct Summary {
     pub parse: i32,
     #[prost(string, tag = "10")]
     pub payload_field: String,
+    #[prost(bool, tag = "11")]
+    pub is_test: bool,
+    /// The id of the run that this one replays.
+    #[prost(string, tag = "12")]
+    pub replay_of: String,
 }
 
 /// What a run's output is made from. A stored format.

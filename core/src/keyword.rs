@@ -1,8 +1,8 @@
 //! How people spell the API's enum values: `hmac-sha256` for `VERIFY_TYPE_HMAC_SHA256`.
 
 use hookrun_proto::v1::{
-    ErrorAction, HandshakeProof, OutputFormat, ParseMode, RunState, TextEncoding, TimestampUnit, TriggerState, UrlForm,
-    VerifyType,
+    ErrorAction, HandshakeProof, OutputFormat, ParseMode, RepairAction, RunState, TextEncoding, TimestampUnit,
+    TriggerState, UrlForm, VerifyType,
 };
 
 pub trait Keyword: Copy + TryFrom<i32> {
@@ -37,6 +37,7 @@ keywords! {
     HandshakeProof => "HANDSHAKE_PROOF_",
     OutputFormat => "OUTPUT_FORMAT_",
     ParseMode => "PARSE_MODE_",
+    RepairAction => "REPAIR_ACTION_",
     RunState => "RUN_STATE_",
     TextEncoding => "TEXT_ENCODING_",
     TimestampUnit => "TIMESTAMP_UNIT_",

@@ -11,6 +11,7 @@ pub mod delivery;
 pub mod diagnosis;
 mod expression;
 pub mod file;
+pub mod flow;
 mod json;
 pub mod keyword;
 pub mod mask;

@@ -9,6 +9,9 @@ pub const DEFAULT_QUEUE: &str = "default";
 /// Stands for every namespace.
 pub const ANY_NAMESPACE: &str = "-";
 
+/// Every API key starts with it, so that one can be recognised where it does not belong.
+pub const API_KEY_PREFIX: &str = "hrk_";
+
 const MAX_NAME_BYTES: usize = 63;
 
 /// The one rule for the names of triggers, queues and namespaces. Storage relies on their having no `/` or space.
@@ -59,6 +62,11 @@ pub struct TriggerName {
 impl TriggerName {
     pub fn new(namespace: &str, name: &str) -> Self {
         Self { namespace: namespace.into(), name: name.into() }
+    }
+
+    /// `None` is every namespace.
+    pub fn is_in(&self, namespace: Option<&str>) -> bool {
+        namespace.is_none_or(|namespace| namespace == self.namespace)
     }
 
     pub fn parse(field: &str, text: &str) -> Result<Self, InvalidField> {

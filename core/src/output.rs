@@ -15,6 +15,24 @@ use crate::{
 /// The output of a stored run, under the settings that held when it arrived.
 /// Fails only if the record is not one that admission made.
 pub fn render(summary: &Summary, content: &Content) -> Result<Bytes, String> {
+    let stored = content.item.as_ref().unwrap_or(&content.body);
+    with_payload(summary, content, |request, payload| match summary.output() {
+        OutputFormat::Merged => merged(payload.trim_ascii(), summary.received_ms).into(),
+        OutputFormat::Envelope => {
+            let (body, headers, query) = (payload.trim_ascii(), request.headers_json(), request.query_json());
+            format!(r#"{{"body":{body},"headers":{headers},"query":{query}}}"#).into()
+        }
+        OutputFormat::Payload | OutputFormat::Unspecified if payload.as_bytes() == stored => stored.clone(),
+        OutputFormat::Payload | OutputFormat::Unspecified => Bytes::copy_from_slice(payload.as_bytes()),
+    })
+}
+
+/// Reads a stored run's request and payload as they were read when it arrived.
+pub(crate) fn with_payload<T>(
+    summary: &Summary,
+    content: &Content,
+    use_them: impl FnOnce(&Request, &str) -> T,
+) -> Result<T, String> {
     let reading = Reading {
         json_only: summary.parse() == ParseMode::JsonOnly,
         payload_field: &summary.payload_field,
@@ -26,16 +44,7 @@ pub fn render(summary: &Summary, content: &Content) -> Result<Bytes, String> {
         Some(item) => str::from_utf8(item).map_err(|error| error.to_string())?,
         None => request.payload().map_err(|refusal| refusal.message())?,
     };
-    let stored = content.item.as_ref().unwrap_or(&content.body);
-    Ok(match summary.output() {
-        OutputFormat::Merged => merged(payload.trim_ascii(), summary.received_ms).into(),
-        OutputFormat::Envelope => {
-            let (body, headers, query) = (payload.trim_ascii(), request.headers_json(), request.query_json());
-            format!(r#"{{"body":{body},"headers":{headers},"query":{query}}}"#).into()
-        }
-        OutputFormat::Payload | OutputFormat::Unspecified if payload.as_bytes() == stored => stored.clone(),
-        OutputFormat::Payload | OutputFormat::Unspecified => Bytes::copy_from_slice(payload.as_bytes()),
-    })
+    Ok(use_them(&request, payload))
 }
 
 fn merged(payload: &str, received_ms: u64) -> String {

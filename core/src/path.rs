@@ -13,6 +13,12 @@ pub fn normalize(path: &str) -> &str {
     path.strip_suffix('/').unwrap_or(path)
 }
 
+/// Whether a trigger could have this path, so that it is worth looking up.
+pub fn is_possible(path: &str) -> bool {
+    let spec = TriggerSpec { path: path.into(), verify: Some(Default::default()), ..TriggerSpec::default() };
+    compile(&spec).is_ok_and(|path| path.is_some())
+}
+
 pub(crate) fn compile(spec: &TriggerSpec) -> Result<Option<String>, InvalidField> {
     if spec.path.is_empty() {
         return Ok(None);

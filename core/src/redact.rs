@@ -4,12 +4,12 @@ use bytes::Bytes;
 use hookrun_proto::v1::{HttpHeader, HttpRequest};
 use memchr::memmem;
 
-use crate::{admission::Head, sender::Locator};
+use crate::{admission::Head, names::API_KEY_PREFIX, sender::Locator};
 
 pub(crate) const REDACTED: &str = "[redacted]";
 /// A shorter secret turns up by chance inside other values, so it counts only as a whole value.
 const MIN_EMBEDDED_SECRET_BYTES: usize = 8;
-const CREDENTIAL_NAME_ENDINGS: [&str; 11] = [
+const CREDENTIAL_NAME_ENDINGS: [&str; 13] = [
     "authorization",
     "cookie",
     "password",
@@ -21,6 +21,8 @@ const CREDENTIAL_NAME_ENDINGS: [&str; 11] = [
     "auth_token",
     "access-token",
     "access_token",
+    "webhook_token",
+    "verify_token",
 ];
 /// A run's payload is read again from its stored request, so these must stay.
 const BODY_HEADERS: [&str; 2] = ["content-type", "content-encoding"];
@@ -56,8 +58,12 @@ impl Confidential {
     }
 
     fn hides_header(&self, name: &str, value: &[u8]) -> bool {
+        let is_token = name.ends_with("-token") && !name.contains("idempotency");
         !BODY_HEADERS.contains(&name)
-            && (is_credential(name) || self.places.iter().any(|place| place.is_header(name)) || self.shows_in(value))
+            && (is_token
+                || is_credential(name)
+                || self.places.iter().any(|place| place.is_header(name))
+                || self.shows_in(value))
     }
 
     /// Keeps every other parameter exactly as it was written.
@@ -79,7 +85,9 @@ impl Confidential {
 
     fn shows_in(&self, value: &[u8]) -> bool {
         let mut secrets = self.values.iter().map(|secret| secret.trim().as_bytes()).filter(|it| !it.is_empty());
-        secrets.any(|it| value == it || it.len() >= MIN_EMBEDDED_SECRET_BYTES && memmem::find(value, it).is_some())
+        value.starts_with(API_KEY_PREFIX.as_bytes())
+            || secrets
+                .any(|it| value == it || it.len() >= MIN_EMBEDDED_SECRET_BYTES && memmem::find(value, it).is_some())
     }
 }
 

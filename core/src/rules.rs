@@ -10,6 +10,8 @@ use crate::{
     address::{self, Network},
     body::Reading,
     cors::Cors,
+    flow::Flow,
+    json,
     names::queue_or_default,
     path,
     redact::Confidential,
@@ -18,7 +20,7 @@ use crate::{
     sender::{self, Sender},
     time::{HOUR, MILLISECOND, SECOND, days, duration_within},
     trigger::Trigger,
-    units::{MIB, format_size, shorten},
+    units::{KIB, MIB, format_size, shorten},
     verify::{Check, Verifier},
 };
 
@@ -27,6 +29,7 @@ pub const MAX_BODY_SIZE: usize = 25 * MIB;
 
 const MAX_TEXT_BYTES: usize = 200;
 const MAX_DESCRIPTION_BYTES: usize = 4000;
+const MAX_SAMPLE_BYTES: usize = 64 * KIB;
 const MAX_TAGS: usize = 32;
 const METHODS: [Method; 5] = [Method::POST, Method::PUT, Method::PATCH, Method::DELETE, Method::GET];
 
@@ -39,6 +42,9 @@ pub struct Rules {
     pub retry: Retry,
     pub attempt_timeout: Duration,
     pub retention: Retention,
+    pub flow: Flow,
+    /// How long a reply is held for the runs to end.
+    pub wait: Option<Duration>,
     /// Without a trailing slash.
     pub path: Option<String>,
     pub request_timeout: Duration,
@@ -102,6 +108,8 @@ impl Rules {
                 age: duration_within("retention.age", retention.age, Duration::ZERO..=days(3650))?.unwrap_or(days(7)),
                 count: retention.count.unwrap_or(10_000),
             },
+            flow: Flow::compile(spec)?,
+            wait: wait(spec.respond.as_ref())?,
             path: path::compile(spec)?,
             request_timeout: duration_within("request_timeout", spec.request_timeout, MILLISECOND..=600 * SECOND)?
                 .unwrap_or(30 * SECOND),
@@ -130,6 +138,11 @@ impl Rules {
         self.verifier.as_ref().is_some_and(Verifier::signs_url)
     }
 
+    /// Whether many runs can be stored as something other than ready to lease.
+    pub fn filters_or_orders(&self) -> bool {
+        self.plan.filters_or_orders()
+    }
+
     pub(crate) fn reading(&self) -> Reading<'_> {
         Reading {
             json_only: self.plan.summary.parse() == ParseMode::JsonOnly,
@@ -152,6 +165,10 @@ fn check_texts(spec: &TriggerSpec) -> Result<(), InvalidField> {
         if text.contains(char::is_control) {
             return Err(InvalidField::new(field, "must be one line, without control characters"));
         }
+    }
+    check_length("sample_payload", &spec.sample_payload, MAX_SAMPLE_BYTES)?;
+    if !spec.sample_payload.is_empty() {
+        json::check(&spec.sample_payload).map_err(|_| InvalidField::new("sample_payload", "is not valid JSON"))?;
     }
     check_length("description", &spec.description, MAX_DESCRIPTION_BYTES)
 }
@@ -196,6 +213,14 @@ fn methods(names: &[String]) -> Result<Vec<Method>, InvalidField> {
 fn fixed_reply(respond: Option<&Respond>) -> Result<Option<Reply>, InvalidField> {
     let fixed = respond.filter(|it| it.status.is_some() || it.body.is_some() || !it.headers.is_empty());
     fixed.map(|it| Reply::fixed(it.status, &it.headers, it.body())).transpose().map_err(|it| it.within("respond"))
+}
+
+fn wait(respond: Option<&Respond>) -> Result<Option<Duration>, InvalidField> {
+    let wait = duration_within("respond.wait", respond.and_then(|it| it.wait), MILLISECOND..=300 * SECOND)?;
+    if wait.is_some() && fixed_reply(respond)?.is_some() {
+        return Err(InvalidField::new("respond.wait", "sends the executor's reply, so it cannot go with a fixed one"));
+    }
+    Ok(wait)
 }
 
 fn confidential(trigger: &Trigger, verifier: Option<&Verifier>) -> Confidential {

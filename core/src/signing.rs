@@ -29,7 +29,7 @@ pub struct SignedRequest {
     pub body: Bytes,
 }
 
-#[derive(Debug, PartialEq, thiserror::Error)]
+#[derive(Debug, Clone, PartialEq, thiserror::Error)]
 pub enum CannotSign {
     #[error("the trigger has no secret yet")]
     NoSecret,

@@ -2,7 +2,10 @@
 
 use std::{ops::RangeInclusive, time::Duration};
 
-use crate::{InvalidField, units::format_duration};
+use crate::{
+    InvalidField,
+    units::{format_duration, parse_duration},
+};
 
 pub const MILLISECOND: Duration = Duration::from_millis(1);
 pub const SECOND: Duration = Duration::from_secs(1);
@@ -32,6 +35,13 @@ pub fn unix_ms(timestamp: prost_types::Timestamp) -> u64 {
 /// Such as `2026-05-14T10:00:00.000Z`.
 pub fn rfc3339(unix_ms: u64) -> String {
     format!("{:.3}", jiff::Timestamp::from_millisecond(unix_ms as i64).unwrap_or(jiff::Timestamp::MAX))
+}
+
+/// Reads `2026-05-14T10:00:00Z`, or a duration such as `6h` for that long ago.
+pub fn parse_moment(text: &str, now_ms: u64) -> Result<u64, String> {
+    let ago = || parse_duration(text).map(|ago| now_ms.saturating_sub(millis(ago)));
+    let moment = text.parse::<jiff::Timestamp>().map(|time| time.as_millisecond().max(0) as u64).or_else(|_| ago());
+    moment.map_err(|_| "write a time with its zone, like 2026-05-14T10:00:00Z, or how long ago, like 6h".into())
 }
 
 pub fn api_duration(duration: Duration) -> prost_types::Duration {

@@ -63,6 +63,11 @@ pub struct Credential {
 }
 
 impl Credential {
+    /// Stands for a fixed path where uses are recorded. No token or secret has its serial, which is zero.
+    pub fn of_path() -> Self {
+        Self::default()
+    }
+
     pub fn works_at(&self, now_ms: u64) -> bool {
         self.expires_ms == 0 || now_ms < self.expires_ms
     }

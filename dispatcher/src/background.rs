@@ -1,25 +1,33 @@
 //! What a dispatcher does without being asked. Any number can do it at once.
 
-use std::{convert::Infallible, future::pending, sync::Arc, time::Duration};
+use std::{convert::Infallible, time::Duration};
 
 use futures_util::future::join_all;
 use hookrun_proto::v1::{executor_service_server, run_service_server, trigger_service_server};
 use hookrun_service::logging::ThrottledLog;
-use hookrun_store::Partition;
-use tokio::time::sleep;
+use hookrun_store::{Channel, Partition, Subscribers};
+use tokio::time::{Instant, sleep, timeout};
 use tonic_health::{ServingStatus, server::HealthReporter};
 
 use crate::Dispatcher;
 
+const ANNOUNCE_INTERVAL: Duration = Duration::from_secs(5);
+const SIGN_OFF_TIMEOUT: Duration = Duration::from_secs(1);
 const HEALTH_INTERVAL: Duration = Duration::from_secs(1);
 /// The empty name is the server as a whole.
 const HEALTH_NAMES: [&str; 4] =
     ["", trigger_service_server::SERVICE_NAME, run_service_server::SERVICE_NAME, executor_service_server::SERVICE_NAME];
 
 pub async fn run(dispatcher: &Dispatcher, health: HealthReporter) -> Infallible {
-    let timers = join_all(dispatcher.store.partitions().map(|partition| keep_time(dispatcher, partition)));
-    tokio::join!(timers, relay_wakeups(dispatcher), report_health(dispatcher, health));
-    pending().await
+    let (store, queues) = (&dispatcher.store, dispatcher.queues.clone());
+    let timers = join_all(store.partitions().map(|partition| keep_time(dispatcher, partition)));
+    let wakeups = store.listen(Channel::Work, move |queue| queues.wake(queue));
+    tokio::join!(wakeups, announce(dispatcher), timers, free_memory(dispatcher), report_health(dispatcher, health)).0
+}
+
+/// Takes this dispatcher's executors off the status at once. If it fails, they lapse.
+pub async fn sign_off(dispatcher: &Dispatcher) {
+    let _ = timeout(SIGN_OFF_TIMEOUT, dispatcher.store.announce(None, Vec::new(), Duration::ZERO)).await;
 }
 
 async fn keep_time(dispatcher: &Dispatcher, partition: Partition) {
@@ -33,13 +41,26 @@ async fn keep_time(dispatcher: &Dispatcher, partition: Partition) {
     }
 }
 
-async fn relay_wakeups(dispatcher: &Dispatcher) {
-    let queues = dispatcher.queues.clone();
-    let on_work = Arc::new(move |queue: &str| queues.wake(queue));
+async fn free_memory(dispatcher: &Dispatcher) {
+    static LOG: ThrottledLog = ThrottledLog::new();
     loop {
-        match dispatcher.store.listen(on_work.clone()).await {
-            Ok(wakeups) => wakeups.ended().await,
-            Err(error) => tracing::debug!("cannot listen for new runs, so polling for them: {error}"),
+        let has_more = dispatcher.store.free_memory().await.inspect_err(|error| LOG.error("free memory", error));
+        if !has_more.unwrap_or(false) {
+            sleep(dispatcher.settings.tick).await;
+        }
+    }
+}
+
+/// The public URL goes out only once, so that the dispatcher that started last decides it.
+async fn announce(dispatcher: &Dispatcher) {
+    let mut last: Option<(Vec<Subscribers>, Instant)> = None;
+    loop {
+        let subscribers = dispatcher.queues.subscribers();
+        if last.as_ref().is_none_or(|(told, at)| *told != subscribers || at.elapsed() >= ANNOUNCE_INTERVAL) {
+            let public_url = last.is_none().then_some(dispatcher.settings.public_url.as_str());
+            if dispatcher.store.announce(public_url, subscribers.clone(), 3 * ANNOUNCE_INTERVAL).await.is_ok() {
+                last = Some((subscribers, Instant::now()));
+            }
         }
         sleep(dispatcher.settings.tick).await;
     }

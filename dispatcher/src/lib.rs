@@ -3,6 +3,7 @@
 mod api;
 mod background;
 mod queues;
+mod run_view;
 mod subscription;
 
 use std::{sync::Arc, time::Duration};
@@ -11,7 +12,7 @@ use hookrun_proto::v1::{
     executor_service_server::ExecutorServiceServer, run_service_server::RunServiceServer,
     trigger_service_server::TriggerServiceServer,
 };
-use hookrun_service::Shutdown;
+use hookrun_service::{Shutdown, quiet};
 use hookrun_store::Store;
 use tokio::net::TcpListener;
 use tokio_util::task::TaskTracker;
@@ -35,7 +36,8 @@ struct Dispatcher {
     settings: Settings,
     queues: Arc<Queues>,
     shutdown: Shutdown,
-    subscriptions: TaskTracker,
+    /// Calls and streams.
+    in_flight: TaskTracker,
 }
 
 /// Serves until shutdown, then tells executors to reconnect and finishes the calls in flight.
@@ -46,7 +48,7 @@ pub async fn serve(
     shutdown: Shutdown,
 ) -> Result<(), tonic::transport::Error> {
     let dispatcher =
-        Arc::new(Dispatcher { store, settings, queues: Arc::default(), shutdown, subscriptions: TaskTracker::new() });
+        Arc::new(Dispatcher { store, settings, queues: Arc::default(), shutdown, in_flight: TaskTracker::new() });
     let api = Api(dispatcher.clone());
     let (health_reporter, health) = tonic_health::server::health_reporter();
     let reflection = || {
@@ -69,9 +71,11 @@ pub async fn serve(
         );
     let served = tokio::select! {
         served = server => served,
+        () = async { dispatcher.shutdown.stopping.cancelled().await; quiet(&dispatcher.in_flight).await } => Ok(()),
         never = background::run(&dispatcher, health_reporter) => match never {},
     };
-    dispatcher.subscriptions.close();
-    dispatcher.subscriptions.wait().await;
+    dispatcher.in_flight.close();
+    dispatcher.in_flight.wait().await;
+    background::sign_off(&dispatcher).await;
     served
 }

@@ -7,7 +7,7 @@ use std::{
 };
 
 use hookrun_service::logging::ThrottledLog;
-use hookrun_store::{Store, Turn};
+use hookrun_store::{Store, Subscribers, Turn};
 use tokio::{sync::Notify, time::timeout};
 
 /// In case a wake-up was missed.
@@ -37,6 +37,16 @@ impl Queues {
             lines.insert(selector, Arc::downgrade(&line));
             line
         })
+    }
+
+    pub fn subscribers(&self) -> Vec<Subscribers> {
+        let lines = self.0.lock().expect("nothing panics under this lock");
+        let each = lines.iter().map(|((queue, namespace), line)| Subscribers {
+            queue: queue.clone(),
+            namespace: namespace.clone(),
+            count: line.strong_count() as u32,
+        });
+        each.filter(|it| it.count > 0).collect()
     }
 
     pub fn wake(&self, queue: &str) {

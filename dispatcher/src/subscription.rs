@@ -8,7 +8,7 @@ use hookrun_proto::v1::{
     Drain, Heartbeat, Lease, Leases, SubscribeRequest, SubscribeResponse, subscribe_response::Event,
 };
 use hookrun_service::logging::ThrottledLog;
-use hookrun_store::{LeaseAction, LeaseToken, StoredRun, Turn, Wanted};
+use hookrun_store::{LeaseAction, LeaseToken, Round, StoredRun, Turn, Wanted};
 use prost::Message;
 use tokio::{
     sync::{Semaphore, mpsc},
@@ -17,11 +17,7 @@ use tokio::{
 use tokio_util::sync::CancellationToken;
 use tonic::{Status, Streaming};
 
-use crate::{
-    Dispatcher,
-    api::{ApiError, runs},
-    queues::Line,
-};
+use crate::{Dispatcher, api::ApiError, queues::Line, run_view};
 
 const MAX_CREDIT: usize = 100_000;
 const MAX_LEASES_PER_ROUND: usize = 128;
@@ -57,7 +53,7 @@ impl Subscription {
         let subscription =
             Self { dispatcher: dispatcher.clone(), line, term, credit: Semaphore::new(0), responses, ending };
         subscription.grant(credit as usize);
-        dispatcher.subscriptions.spawn(subscription.run(requests));
+        dispatcher.in_flight.spawn(subscription.run(requests));
         receiver
     }
 
@@ -106,11 +102,12 @@ impl Subscription {
     async fn feed(&self) {
         while let Some(turns) = self.ending.run_until_cancelled(self.next_turns()).await {
             let credit = self.credit.forget_permits(MAX_LEASES_PER_ROUND);
-            let (leased, failed) = self.lease(turns, credit).await;
-            let sent = self.send(leased).await;
+            let mut round = self.dispatcher.store.lease(&shares(turns, credit), self.term).await;
+            let sent = self.send(deal(std::mem::take(&mut round.leases))).await;
             self.credit.add_permits(credit - sent);
-            if failed {
-                sleep(self.dispatcher.settings.tick).await;
+            if let Some(error) = &round.error {
+                LOG.error("lease runs", error);
+                self.dispatcher.shutdown.stopping.run_until_cancelled(self.recover(&round)).await;
             }
         }
     }
@@ -122,23 +119,14 @@ impl Subscription {
         self.line.next_turns(&self.dispatcher.store, self.credit.available_permits().min(MAX_TRIGGERS_PER_ROUND)).await
     }
 
-    /// Shares the credit evenly, and deals the runs out one trigger after another. Also says if any call failed.
-    async fn lease(&self, turns: Vec<Turn>, credit: usize) -> (Vec<(LeaseToken, StoredRun)>, bool) {
-        let count = turns.len();
-        let shares: Vec<_> = turns
-            .into_iter()
-            .enumerate()
-            .map(|(i, turn)| (turn, credit / count + usize::from(i < credit % count)))
-            .collect();
-        let (mut dealt, mut failed) = (Vec::new(), false);
-        for leased in self.dispatcher.store.lease(&shares, self.term).await {
-            failed |= leased.is_err();
-            dealt.extend(
-                leased.inspect_err(|error| LOG.error("lease runs", error)).unwrap_or_default().into_iter().enumerate(),
-            );
+    /// Leases nothing more until the store works, so that an outage cannot use up runs' attempts.
+    async fn recover(&self, round: &Round) {
+        loop {
+            sleep(self.dispatcher.settings.tick).await;
+            if self.dispatcher.store.release_in_doubt(round).await.is_ok() {
+                return;
+            }
         }
-        dealt.sort_by_key(|(round, _)| *round);
-        (dealt.into_iter().map(|(_, lease)| lease).collect(), failed)
     }
 
     /// Returns how many were sent. What could not be sent is released.
@@ -156,9 +144,7 @@ impl Subscription {
                         tokens.push(token);
                         message.leases.push(lease);
                     }
-                    Some((token, Err(ApiError::Store(error)))) if error.is_outage() => {
-                        unsent.push((token, LeaseAction::Release))
-                    }
+                    Some((token, Err(error))) if error.is_passing() => unsent.push((token, LeaseAction::Release)),
                     Some((token, Err(error))) => unsent.push((token, LeaseAction::Fail { error: error.to_string() })),
                     None => has_more = false,
                 }
@@ -180,14 +166,28 @@ impl Subscription {
     async fn describe(&self, token: LeaseToken, run: StoredRun) -> Result<Lease, ApiError> {
         let is_small = run.payload_size() <= MAX_INLINE_OUTPUT_BYTES;
         let content =
-            runs::content(&self.dispatcher.store, &run, if is_small { Wanted::Payload } else { Wanted::Head }).await?;
-        let output = if is_small { Some(runs::output(&run, &content).await?) } else { None };
+            run_view::content(&self.dispatcher.store, &run, if is_small { Wanted::Payload } else { Wanted::Head })
+                .await?;
+        let output = if is_small { Some(run_view::output(&run, &content).await?) } else { None };
         Ok(Lease {
             token: token.to_string(),
             output: output.filter(|output| output.len() <= MAX_INLINE_OUTPUT_BYTES),
-            run: Some(runs::to_api(run, content.request)),
+            run: Some(run_view::to_api(run, content.request)),
         })
     }
+}
+
+/// Shares the credit evenly.
+fn shares(turns: Vec<Turn>, credit: usize) -> Vec<(Turn, usize)> {
+    let count = turns.len();
+    turns.into_iter().enumerate().map(|(i, turn)| (turn, credit / count + usize::from(i < credit % count))).collect()
+}
+
+/// One from each trigger, then the next from each.
+fn deal<T>(hands: Vec<Vec<T>>) -> Vec<T> {
+    let mut dealt: Vec<_> = hands.into_iter().flat_map(|hand| hand.into_iter().enumerate()).collect();
+    dealt.sort_by_key(|(round, _)| *round);
+    dealt.into_iter().map(|(_, lease)| lease).collect()
 }
 
 fn response(event: Event) -> SubscribeResponse {

@@ -9,15 +9,18 @@ use hyper_util::{
     service::TowerToHyperService,
 };
 use tokio::{net::TcpListener, sync::Semaphore, time::sleep};
-use tokio_util::sync::CancellationToken;
+use tokio_io_timeout::TimeoutStream;
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use warp::{Filter, Rejection, reply::Response};
 
-use crate::logging::ThrottledLog;
+use crate::{logging::ThrottledLog, shutdown::quiet};
 
 const MAX_CONNECTIONS: usize = 16_384;
 const MAX_HEAD_BYTES: usize = 64 * 1024;
 /// Also ends idle connections, so it outlasts the 60 s for which load balancers commonly reuse one.
 const HEAD_TIMEOUT: Duration = Duration::from_secs(75);
+/// For a peer that has stopped reading its reply.
+const WRITE_STALL: Duration = Duration::from_secs(30);
 const ACCEPT_BACKOFF: Duration = Duration::from_millis(100);
 
 /// The other end of the connection, for `warp::ext::get`.
@@ -37,7 +40,7 @@ where
         .keep_alive_interval(HEAD_TIMEOUT)
         .max_header_list_size(MAX_HEAD_BYTES as u32);
     let (connections, slots) = (GracefulShutdown::new(), Arc::new(Semaphore::new(MAX_CONNECTIONS)));
-    let accept_log = ThrottledLog::new();
+    let (accept_log, in_flight) = (ThrottledLog::new(), TaskTracker::new());
 
     let accept = async {
         loop {
@@ -52,10 +55,13 @@ where
             };
             // Fails only if the peer has gone already.
             let _ = stream.set_nodelay(true);
-            let routes = TowerToHyperService::new(warp::service(filter.clone()));
+            let mut stream = TimeoutStream::new(stream);
+            stream.set_write_timeout(Some(WRITE_STALL));
+            let stream = Box::pin(stream);
+            let (routes, in_flight) = (TowerToHyperService::new(warp::service(filter.clone())), in_flight.clone());
             let service = service_fn(move |mut request: http::Request<hyper::body::Incoming>| {
                 request.extensions_mut().insert(Peer(address.ip().to_canonical()));
-                routes.call(request)
+                in_flight.track_future(routes.call(request))
             });
             let connection = connections.watch(builder.serve_connection(TokioIo::new(stream), service).into_owned());
             tokio::spawn(async move {
@@ -68,5 +74,8 @@ where
     };
     stop.run_until_cancelled(accept).await;
     drop(listener);
-    connections.shutdown().await;
+    tokio::select! {
+        () = connections.shutdown() => {}
+        () = quiet(&in_flight) => {}
+    }
 }

@@ -7,7 +7,7 @@ mod shutdown;
 
 use std::time::{SystemTime, UNIX_EPOCH};
 
-pub use self::shutdown::{DeadlinePassed, Shutdown, Signals};
+pub use self::shutdown::{DeadlinePassed, Shutdown, Signals, quiet};
 
 /// This machine's clock, in Unix milliseconds.
 pub fn now_ms() -> u64 {

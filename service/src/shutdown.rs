@@ -6,7 +6,10 @@ use tokio::{
     signal::unix::{Signal, SignalKind, signal},
     time::sleep,
 };
-use tokio_util::sync::CancellationToken;
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
+
+/// For the last replies to reach their peers.
+const LAST_WRITES: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Default)]
 pub struct Shutdown {
@@ -66,6 +69,19 @@ impl Shutdown {
         tokio::select! {
             result = work => Ok(result),
             () = stages => Err(DeadlinePassed),
+        }
+    }
+}
+
+/// Resolves a moment after the last request has ended. A connection that is still open by then belongs to a peer
+/// that is idle or stuck, and must not hold up a shutdown.
+pub async fn quiet(in_flight: &TaskTracker) {
+    in_flight.close();
+    loop {
+        in_flight.wait().await;
+        sleep(LAST_WRITES).await;
+        if in_flight.is_empty() {
+            return;
         }
     }
 }

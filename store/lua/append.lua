@@ -1,80 +1,141 @@
 #!lua
 -- Stores deliveries for one trigger, each whole or not at all. Refused when Redis is full.
--- Arguments: revision, the serials of the credentials used; then for each delivery
---   nonce, dedupe key, head, body, run count; then for each run: dedupe key, record, item.
+-- Arguments: revision, the serials of the credentials used, the bytes that Redis has room for, and the most that
+--   this trigger may hold; then for each delivery
+--     nonce, 1 if it comes from a sender, dedupe key, head, body, the position of a head and body to reuse, run count;
+--     then for each run: dedupe key, order key, state, the reason for that state, record, item.
 --   Keys, heads, bodies and items are '' where there is none or the record holds it.
--- Returns false if the revision is not the trigger's, else { outcome, position } for each delivery:
---   'stored' and its first run, or 'duplicate' and the run that it repeats.
+-- Returns false if the revision is not the trigger's. Else for each delivery:
+--   { outcome, a number, how many runs were stored, how many repeat an id, the position and tag of a run repeated }
+--   'stored' has its first run's position, and 'rate_limited' the ms until there is room. The others are
+--   'duplicate', 'queue_full', 'over_share', 'full', and 'gone' if what it would reuse is no longer there.
 --@include arguments
 --@include dedupe
---@include parts
---@include tally
---@include turns
+--@include failure
 
-local revision, serials = take(2)
+local revision, serials, room, share = take(4)
+room, share = tonumber(room), tonumber(share)
 local trigger = load_trigger()
 if not trigger or trigger.revision ~= revision then return false end
 
-local marks, marked = {}, {}
+local marks, marked, accepted = {}, {}, 0
+-- A token bucket, which is full when it is new.
+local allowance = trigger.rate > 0 and math.min(trigger.burst,
+  (trigger.allowance or trigger.burst) + math.max(now_us - (trigger.allowance_us or now_us), 0) * trigger.rate / 1e6)
 
 local function repeated_run(key)
-  if key == '' then return nil end
-  local position = marked[key] or first_run_of(key)
-  if position and dedupe_expiry_ms(trigger, position) > now_ms then return position end
+  if key == '' or trigger.dedupe_ms == 0 then return nil end
+  if marked[key] then return marked[key].position, marked[key].tag end
+  local position, tag = first_run_of(key)
+  if position and dedupe_expiry_ms(trigger, position) > now_ms then return position, tag end
 end
 
-local function mark(key, position, nonce)
+local function mark(key, position, tag)
   if key == '' then return end
-  marked[key] = position
-  marks[#marks + 1] = { key = key, position = position, tag = string.sub(nonce, 1, TAG_BYTES) }
+  marked[key] = { key = key, position = position, tag = tag }
+  marks[#marks + 1] = marked[key]
 end
 
-local function append_delivery()
-  local nonce, delivery_key, head, body, run_count = take(5)
-  local repeated = repeated_run(delivery_key)
-  local first = math.max(trigger.last + 1, now_us)
-  local shared = head ~= '' and first or 0
-  local count, repeated_item = 0, nil
-
+-- Reads a delivery, and keeps the runs whose ids are new.
+local function next_delivery()
+  local nonce, from_sender, key, head, body, reused, run_count = take(7)
+  local delivery = {
+    nonce = nonce, from_sender = from_sender == '1', key = key, head = head, body = body, reused = tonumber(reused),
+    runs = {}, size = #head + #body, has_work = false, repeats = 0, first_position = 0, first_tag = '',
+  }
+  local whole_position, whole_tag = repeated_run(key)
+  local own_keys = {}
   for _ = 1, tonumber(run_count) do
-    local key, record, item = take(3)
-    local earlier = repeated or repeated_run(key)
-    if earlier then
-      repeated_item = repeated_item or earlier
+    local run_key, order_key, state, reason, record, item = take(6)
+    local position, tag = whole_position, whole_tag
+    if not position then position, tag = repeated_run(run_key) end
+    if position and delivery.first_position == 0 then delivery.first_position, delivery.first_tag = position, tag end
+    if position or own_keys[run_key] then
+      delivery.repeats = delivery.repeats + 1
     else
-      local position = first + count
-      if count == 0 then
-        join_turns(trigger)
-        mark(delivery_key, position, nonce)
-        if shared > 0 then
-          put_part(trigger, shared, 'head', head)
-          put_part(trigger, shared, 'body', body)
-          redis.call('HSET', keys.parts, part_field(shared, 'users'), run_count)
-        end
-      end
-      if item ~= '' then put_part(trigger, position, 'item', item) end
-      redis.call('XADD', keys.runs, digits(position) .. '-0',
-        'n', nonce, 's', shared, 'd', key ~= '' and key or delivery_key, 'r', record)
-      mark(key, position, nonce)
-      count = count + 1
-      trigger.last, trigger.waiting = position, trigger.waiting + 1
-      trigger.bytes = trigger.bytes + #record + ENTRY_BYTES
+      if run_key ~= '' and trigger.dedupe_ms > 0 then own_keys[run_key] = true end
+      delivery.runs[#delivery.runs + 1] =
+        { key = run_key, order_key = order_key, state = state, reason = reason, record = record, item = item }
+      delivery.size = delivery.size + #record + #item + ENTRY_BYTES
+      delivery.has_work = delivery.has_work or state == 'queued'
     end
   end
-
-  if count == 0 and repeated_item then return { 'duplicate', repeated_item } end
-  if shared > 0 and count > 0 and repeated_item then
-    redis.call('HSET', keys.parts, part_field(shared, 'users'), count)
-  end
-  return { 'stored', count > 0 and first or 0 }
+  return delivery
 end
 
-local outcomes = {}
-while more_arguments() do outcomes[#outcomes + 1] = append_delivery() end
+local function refusal(delivery)
+  if delivery.reused > 0 and not get_part(delivery.reused, 'users') then return 'gone' end
+  if delivery.size > room then return 'full' end
+  if not delivery.from_sender then return nil end
+  if allowance and allowance < 1 then return 'rate_limited', math.ceil((1 - allowance) * 1000 / trigger.rate) end
+  if delivery.has_work and trigger.queue_size > 0 and trigger.open >= trigger.queue_size then return 'queue_full' end
+  if trigger.bytes + delivery.size > share then return 'over_share' end
+end
+
+local function store_run(new, entry)
+  local follows_cursor = trigger.cursor >= trigger.last
+  if new.item ~= '' then put_part(trigger, entry.position, 'item', new.item) end
+  redis.call('XADD', keys.runs, digits(entry.position) .. '-0',
+    'n', entry.nonce, 's', entry.shared, 'd', entry.dedupe_key, 'o', entry.order_key, 'r', entry.record)
+  trigger.last, trigger.waiting = entry.position, trigger.waiting + 1
+  trigger.bytes = trigger.bytes + #entry.record + ENTRY_BYTES
+  -- Where many runs are filtered or blocked, all are indexed now, so that no lease has to look past them.
+  if new.state == 'queued' and trigger.indexes_all == 0 then return report(entry.position, entry.nonce, 'queued', 0) end
+
+  local run = untouched(entry)
+  if new.reason ~= '' then note_failure(trigger, run, new.reason) end
+  if new.state == 'queued' then enqueue(trigger, run) else transition(trigger, run, new.state) end
+  if follows_cursor then trigger.cursor = entry.position end
+end
+
+-- Returns the position of its first run.
+local function store(delivery)
+  local first, tag = math.max(trigger.last + 1, now_us), string.sub(delivery.nonce, 1, TAG_BYTES)
+  local shared = delivery.head ~= '' and first or delivery.reused
+  if delivery.has_work then join_turns(trigger) end
+  if shared == first then
+    put_part(trigger, shared, 'head', delivery.head)
+    put_part(trigger, shared, 'body', delivery.body)
+  end
+  if shared > 0 then redis.call('HINCRBY', keys.parts, part_field(shared, 'users'), #delivery.runs) end
+  open_runs(trigger, shared, #delivery.runs)
+  mark(delivery.key, first, tag)
+  for i, new in ipairs(delivery.runs) do
+    store_run(new, {
+      position = first + i - 1, nonce = delivery.nonce, shared = shared, record = new.record,
+      dedupe_key = new.key ~= '' and new.key or delivery.key, order_key = new.order_key,
+    })
+    mark(new.key, first + i - 1, tag)
+  end
+  room = room - delivery.size
+  return first
+end
+
+local function append(delivery)
+  if #delivery.runs == 0 and delivery.repeats > 0 then return 'duplicate' end
+  local refused, wait_ms = refusal(delivery)
+  if refused then return refused, wait_ms end
+  if delivery.from_sender then
+    accepted, allowance = accepted + 1, allowance and allowance - 1
+  end
+  return 'stored', #delivery.runs > 0 and store(delivery) or 0
+end
+
+local outcomes, last_before = {}, trigger.last
+while more_arguments() do
+  local delivery = next_delivery()
+  local outcome, number = append(delivery)
+  outcomes[#outcomes + 1] =
+    { outcome, number or 0, #delivery.runs, delivery.repeats, delivery.first_position, delivery.first_tag }
+end
 
 for serial in string.gmatch(serials, '%d+') do redis.call('HSET', keys.trigger, 'used:' .. serial, now_ms) end
-if trigger.last > 0 then redis.call('ZADD', keys.recent, trigger.last, trigger.id) end
--- Ids go after their runs: an id without its run would swallow the sender's retry.
-remember_ids(trigger, marks)
-save_tally(trigger)
+if accepted > 0 then redis.call('HINCRBY', keys.counters, 'accepted', accepted) end
+if allowance then redis.call('HSET', keys.trigger, 'allowance', allowance, 'allowance_us', digits(now_us)) end
+if trigger.last > last_before then
+  redis.call('ZADD', keys.recent, trigger.last, trigger.id)
+  -- Ids go after their runs: an id without its run would swallow the sender's retry.
+  remember_ids(trigger, marks)
+  save_tally(trigger)
+end
 return outcomes

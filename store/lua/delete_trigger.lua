@@ -16,6 +16,7 @@ end
 
 -- The empty record tells its URLs from ones that Redis has lost.
 redis.call('HSET', keys.triggers, id, '')
-redis.call('UNLINK', keys.trigger, keys.runs, keys.progress, keys.index, keys.parts, keys.dedupe, keys.dedupe_log)
-redis.call('ZREM', keys.recent, id)
+redis.call('UNLINK', keys.trigger, keys.runs, keys.progress, keys.index, keys.order, keys.parts, keys.dedupe,
+  keys.dedupe_log, keys.activity, keys.counters)
+for _, ranking in ipairs({ keys.recent, keys.sizes, keys.purgeable }) do redis.call('ZREM', ranking, id) end
 return { 'deleted', 0 }

@@ -1,9 +1,9 @@
 #!lua flags=allow-oom
 -- Ends the leases and backoffs of one trigger that are due.
--- Arguments: trigger id, for how many ms the caller has been in touch with Redis, then positions.
---@include transition
+-- Arguments: trigger id, for how many ms the caller has been in touch with Redis, 1 if memory is short, then positions.
+--@include failure
 
-local trigger_id, in_touch_ms = ARGV[1], tonumber(ARGV[2])
+local trigger_id, in_touch_ms, memory_is_short = ARGV[1], tonumber(ARGV[2]), ARGV[3] == '1'
 local trigger = load_trigger()
 
 local function fire(position)
@@ -18,13 +18,10 @@ local function fire(position)
     -- Nobody could extend or settle during the outage, so the lease gets a whole term after it.
     set_due(trigger, run, now_ms + run.term_ms - in_touch_ms)
   else
-    local timed_out = run.due_ms >= run.started_ms + trigger.attempt_ms
-    run.token = ''
-    fail_attempt(trigger, run, timed_out and 'the attempt ran longer than attemptTimeout'
-      or 'the lease expired: the executor neither extended nor settled it')
+    expire_lease(trigger, run, memory_is_short)
   end
 end
 
-for i = 3, #ARGV do fire(tonumber(ARGV[i])) end
+for i = 4, #ARGV do fire(tonumber(ARGV[i])) end
 if trigger then save_tally(trigger) end
 return 0

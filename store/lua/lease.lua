@@ -4,12 +4,17 @@
 -- Returns the trigger's namespace and name and a row for each run, or false if it has left this queue.
 --@include transition
 
+-- Entries past the cursor that have a progress record, such as runs that were cancelled while they waited.
+local MAX_SKIPPED = 128
+
 local turn, queue, wanted, term_ms, token = ARGV[1], ARGV[2], tonumber(ARGV[3]), tonumber(ARGV[4]), ARGV[5]
 local trigger = load_trigger()
 if not trigger or trigger.turn ~= turn then redis.call('ZREM', keys.turns, turn) end
 if not trigger or trigger.queue ~= queue or trigger.paused == 1 then return false end
 
-local rows = {}
+local slots = trigger.max_concurrent > 0 and trigger.max_concurrent - count_in_state('running') or math.huge
+wanted = math.max(math.min(wanted, slots), 0)
+local rows, skipped = {}, 0
 
 local function lease(run, entry)
   run.attempt, run.token, run.term_ms, run.started_ms = run.attempt + 1, token, term_ms, now_ms
@@ -17,25 +22,32 @@ local function lease(run, entry)
   rows[#rows + 1] = row(run, entry, 1)
 end
 
+-- Moves the cursor towards `limit`, leasing the runs that have never changed.
+local function lease_waiting(limit)
+  while #rows < wanted and trigger.cursor < limit and skipped < MAX_SKIPPED do
+    local count = math.max(wanted - #rows, skipped)
+    local replies = redis.call('XRANGE', keys.runs, digits(trigger.cursor + 1), digits(limit), 'COUNT', count)
+    for _, reply in ipairs(replies) do
+      if #rows == wanted then return end
+      local entry = parse_entry(reply)
+      if load_progress(entry.position) then skipped = skipped + 1 else lease(untouched(entry), entry) end
+      trigger.cursor = entry.position
+    end
+    if #replies < count then trigger.cursor = limit end
+  end
+end
+
 for _, member in ipairs(first_members('queued', wanted)) do
+  lease_waiting(position_of(member))
+  if #rows == wanted then break end
   local run = load_progress(position_of(member))
   local entry = run and run.state == 'queued' and load_entry(run.position)
   if entry then lease(run, entry) else redis.call('ZREM', keys.index, member) end
 end
+lease_waiting(trigger.last)
 
-local room = wanted - #rows
-if room > 0 and trigger.cursor < trigger.last then
-  local entries = redis.call('XRANGE', keys.runs, digits(trigger.cursor + 1), '+', 'COUNT', room)
-  for _, reply in ipairs(entries) do
-    local entry = parse_entry(reply)
-    -- A run that was cancelled while it waited has a record already.
-    if not load_progress(entry.position) then lease(untouched(entry), entry) end
-    trigger.cursor = entry.position
-  end
-  if #entries < room then trigger.cursor = math.max(trigger.cursor, trigger.last) end
-end
-
-local has_more = trigger.cursor < trigger.last or #first_members('queued', 1) > 0
+-- At its concurrency limit it leaves the turn order, and the end of a lease brings it back.
+local has_more = #rows < slots and (trigger.cursor < trigger.last or #first_members('queued', 1) > 0)
 if #rows == 0 and not has_more and trigger.turn == '' then return false end
 save_tally(trigger)
 if has_more then go_to_back(trigger) else leave_turns(trigger) end

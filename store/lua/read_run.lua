@@ -4,6 +4,7 @@
 --@include trigger
 
 local trigger = load_trigger()
-local run, entry = find_run(tonumber(ARGV[1]), ARGV[2])
-if not trigger or not run then return false end
-return { trigger.namespace, trigger.name, row(run, entry, MAX_KEPT_FAILURES), get_part(run.position, 'result') or '' }
+local run = find_run(tonumber(ARGV[1]), ARGV[2])
+local entry = run and load_entry(run.position)
+if not trigger or not entry then return false end
+return { trigger.namespace, trigger.name, row(run, entry, MAX_KEPT_ERRORS), get_part(run.position, 'result') or '' }

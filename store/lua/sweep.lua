@@ -1,29 +1,43 @@
 #!lua flags=allow-oom
 -- Removes a bounded number of a trigger's expired delivery ids and of its runs that are past retention,
--- then sets its timer for the next. Arguments: trigger id. Returns 1 if it left some for the next call.
---@include dedupe
---@include transition
+-- then sets its timer for the next.
+-- Arguments: trigger id, 1 to purge: to remove all finished runs and most activity, because memory is short.
+-- Returns 1 if it left some for the next call.
+--@include removal
 
-local RUNS_PER_STATE, IDS = 250, 1000
+local RUNS, IDS = 400, 500
+local ACTIVITY_AFTER_PURGE = 10
 -- Waiting a little gathers what expires one by one into batches.
 local SLACK_MS = 1000
+-- For an ingress that holds a reply to read how the run ended.
+local REPLY_MS = 5000
 
+local id, purges = ARGV[1], ARGV[2] == '1'
 local trigger = load_trigger()
 if not trigger then
-  redis.call('ZREM', keys.timers, sweep_timer(ARGV[1]))
+  redis.call('ZREM', keys.timers, sweep_timer(id))
+  redis.call('ZREM', keys.purgeable, id)
   return 0
 end
+
+local budget, keeps_runs = RUNS, false
 
 -- Returns when this state next needs a sweep, or nil.
 local function sweep_state(state)
   local prefix = 'ended:' .. state
-  local excess = count_in_state(prefix) - trigger.keep_count
-  for i, member in ipairs(first_members(prefix, RUNS_PER_STATE + 1)) do
-    local expiry_ms = tonumber(string.match(member, ':(%d+):')) + trigger.keep_ms
-    if i > excess and expiry_ms > now_ms then return expiry_ms end
-    if i > RUNS_PER_STATE then return now_ms end
-    local run = load_progress(position_of(member))
-    if run and run.state == state then remove_run(trigger, run) else redis.call('ZREM', keys.index, member) end
+  local excess = count_in_state(prefix) - (purges and 0 or trigger.keep_count)
+  local oldest = first_members(prefix, 1)
+  while oldest[1] do
+    local ended_ms = tonumber(string.match(oldest[1], ':(%d+):'))
+    local due_ms = ended_ms + math.max(excess > 0 and 0 or trigger.keep_ms, trigger.waits * REPLY_MS)
+    if due_ms > now_ms or budget <= 0 then
+      keeps_runs = true
+      return due_ms
+    end
+    local run = load_progress(position_of(oldest[1]))
+    if run and run.state == state then remove_run(trigger, run) else redis.call('ZREM', keys.index, oldest[1]) end
+    excess, budget = excess - 1, budget - 1 - math.min(run and run.errors or 0, MAX_KEPT_ERRORS) / 4
+    oldest = first_members(prefix, 1)
   end
 end
 
@@ -31,9 +45,15 @@ local next_ms = forget_expired_ids(trigger, IDS) or math.huge
 for _, state in ipairs(RETAINED_STATES) do next_ms = math.min(next_ms, sweep_state(state) or math.huge) end
 save_tally(trigger)
 
+if purges then redis.call('LTRIM', keys.activity, 0, ACTIVITY_AFTER_PURGE - 1) end
+if keeps_runs then
+  redis.call('ZADD', keys.purgeable, trigger.bytes, id)
+elseif purges then
+  redis.call('ZREM', keys.purgeable, id)
+end
 if next_ms == math.huge then
-  redis.call('ZREM', keys.timers, sweep_timer(trigger.id))
+  redis.call('ZREM', keys.timers, sweep_timer(id))
 else
-  redis.call('ZADD', keys.timers, next_ms > now_ms and next_ms + SLACK_MS or now_ms, sweep_timer(trigger.id))
+  redis.call('ZADD', keys.timers, next_ms > now_ms and next_ms + SLACK_MS or now_ms, sweep_timer(id))
 end
 return next_ms <= now_ms and 1 or 0

@@ -1,44 +1,53 @@
 #!lua flags=allow-oom
 -- Extends or settles leases of one trigger. A repeated settle is 'ok' and changes nothing.
--- Arguments, for each lease: position, lease secret, action, text, delay in ms or ''.
+-- Arguments: 1 if memory is short; then for each lease: position, lease secret, action, result or error,
+--   and the reply of a completion or the delay in ms of a retry, or ''.
 -- Returns { status, end of the lease } for each: 'ok', 'stale' or 'cancelled'.
 --@include arguments
---@include transition
+--@include failure
 
+local memory_is_short = take(1) == '1'
 local trigger = load_trigger()
 local actions = {}
 
 function actions.extend(run)
   set_due(trigger, run, math.min(now_ms + run.term_ms, run.started_ms + trigger.attempt_ms))
+  if run.due_ms <= now_ms then expire_lease(trigger, run, memory_is_short) end
 end
 
-function actions.complete(run, result)
+function actions.complete(run, result, reply)
   if result ~= '' then put_part(trigger, run.position, 'result', result) end
+  if reply ~= '' and trigger.waits == 1 then
+    local delivery = run.shared > 0 and run.shared or run.position
+    drop_part(trigger, delivery, 'reply')
+    put_part(trigger, delivery, 'reply', reply)
+  end
   transition(trigger, run, 'succeeded')
 end
 
 function actions.retry(run, error, delay_ms)
-  fail_attempt(trigger, run, error, delay_ms)
+  note_failure(trigger, run, error, memory_is_short)
+  retry_or_fail(trigger, run, tonumber(delay_ms))
 end
 
 function actions.fail(run, error)
-  note_failure(trigger, run, error)
+  note_failure(trigger, run, error, memory_is_short)
   transition(trigger, run, 'failed')
 end
 
 function actions.release(run)
-  run.attempt = run.attempt - 1
-  transition(trigger, run, 'queued')
+  release(trigger, run)
 end
 
-local function update(position, token, action, text, delay_ms)
+local function update(position, token, action, text, detail)
   local run = trigger and load_progress(tonumber(position))
   if not run or run.token ~= token then return { 'stale', 0 } end
   if run.state == 'cancelled' then return { 'cancelled', 0 } end
   -- Only a settle leaves its secret on a run that is no longer running.
   if run.state ~= 'running' then return { action == 'extend' and 'stale' or 'ok', 0 } end
-  actions[action](run, text, tonumber(delay_ms))
-  return { 'ok', action == 'extend' and run.due_ms or 0 }
+  actions[action](run, text, detail)
+  if action ~= 'extend' then return { 'ok', 0 } end
+  return run.state == 'running' and { 'ok', run.due_ms } or { 'stale', 0 }
 end
 
 local results = {}

@@ -1,8 +1,9 @@
 //! API keys, which are stored only as digests, and the namespaces that they reach.
 
+use hookrun_core::names::API_KEY_PREFIX;
 use prost::Message;
 
-use crate::{Error, Result, Store, ids::to_text, keys::Scope, link::With, tokens::digest};
+use crate::{Error, Result, Store, ids::to_text, keys::Scope, link::With, script, tokens::digest};
 
 /// A stored format.
 #[derive(Clone, Message)]
@@ -20,7 +21,7 @@ impl ApiKey {
 }
 
 pub fn new_api_key() -> String {
-    format!("hrk_{}", to_text(&rand::random::<[u8; 25]>()))
+    format!("{API_KEY_PREFIX}{}", to_text(&rand::random::<[u8; 25]>()))
 }
 
 impl Store {
@@ -31,6 +32,13 @@ impl Store {
         self.0.installation.vouch(replies.take()?)?;
         let record: Option<Vec<u8>> = replies.take()?;
         record.map(|record| ApiKey::decode(&record[..]).map_err(|_| Error::Damaged("API key"))).transpose()
+    }
+
+    /// For an owner who has lost the key. The earlier one stops working.
+    pub async fn set_owner_key(&self, key: &str) -> Result<()> {
+        let call =
+            script::SET_OWNER_KEY.call(Scope::Directory).with(&digest(key)).with(ApiKey::owner().encode_to_vec());
+        self.0.writes.write(Scope::Directory, call).await
     }
 
     pub async fn has_namespace(&self, namespace: &str) -> Result<bool> {

@@ -1,86 +1,155 @@
 //! Stores deliveries, many with one write.
 
-use std::collections::{BTreeSet, HashMap};
+use std::{
+    collections::{BTreeSet, HashMap},
+    time::Duration,
+};
 
-use hookrun_core::delivery::{Content, DedupeKey, Delivery, NewRun};
+use hookrun_core::{
+    delivery::{Content, DedupeKey, Delivery, NewRun, Standing},
+    reply::Refusal,
+    units::shorten,
+};
 use prost::Message;
 use redis::Cmd;
 
 use crate::{
-    Result, Store,
-    ids::{Nonce, Partition, TriggerId},
+    Error, MAX_ERROR_BYTES, Result, Store,
+    ids::{Nonce, Partition, RunId, TriggerId, to_text},
     keys::Scope,
     link::{Link, With},
     records::{MAX_INLINE_BYTES, RunRecord, pack},
+    runs::StoredRun,
     script,
     triggers::Revision,
 };
+
+/// Who asks for a delivery to be stored. Only senders count against the trigger's limits.
+#[derive(Clone, Copy)]
+pub enum Origin<'a> {
+    Sender {
+        url_serial: u32,
+    },
+    Test,
+    /// Shares the original's head and body, if they are kept apart from it.
+    Replay(&'a StoredRun),
+}
 
 /// A delivery in its stored form. Making one compresses it, which is work for the request's own task.
 pub struct Append {
     trigger: TriggerId,
     revision: Revision,
-    serials: [Option<u32>; 2],
     nonce: Nonce,
+    /// Set if it comes from a sender.
+    url_serial: Option<u32>,
+    secret_serial: Option<u32>,
     dedupe_key: Option<DedupeKey>,
-    /// The request's head and body, if they are kept apart from its runs.
+    /// The request's head and body, if they are to be kept apart from its runs.
     head: Vec<u8>,
     body: Vec<u8>,
+    /// Where they are kept already.
+    reused: Option<u64>,
     runs: Vec<PackedRun>,
 }
 
 struct PackedRun {
     dedupe_key: Option<DedupeKey>,
+    order_key: String,
+    state: &'static str,
+    reason: String,
     record: Vec<u8>,
     item: Vec<u8>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, PartialEq)]
 pub enum Appended {
-    /// With the position of its first run.
-    Stored(u64),
-    /// With the position of the run that it repeats.
-    Duplicate(u64),
+    /// `first` is `None` if there was no run to store.
+    Stored {
+        first: Option<RunId>,
+        count: u32,
+        repeats: Repeats,
+    },
+    Duplicate(Repeats),
+    /// A limit turned it away.
+    Refused(Refusal),
     /// The trigger is no longer at the revision under which the request was judged. Nothing was stored.
     Stale,
+    /// The run that it replays has been removed.
+    OriginalGone,
 }
 
+/// The events of a delivery whose ids were seen before.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Repeats {
+    pub count: u32,
+    /// The run that one of those ids started. `None` if they only repeat one another.
+    pub run: Option<RunId>,
+}
+
+/// What `append.lua` returns for one delivery.
+type Outcome = (String, u64, u32, u32, u64, Vec<u8>);
+
 impl Append {
-    pub fn new(
-        trigger: TriggerId,
-        revision: Revision,
-        url_serial: Option<u32>,
-        nonce: Nonce,
-        delivery: Delivery,
-    ) -> Self {
+    pub fn new(trigger: TriggerId, revision: Revision, origin: Origin, nonce: Nonce, delivery: Delivery) -> Self {
         let Delivery { request, body, dedupe_key, secret_serial, runs, .. } = delivery;
+        let (url_serial, reused) = match origin {
+            Origin::Sender { url_serial } => (Some(url_serial), None),
+            Origin::Test => (None, None),
+            Origin::Replay(original) => (None, original.shared),
+        };
         let is_whole = matches!(&runs[..], [only] if only.item.is_none());
-        let is_inline = is_whole && request.encoded_len() + body.len() <= MAX_INLINE_BYTES;
-        let mut inline = Content { request: Some(request), body, item: None };
-        let (head, body) = match is_inline {
-            true => Default::default(),
-            false => (
-                pack(&Content { request: inline.request.take(), ..Content::default() }),
-                pack(&std::mem::take(&mut inline)),
-            ),
+        let (mut inline, head, body) = match () {
+            () if reused.is_some() || runs.is_empty() => Default::default(),
+            () if is_whole && request.encoded_len() + body.len() <= MAX_INLINE_BYTES => {
+                (Content { request: Some(request), body, item: None }, Vec::new(), Vec::new())
+            }
+            () => {
+                let head = Content { request: Some(request), ..Content::default() };
+                (Content::default(), pack(&head), pack(&Content { body, ..Content::default() }))
+            }
         };
         let runs = runs.into_iter().map(|run| PackedRun::new(run, std::mem::take(&mut inline))).collect();
-        Self { trigger, revision, serials: [url_serial, secret_serial], nonce, dedupe_key, head, body, runs }
+        Self { trigger, revision, nonce, url_serial, secret_serial, dedupe_key, head, body, reused, runs }
     }
 
     /// About how much work it is for Redis, in bytes.
     pub fn weight(&self) -> usize {
         const PER_RUN: usize = 2048;
-        self.head.len()
-            + self.body.len()
-            + self.runs.iter().map(|run| PER_RUN + run.record.len() + run.item.len()).sum::<usize>()
+        self.size() + PER_RUN * self.runs.len().max(1)
+    }
+
+    fn size(&self) -> usize {
+        self.head.len() + self.body.len() + self.runs.iter().map(|run| run.record.len() + run.item.len()).sum::<usize>()
     }
 
     fn write_arguments(&self, call: &mut Cmd) {
-        call.arg(&self.nonce.0).arg(key_bytes(&self.dedupe_key)).arg(&self.head).arg(&self.body).arg(self.runs.len());
+        call.arg(&self.nonce.0).arg(self.url_serial.is_some()).arg(key_bytes(&self.dedupe_key));
+        call.arg(&self.head).arg(&self.body).arg(self.reused.unwrap_or(0)).arg(self.runs.len());
         for run in &self.runs {
-            call.arg(key_bytes(&run.dedupe_key)).arg(&run.record).arg(&run.item);
+            call.arg(key_bytes(&run.dedupe_key))
+                .arg((&run.order_key, run.state, &run.reason))
+                .arg(&run.record)
+                .arg(&run.item);
         }
+    }
+
+    fn read_outcome(&self, (outcome, number, count, repeat_count, position, tag): Outcome) -> Result<Appended> {
+        let run = tag.try_into().ok().map(|tag| RunId { position, trigger: self.trigger, tag });
+        let repeats = Repeats { count: repeat_count, run };
+        Ok(match outcome.as_str() {
+            "stored" => Appended::Stored {
+                first: (count > 0).then(|| RunId::new(self.trigger, number, self.nonce)),
+                count,
+                repeats,
+            },
+            "duplicate" => Appended::Duplicate(repeats),
+            "rate_limited" => Appended::Refused(Refusal::RateLimited { retry_after: Duration::from_millis(number) }),
+            "queue_full" => Appended::Refused(Refusal::QueueFull),
+            "over_share" => Appended::Refused(Refusal::OverShare),
+            "full" => Appended::Refused(Refusal::StoreFull),
+            "gone" => Appended::OriginalGone,
+            _ => return Err(Error::Damaged("outcome")),
+        })
     }
 }
 
@@ -98,53 +167,77 @@ impl PackedRun {
                 Vec::new()
             }
         };
-        Self { dedupe_key: run.dedupe_key, record: pack(&RunRecord { summary: run.summary, content, item_size }), item }
+        let (state, reason) = match &run.standing {
+            Standing::Queued => ("queued", ""),
+            Standing::Recorded => ("succeeded", ""),
+            Standing::Filtered(reason) => ("filtered", reason.as_str()),
+            Standing::Failed(error) => ("failed", error.as_str()),
+        };
+        Self {
+            dedupe_key: run.dedupe_key,
+            order_key: run.order_key.map(|key| to_text(&key.0)).unwrap_or_default(),
+            state,
+            reason: shorten(reason, MAX_ERROR_BYTES),
+            record: pack(&RunRecord { summary: run.summary, content, item_size }),
+            item,
+        }
     }
 }
 
 /// Writes to one partition, on a connection of its own.
 pub struct Appender {
+    store: Store,
     partition: Partition,
     link: Link,
-}
-
-impl Store {
-    pub fn appender(&self, partition: Partition) -> Appender {
-        Appender { partition, link: Link::new(&self.0.server) }
-    }
 }
 
 impl Appender {
     /// One script call for each trigger, and one fsync for all. The results are in the order of `batch`.
     pub async fn append(&self, batch: &[Append]) -> Result<Vec<Result<Appended>>> {
+        self.store.append_on(&self.link, self.partition, batch).await
+    }
+}
+
+impl Store {
+    pub fn appender(&self, partition: Partition) -> Appender {
+        Appender { store: self.clone(), partition, link: Link::new(&self.0.server) }
+    }
+
+    /// For what is too rare to need an `Appender`. All of `batch` is for this trigger.
+    pub async fn append(&self, trigger: TriggerId, batch: &[Append]) -> Result<Vec<Result<Appended>>> {
+        self.append_on(&self.0.writes, trigger.partition(), batch).await
+    }
+
+    async fn append_on(&self, link: &Link, partition: Partition, batch: &[Append]) -> Result<Vec<Result<Appended>>> {
         let mut by_trigger: HashMap<_, Vec<usize>> = HashMap::new();
         for (index, append) in batch.iter().enumerate() {
             by_trigger.entry((append.trigger, append.revision)).or_default().push(index);
         }
+        let memory = self.memory().await?;
         let calls = by_trigger.iter().map(|((trigger, revision), indexes)| {
-            let serials: BTreeSet<u32> = indexes.iter().flat_map(|&index| batch[index].serials).flatten().collect();
+            let appends = || indexes.iter().map(|&index| &batch[index]);
+            let serials: BTreeSet<u32> = appends().flat_map(|it| [it.url_serial, it.secret_serial]).flatten().collect();
             let serials: Vec<_> = serials.iter().map(u32::to_string).collect();
-            let mut call =
-                script::APPEND.call(Scope::Trigger(*trigger)).with(revision.to_string()).with(serials.join(" "));
-            indexes.iter().for_each(|&index| batch[index].write_arguments(&mut call));
+            let call = script::APPEND.call(Scope::Trigger(*trigger));
+            let mut call = call.with((revision.to_string(), serials.join(" "), memory.room(), memory.share()));
+            appends().for_each(|append| append.write_arguments(&mut call));
             call
         });
-        let mut replies = self.link.write_all(Scope::Partition(self.partition), calls).await?;
+        let mut replies = link.write_all(Scope::Partition(partition), calls).await?;
 
         let mut results = vec![Ok(Appended::Stale); batch.len()];
         for indexes in by_trigger.values() {
-            match replies.take::<Option<Vec<(String, u64)>>>() {
+            match replies.take::<Option<Vec<Outcome>>>() {
                 Err(error) => indexes.iter().for_each(|&index| results[index] = Err(error.clone())),
                 Ok(outcomes) => {
-                    for (&index, (outcome, position)) in indexes.iter().zip(outcomes.unwrap_or_default()) {
-                        results[index] = Ok(match outcome.as_str() {
-                            "stored" => Appended::Stored(position),
-                            _ => Appended::Duplicate(position),
-                        });
+                    for (&index, outcome) in indexes.iter().zip(outcomes.unwrap_or_default()) {
+                        results[index] = batch[index].read_outcome(outcome);
                     }
                 }
             }
         }
+        let stored = batch.iter().zip(&results).filter(|(_, result)| matches!(result, Ok(Appended::Stored { .. })));
+        self.0.memory.add(stored.map(|(append, _)| append.size()).sum());
         Ok(results)
     }
 }

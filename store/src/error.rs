@@ -18,12 +18,16 @@ pub enum Error {
     NoMarker,
     #[error("Redis has lost {0}: it was emptied, or restored from an older copy")]
     Lost(&'static str),
-    #[error("this Redis was prepared before; `init` changed nothing")]
+    #[error(
+        "this Redis was prepared before, so `init` changed nothing; if the owner key is lost, pass --new-owner-key"
+    )]
     AlreadyInitialised,
     #[error("the data in Redis has format {0}, which needs a newer Hookrun")]
     NewerFormat(u32),
     #[error("HOOKRUN_SECRET_KEY is not the key that this Redis was prepared with")]
     WrongKey,
+    #[error("events after this cursor are no longer kept; list the runs to catch up, then watch from now")]
+    CursorExpired,
     #[error("a stored {0} is damaged")]
     Damaged(&'static str),
 }

@@ -79,6 +79,15 @@ impl RunId {
         Self { position, trigger, tag: slice_at(&nonce.0, 0) }
     }
 
+    pub fn trigger(self) -> TriggerId {
+        self.trigger
+    }
+
+    /// When it was stored, by Redis's clock.
+    pub fn stored_ms(self) -> u64 {
+        self.position / 1000
+    }
+
     pub fn parse(text: &str) -> Option<Self> {
         let bytes: [u8; 20] = from_text(text.strip_prefix("run_")?)?;
         let position = position_from_bytes(slice_at(&bytes, 3));

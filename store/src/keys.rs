@@ -2,9 +2,24 @@
 
 use crate::ids::{Partition, TriggerId};
 
-const DIRECTORY_KEYS: &[&str] = &["marker", "touched", "names", "namespaces", "api_keys"];
-const PARTITION_KEYS: &[&str] = &["marker", "touched", "tokens", "triggers", "turns", "timers", "recent", "wake"];
-const TRIGGER_KEYS: &[&str] = &["trigger", "runs", "progress", "index", "parts", "dedupe", "dedupe_log"];
+const DIRECTORY_KEYS: &[&str] =
+    &["marker", "touched", "names", "paths", "namespaces", "api_keys", "public_url", "dispatchers"];
+const PARTITION_KEYS: &[&str] = &[
+    "marker",
+    "touched",
+    "tokens",
+    "triggers",
+    "turns",
+    "timers",
+    "recent",
+    "sizes",
+    "purgeable",
+    "events",
+    "wake",
+    "ended",
+];
+const TRIGGER_KEYS: &[&str] =
+    &["trigger", "runs", "progress", "index", "parts", "order", "dedupe", "dedupe_log", "activity", "counters"];
 
 /// The keys that one call may touch. They share a hash tag.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -4,11 +4,13 @@ use std::{collections::BTreeMap, time::Duration};
 
 use bytes::Bytes;
 use futures_util::future::join_all;
-use hookrun_core::{names::TriggerName, time::millis};
+use hookrun_core::{names::TriggerName, time::millis, units::shorten};
+use hookrun_proto::v1::HttpReply;
+use prost::Message;
 use redis::{Cmd, FromRedisValue};
 
 use crate::{
-    Error, Result, Store,
+    Error, MAX_ERROR_BYTES, Result, Store,
     ids::{LeaseToken, Partition, TriggerId},
     keys::Scope,
     link::With,
@@ -38,10 +40,20 @@ impl Turn {
     }
 }
 
+/// The result of one call of `Store::lease`.
+pub struct Round {
+    /// For each trigger that had runs.
+    pub leases: Vec<Vec<(LeaseToken, StoredRun)>>,
+    /// If some calls failed, why one did.
+    pub error: Option<Error>,
+    secret: [u8; 10],
+    in_doubt: Vec<TriggerId>,
+}
+
 #[derive(Debug, Clone)]
 pub enum LeaseAction {
     Extend,
-    Complete { result: Bytes },
+    Complete { result: Bytes, reply: Option<HttpReply> },
     Retry { error: String, delay: Option<Duration> },
     Fail { error: String },
     Release,
@@ -77,24 +89,48 @@ impl Store {
     }
 
     /// Leases up to the given number of runs for each turn.
-    pub async fn lease(&self, shares: &[(Turn, usize)], term: Duration) -> Vec<Result<Vec<(LeaseToken, StoredRun)>>> {
-        let secret: [u8; 10] = rand::random();
+    pub async fn lease(&self, shares: &[(Turn, usize)], term: Duration) -> Round {
+        let mut round = Round { leases: Vec::new(), error: None, secret: rand::random(), in_doubt: Vec::new() };
         let calls = shares.iter().map(|(turn, count)| {
             let call = script::LEASE.call(Scope::Trigger(turn.trigger)).with((&turn.member, &turn.queue));
-            (turn.trigger, call.with((*count.min(&LEASES_PER_CALL), millis(term))).with(&secret))
+            (turn.trigger, call.with((*count.min(&LEASES_PER_CALL), millis(term))).with(&round.secret))
         });
         let replies = self.write_to_triggers::<Option<(String, String, Vec<Row>)>>(calls.collect()).await;
-        let leases = shares.iter().zip(replies).map(|((turn, _), reply)| {
-            let Some((namespace, name, rows)) = reply? else { return Ok(Vec::new()) };
-            let name = TriggerName { namespace, name };
-            // A damaged record must not hold up its neighbours. Its own leases expire until it fails.
-            let runs = rows.into_iter().filter_map(|row| {
-                let run = self.run_from_row(turn.trigger, &name, row);
-                run.inspect_err(|error| tracing::error!(trigger = %name, "cannot lease a run: {error}")).ok()
-            });
-            Ok(runs.map(|run| (LeaseToken { run: run.id, secret }, run)).collect())
-        });
-        leases.collect()
+        for ((turn, _), reply) in shares.iter().zip(replies) {
+            match reply {
+                Ok(None) => {}
+                Ok(Some((namespace, name, rows))) => {
+                    let name = TriggerName { namespace, name };
+                    // A damaged record must not hold up its neighbours. Its own leases expire until it fails.
+                    let runs = rows.into_iter().filter_map(|row| {
+                        let run = self.run_from_row(turn.trigger, &name, row);
+                        run.inspect_err(|error| tracing::error!(trigger = %name, "cannot lease a run: {error}")).ok()
+                    });
+                    let token = |run| LeaseToken { run, secret: self.mask_lease_secret(run, round.secret) };
+                    round.leases.push(runs.map(|run| (token(run.id), run)).collect());
+                }
+                Err(error) => {
+                    round.error = Some(error);
+                    round.in_doubt.push(turn.trigger);
+                }
+            }
+        }
+        round
+    }
+
+    /// Releases whatever the failed calls of a round did lease, since no executor will get it. Repeat it until it works.
+    pub async fn release_in_doubt(&self, round: &Round) -> Result<()> {
+        for scope in round.in_doubt.iter().copied().map(Scope::Trigger) {
+            let mut from = Some(String::new());
+            while let Some(member) = from {
+                from = self
+                    .0
+                    .writes
+                    .write(scope, script::RELEASE_ROUND.call(scope).with(&round.secret).with(member))
+                    .await?;
+            }
+        }
+        Ok(())
     }
 
     /// The outcomes are in the order of `updates`.
@@ -108,8 +144,8 @@ impl Store {
             .flat_map(|(trigger, indexes)| indexes.chunks(LEASES_PER_CALL).map(|chunk| (*trigger, chunk)))
             .collect();
         let calls = groups.iter().map(|(trigger, indexes)| {
-            let call = script::UPDATE_LEASES.call(Scope::Trigger(*trigger));
-            (*trigger, indexes.iter().fold(call, |call, &index| with_update(call, &updates[index])))
+            let call = script::UPDATE_LEASES.call(Scope::Trigger(*trigger)).with(self.0.memory.last().is_short());
+            (*trigger, indexes.iter().fold(call, |call, &index| self.with_update(call, &updates[index])))
         });
         let replies = self.write_to_triggers::<Vec<(String, u64)>>(calls.collect()).await;
 
@@ -142,16 +178,21 @@ impl Store {
         let replies: BTreeMap<_, _> = join_all(writes).await.into_iter().flatten().collect();
         replies.into_values().collect()
     }
-}
 
-fn with_update(call: Cmd, (token, action): &(LeaseToken, LeaseAction)) -> Cmd {
-    let (name, text, delay): (_, &[u8], _) = match action {
-        LeaseAction::Extend => ("extend", b"", None),
-        LeaseAction::Complete { result } => ("complete", result, None),
-        LeaseAction::Retry { error, delay } => ("retry", error.as_bytes(), *delay),
-        LeaseAction::Fail { error } => ("fail", error.as_bytes(), None),
-        LeaseAction::Release => ("release", b"", None),
-    };
-    let delay_ms = delay.map(|delay| millis(delay).to_string()).unwrap_or_default();
-    call.with(token.run.position).with(&token.secret).with(name).with(text).with(delay_ms)
+    fn with_update(&self, call: Cmd, (token, action): &(LeaseToken, LeaseAction)) -> Cmd {
+        let call = call.with(token.run.position).with(&self.mask_lease_secret(token.run, token.secret));
+        match action {
+            LeaseAction::Extend => call.with(("extend", "", "")),
+            LeaseAction::Complete { result, reply } => call
+                .with("complete")
+                .with(&result[..])
+                .with(reply.as_ref().map(Message::encode_to_vec).unwrap_or_default()),
+            LeaseAction::Retry { error, delay } => {
+                let delay_ms = delay.map(|delay| millis(delay).to_string()).unwrap_or_default();
+                call.with(("retry", shorten(error, MAX_ERROR_BYTES), delay_ms))
+            }
+            LeaseAction::Fail { error } => call.with(("fail", shorten(error, MAX_ERROR_BYTES), "")),
+            LeaseAction::Release => call.with(("release", "", "")),
+        }
+    }
 }

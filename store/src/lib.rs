@@ -2,10 +2,15 @@
 //!
 //! A method that changes something returns once the change is durable. An error means that the outcome is unknown.
 
+mod activity;
 mod api_keys;
 mod append;
 mod durability;
+mod endings;
 mod error;
+mod events;
+mod figures;
+mod find;
 mod ids;
 mod keys;
 mod leases;
@@ -13,7 +18,11 @@ mod link;
 mod listing;
 pub mod local;
 mod marker;
+mod memory;
+mod paths;
+mod presence;
 mod records;
+mod repairs;
 mod routes;
 mod runs;
 mod script;
@@ -26,24 +35,36 @@ mod wake;
 use std::sync::Arc;
 
 pub use self::{
+    activity::Note,
     api_keys::{ApiKey, new_api_key},
-    append::{Append, Appended, Appender},
+    append::{Append, Appended, Appender, Origin, Repeats},
+    endings::Ending,
     error::Error,
+    events::{Cursor, EventFilter, RunChange},
+    figures::{TriggerFigures, TriggerLoad},
+    find::{Started, Trace},
     ids::{LeaseToken, Nonce, Partition, RunId, TriggerId},
-    leases::{LeaseAction, LeaseOutcome, Turn},
+    leases::{LeaseAction, LeaseOutcome, Round, Turn},
     link::RedisSettings,
-    listing::RunQuery,
+    listing::{RunPage, RunQuery},
     marker::{MAX_PARTITIONS, init},
+    memory::Memory,
+    presence::Subscribers,
+    repairs::{Repair, Repaired},
     routes::{Route, RouteKey},
-    runs::{Repair, Repaired, StoredRun, Wanted},
+    runs::{StoredRun, Wanted},
     seal::SecretKey,
-    triggers::{Deleted, Revision, StoredTrigger, TriggerFigures},
-    wake::Wakeups,
+    tokens::RequestPlace,
+    triggers::{Deleted, Put, Revision, StoredTrigger},
+    wake::Channel,
 };
 use self::{
     link::{Link, Server},
     marker::Installation,
 };
+
+/// The most of an error that a run keeps.
+const MAX_ERROR_BYTES: usize = 1024;
 
 pub type Result<T> = std::result::Result<T, Error>;
 
@@ -57,6 +78,9 @@ struct Shared {
     reads: Link,
     writes: Link,
     installation: Installation,
+    memory: memory::Gauge,
+    /// Tells this process's announcements from others'.
+    process_id: u64,
 }
 
 impl Store {
@@ -65,7 +89,14 @@ impl Store {
         let server = Server::new(settings)?;
         let reads = Link::new(&server);
         let installation = Installation::load(&reads, secret_key).await?;
-        Ok(Self(Arc::new(Shared { writes: Link::new(&server), server, reads, installation })))
+        Ok(Self(Arc::new(Shared {
+            writes: Link::new(&server),
+            server,
+            reads,
+            installation,
+            memory: Default::default(),
+            process_id: rand::random(),
+        })))
     }
 
     pub fn partitions(&self) -> impl Iterator<Item = Partition> + use<> {

@@ -40,6 +40,8 @@ impl RedisSettings {
 pub(crate) struct Server {
     client: redis::Client,
     settings: RedisSettings,
+    /// The last time that a call failed or a link had to connect.
+    troubled_at: std::sync::Mutex<Instant>,
 }
 
 #[derive(Clone)]
@@ -47,7 +49,6 @@ pub(crate) struct Connection {
     pub redis: MultiplexedConnection,
     /// Cancelled when Redis closes it, or when it can no longer be trusted.
     pub closed: CancellationToken,
-    opened: Instant,
 }
 
 impl Server {
@@ -58,7 +59,7 @@ impl Server {
         let tcp = TcpSettings::default().set_nodelay(true).set_keepalive(TcpKeepalive::new().with_time(KEEPALIVE));
         let client =
             redis::Client::open(info.set_redis_settings(resp3).set_tcp_settings(tcp)).map_err(Error::BadUrl)?;
-        Ok(Arc::new(Self { client, settings: settings.clone() }))
+        Ok(Arc::new(Self { client, settings: settings.clone(), troubled_at: Instant::now().into() }))
     }
 
     pub async fn connect(&self, on_push: impl Fn(PushInfo) + Send + Sync + 'static) -> Result<Connection> {
@@ -76,7 +77,16 @@ impl Server {
                 Ok::<(), ()>(())
             });
         let redis = self.client.get_multiplexed_async_connection_with_config(&config).await?;
-        Ok(Connection { redis, closed, opened: Instant::now() })
+        Ok(Connection { redis, closed })
+    }
+
+    /// For how long Redis has taken and confirmed this process's calls without a break.
+    pub fn untroubled_for(&self) -> Duration {
+        self.troubled_at.lock().expect("nothing panics under this lock").elapsed()
+    }
+
+    fn note_trouble(&self) {
+        *self.troubled_at.lock().expect("nothing panics under this lock") = Instant::now();
     }
 
     async fn connect_checked(&self) -> Result<Connection> {
@@ -136,15 +146,12 @@ impl Link {
         let mut confirmation = Replies(values.split_off(command_count).into_iter());
         confirmation.take::<()>()?;
         match confirmation.take()? {
-            confirmed if confirmed < wanted => Err(Error::Unconfirmed { confirmed, wanted }),
+            confirmed if confirmed < wanted => {
+                self.server.note_trouble();
+                Err(Error::Unconfirmed { confirmed, wanted })
+            }
             _ => Ok(Replies(values.into_iter())),
         }
-    }
-
-    /// For how long Redis has answered on this link without a break.
-    pub async fn unbroken_for(&self) -> Duration {
-        let current = self.current.lock().await;
-        current.as_ref().filter(|it| !it.closed.is_cancelled()).map_or(Duration::ZERO, |it| it.opened.elapsed())
     }
 
     async fn exchange(&self, pipeline: Pipeline) -> Result<Vec<Value>> {
@@ -160,6 +167,7 @@ impl Link {
         };
         if !replies.as_ref().is_ok_and(|values| !values.iter().any(needs_new_connection)) {
             connection.closed.cancel();
+            self.server.note_trouble();
         }
         replies
     }
@@ -170,7 +178,9 @@ impl Link {
             Some(connection) if !connection.closed.is_cancelled() => Ok(connection.clone()),
             _ => {
                 *current = None;
-                Ok(current.insert(self.server.connect_checked().await?).clone())
+                let connection = self.server.connect_checked().await?;
+                self.server.note_trouble();
+                Ok(current.insert(connection).clone())
             }
         }
     }

@@ -18,6 +18,9 @@ use crate::{
 /// Past every position, and still exact in Lua.
 const END_OF_TIME: u64 = 1 << 53;
 const TRIGGERS_AT_ONCE: usize = 32;
+/// How many runs of one trigger a page looks at before it ends early, so that a rare event type costs no more.
+const MAX_LOOKED_AT: usize = 2000;
+const MAX_ROWS_PER_CALL: usize = 201;
 
 #[derive(Debug, Default)]
 pub struct RunQuery {
@@ -25,43 +28,67 @@ pub struct RunQuery {
     pub namespace: Option<String>,
     pub trigger: Option<TriggerId>,
     pub state: Option<RunState>,
+    pub event_type: Option<String>,
+    /// By Redis's clock, in Unix milliseconds. The start counts as inside, and the end does not.
+    pub start_ms: Option<u64>,
+    pub end_ms: Option<u64>,
     /// Only runs that arrived before this one.
     pub before: Option<RunId>,
+}
+
+pub struct RunPage {
+    pub runs: Vec<StoredRun>,
+    /// The next page's `before`, unless this is the last.
+    pub next: Option<RunId>,
 }
 
 /// The newest matching runs found so far.
 struct Page {
     runs: Vec<StoredRun>,
+    /// One more than the page shows, which tells whether another follows.
     size: usize,
+    /// Below this position some trigger has not been looked at.
+    horizon: u64,
 }
 
 impl Page {
     /// No run at an earlier position can still make the page.
     fn floor(&self) -> u64 {
-        self.runs.get(self.size - 1).map_or(0, |run| run.id.position)
+        self.runs.get(self.size - 1).map_or(0, |run| run.id.position).max(self.horizon)
     }
 
-    fn merge(&mut self, runs: impl IntoIterator<Item = StoredRun>) {
+    fn merge(&mut self, (runs, horizon): (Vec<StoredRun>, u64)) {
+        self.horizon = self.horizon.max(horizon);
         self.runs.extend(runs);
+        self.runs.retain(|run| run.id.position >= self.horizon);
         self.runs.sort_by_key(|run| Reverse(run.id));
         self.runs.dedup_by_key(|run| run.id);
         self.runs.truncate(self.size);
     }
+
+    fn finish(mut self) -> RunPage {
+        let next = if self.runs.len() == self.size {
+            self.runs.pop();
+            self.runs.last().map(|run| run.id)
+        } else {
+            (self.horizon > 0).then_some(RunId { position: self.horizon, trigger: TriggerId([0; 10]), tag: [0; 3] })
+        };
+        RunPage { runs: self.runs, next }
+    }
 }
 
 impl Store {
-    /// Fewer than `count` means that there are no more.
-    pub async fn list_runs(&self, query: &RunQuery, count: usize) -> Result<Vec<StoredRun>> {
-        let mut page = Page { runs: Vec::new(), size: count };
+    pub async fn list_runs(&self, query: &RunQuery, count: usize) -> Result<RunPage> {
+        let mut page = Page { runs: Vec::new(), size: count + 1, horizon: 0 };
         match query.trigger {
-            Some(trigger) => page.merge(self.list_trigger_runs(query, trigger, 0, count).await?),
+            Some(trigger) => page.merge(self.list_trigger_runs(query, trigger, 0, page.size).await?),
             None => {
                 for partition in self.partitions() {
                     self.list_partition_runs(query, partition, &mut page).await?;
                 }
             }
         }
-        Ok(page.runs)
+        Ok(page.finish())
     }
 
     /// Visits triggers by their newest run, until the rest have nothing new enough for the page.
@@ -75,7 +102,7 @@ impl Store {
             let batch: Vec<(String, f64)> =
                 self.0.reads.read(newest_first(start, (start + TRIGGERS_AT_ONCE - 1) as isize)).await?;
             newest_seen = newest_seen.or(batch.first().map(|(_, newest)| *newest));
-            let floor = page.floor();
+            let floor = page.floor().max(position_at(query.start_ms.unwrap_or(0)));
             let triggers: Vec<_> =
                 batch.into_iter().filter(|(_, newest)| *newest as u64 >= floor).map(|(id, _)| id).collect();
             self.merge_runs_of(query, &triggers, page).await?;
@@ -95,26 +122,30 @@ impl Store {
         let (floor, count) = (page.floor(), page.size);
         let lists =
             triggers.iter().map(async |id| self.list_trigger_runs(query, TriggerId::parse(id)?, floor, count).await);
-        page.merge(try_join_all(lists).await?.into_iter().flatten());
+        try_join_all(lists).await?.into_iter().for_each(|list| page.merge(list));
         Ok(())
     }
 
+    /// The runs, and the position at which it gave up looking, or zero.
     async fn list_trigger_runs(
         &self,
         query: &RunQuery,
         id: TriggerId,
         floor: u64,
         count: usize,
-    ) -> Result<Vec<StoredRun>> {
+    ) -> Result<(Vec<StoredRun>, u64)> {
         let state = query.state.map(Keyword::keyword).unwrap_or_default();
-        let mut ceiling = match query.before {
-            Some(before) if id < before.trigger => before.position.min(END_OF_TIME),
-            Some(before) => before.position.min(END_OF_TIME).saturating_sub(1),
-            None => END_OF_TIME,
-        };
-        let mut runs = Vec::new();
-        while runs.len() < count && ceiling > 0 {
-            let call = script::LIST_RUNS.call(Scope::Trigger(id)).with((&state, ceiling, floor, count));
+        let floor = floor.max(position_at(query.start_ms.unwrap_or(0)));
+        let after_page = query.before.map(|before| before.position + u64::from(id < before.trigger));
+        let end = [after_page, query.end_ms.map(position_at)].into_iter().flatten().fold(END_OF_TIME, u64::min);
+        let per_call = if query.event_type.is_some() { MAX_ROWS_PER_CALL } else { count };
+
+        let (mut runs, mut end, mut looked_at) = (Vec::new(), end, 0);
+        while runs.len() < count && end > floor {
+            if looked_at >= MAX_LOOKED_AT {
+                return Ok((runs, end));
+            }
+            let call = script::LIST_RUNS.call(Scope::Trigger(id)).with((&state, end - 1, floor, per_call));
             let reply: Option<(String, String, Vec<Row>, u64)> = self.0.reads.read(call).await?;
             let Some((namespace, name, rows, reached)) = reply else { break };
             if query.namespace.as_ref().is_some_and(|wanted| *wanted != namespace) {
@@ -122,10 +153,15 @@ impl Store {
             }
             let name = TriggerName { namespace, name };
             for row in rows {
-                runs.push(self.run_from_row(id, &name, row)?);
+                let run = self.run_from_row(id, &name, row)?;
+                runs.extend(query.event_type.as_ref().is_none_or(|it| *it == run.summary().event_type).then_some(run));
             }
-            ceiling = reached.saturating_sub(1);
+            (end, looked_at) = (reached, looked_at + per_call);
         }
-        Ok(runs)
+        Ok((runs, 0))
     }
+}
+
+fn position_at(unix_ms: u64) -> u64 {
+    unix_ms.saturating_mul(1000).min(END_OF_TIME)
 }

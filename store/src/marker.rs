@@ -41,7 +41,10 @@ pub async fn init(settings: &RedisSettings, key: &SecretKey, partition_count: u1
     let sealed_token_key = Sealer::new(key).seal(SEALED_AS, &key.derive("tokens"));
     let marker = Marker { format: FORMAT, sealed_token_key, partition_count: partition_count.into() }.encode_to_vec();
     for scope in (0..partition_count).map(|number| Scope::Partition(Partition(number))) {
-        link.write::<()>(scope, redis::cmd("SET").with(scope.key("marker")).with(&marker).with("NX")).await?;
+        open(
+            &Sealer::new(key),
+            &link.write::<Vec<u8>>(scope, script::INIT_PARTITION.call(scope).with(&marker)).await?,
+        )?;
     }
     let call = script::INIT_DIRECTORY.call(Scope::Directory).with(&marker).with(DEFAULT_NAMESPACE);
     match link.write(Scope::Directory, call.with(&digest(owner_key)).with(ApiKey::owner().encode_to_vec())).await? {

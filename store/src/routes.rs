@@ -1,5 +1,7 @@
 //! From a request's URL to its trigger.
 
+use futures_util::future::join_all;
+
 use crate::{
     Error, Result, Store,
     ids::{Partition, TriggerId},
@@ -10,47 +12,59 @@ use crate::{
     triggers::{Revision, StoredTrigger},
 };
 
-/// Stands for a URL token without revealing it.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub struct RouteKey {
-    digest: [u8; 20],
-    /// `None` if this installation never issued the token.
-    partition: Option<Partition>,
+/// Stands for a URL without revealing its token.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub enum RouteKey {
+    Token {
+        digest: [u8; 20],
+        /// `None` if this installation never issued the token.
+        partition: Option<Partition>,
+    },
+    Path(String),
 }
 
 #[derive(Debug)]
 pub enum Route {
-    /// The trigger that the token was issued for, which may have retired it since.
+    /// For a token, the trigger that it was issued for, which may have retired it since.
     To(Box<StoredTrigger>),
-    /// The token was never issued, or its trigger was deleted.
+    /// No trigger has it.
     Nowhere,
+    /// A trigger is being given this path.
+    Changing,
 }
 
 type TokenReply = (Option<Vec<u8>>, Option<String>, Option<Vec<u8>>);
 
 impl Store {
-    pub fn route_key(&self, token: &str) -> RouteKey {
-        RouteKey { digest: digest(token), partition: self.0.installation.token_key.partition_of(token) }
+    pub fn token_key(&self, token: &str) -> RouteKey {
+        RouteKey::Token { digest: digest(token), partition: self.0.installation.token_key.partition_of(token) }
     }
 
     /// Asks Redis even about a token that was never issued, so that every URL fails alike while Redis does.
     pub async fn find_routes(&self, keys: &[RouteKey]) -> Result<Vec<Result<Route>>> {
-        let calls = keys.iter().map(|key| {
-            script::FIND_TOKEN.call(Scope::Partition(key.partition.unwrap_or(Partition(0)))).with(&key.digest)
+        let calls = keys.iter().map(|key| match key {
+            RouteKey::Token { digest, partition } => {
+                script::FIND_TOKEN.call(Scope::Partition(partition.unwrap_or(Partition(0)))).with(digest)
+            }
+            RouteKey::Path(path) => script::FIND_PATH.call(Scope::Directory).with(path),
         });
         let mut replies = self.0.reads.read_all(calls).await?;
-        Ok(keys.iter().map(|key| self.route(key, replies.take()?)).collect())
+        Ok(join_all(keys.iter().map(|key| self.route(key, replies.take()))).await)
     }
 
-    fn route(&self, key: &RouteKey, (marker, id, record): TokenReply) -> Result<Route> {
+    async fn route(&self, key: &RouteKey, reply: Result<TokenReply>) -> Result<Route> {
+        let (marker, holder, record) = reply?;
         self.0.installation.vouch(marker)?;
-        match id.zip(record) {
-            Some((id, record)) => {
+        match (key, holder, record) {
+            (RouteKey::Path(path), Some(claim), _) => self.follow_claim(path, &claim).await,
+            (RouteKey::Token { .. }, Some(id), Some(record)) => {
                 let stored = self.open_trigger(TriggerId::parse(&id)?, &record)?;
                 Ok(stored.map_or(Route::Nowhere, |stored| Route::To(Box::new(stored))))
             }
-            None if key.partition.is_some() => Err(Error::Lost("the trigger of a URL that was issued")),
-            None => Ok(Route::Nowhere),
+            (RouteKey::Token { partition: Some(_), .. }, ..) => {
+                Err(Error::Lost("the trigger of a URL that was issued"))
+            }
+            _ => Ok(Route::Nowhere),
         }
     }
 

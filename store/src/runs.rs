@@ -1,4 +1,4 @@
-//! Reads and repairs single runs.
+//! Reads single runs.
 
 use bytes::Bytes;
 use hookrun_core::{
@@ -16,7 +16,10 @@ use crate::{
     link::With,
     records::{RunRecord, unpack_into},
     script,
+    tokens::RequestPlace,
 };
+
+const MAX_SHOWN_FAILURES: usize = 100;
 
 /// What `row` in `lua/lib/run.lua` returns.
 pub(crate) type Row = (u64, [u8; 8], u64, Vec<u8>, String, u32, u64, u64, Vec<String>);
@@ -36,7 +39,7 @@ pub struct StoredRun {
     pub result: Bytes,
     record: RunRecord,
     /// The position under which its request's head and body are kept, if they are not in the record.
-    shared: Option<u64>,
+    pub(crate) shared: Option<u64>,
 }
 
 /// How much of a run's content to read. The request's head always comes.
@@ -46,22 +49,6 @@ pub enum Wanted {
     /// What the output is made from.
     Payload,
     Body,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Repair {
-    Retry,
-    Cancel,
-    Discard,
-}
-
-#[derive(Debug, PartialEq)]
-pub enum Repaired {
-    /// Now, or by an earlier call.
-    Done,
-    Missing,
-    /// The repair does not apply to a run in this state.
-    Refused(RunState),
 }
 
 impl StoredRun {
@@ -76,8 +63,9 @@ impl StoredRun {
 }
 
 impl Store {
+    /// With only its latest failure.
     pub(crate) fn run_from_row(&self, trigger_id: TriggerId, trigger: &TriggerName, row: Row) -> Result<StoredRun> {
-        let (position, nonce, shared, packed, state, attempt, changed_ms, due_ms, failures) = row;
+        let (position, nonce, shared, packed, state, attempt, changed_ms, due_ms, errors) = row;
         let (nonce, shared) = (Nonce(nonce), (shared > 0).then_some(shared));
         let mut record = RunRecord::default();
         unpack_into(&mut record, &packed)?;
@@ -88,11 +76,14 @@ impl Store {
             attempt,
             changed_ms,
             due_ms,
-            request_id: self.request_id(nonce, Some(trigger_id), shared.unwrap_or(position)),
-            failures: failures
-                .iter()
-                .map(|it| parse_failure(it).ok_or(Error::Damaged("attempt")))
-                .collect::<Result<_>>()?,
+            request_id: match record.summary.is_test || !record.summary.replay_of.is_empty() {
+                true => String::new(),
+                false => self.request_id(
+                    nonce,
+                    RequestPlace::Started(RunId::new(trigger_id, shared.unwrap_or(position), nonce)),
+                ),
+            },
+            failures: parse_failures(&errors, 1).ok_or(Error::Damaged("attempt"))?,
             result: Bytes::new(),
             record,
             shared,
@@ -103,8 +94,9 @@ impl Store {
         let call = script::READ_RUN.call(Scope::Trigger(id.trigger)).with(id.position).with(&id.tag);
         let reply: Option<(String, String, Row, Vec<u8>)> = self.0.reads.read(call).await?;
         let Some((namespace, name, row, result)) = reply else { return Ok(None) };
+        let failures = parse_failures(&row.8, MAX_SHOWN_FAILURES).ok_or(Error::Damaged("attempt"))?;
         let run = self.run_from_row(id.trigger, &TriggerName { namespace, name }, row)?;
-        Ok(Some(StoredRun { result: result.into(), ..run }))
+        Ok(Some(StoredRun { result: result.into(), failures, ..run }))
     }
 
     /// `None` if the run has been removed since it was read.
@@ -126,35 +118,27 @@ impl Store {
         }
         Ok(Some(content))
     }
-
-    pub async fn repair_run(&self, id: RunId, repair: Repair) -> Result<Repaired> {
-        let action = match repair {
-            Repair::Retry => "retry",
-            Repair::Cancel => "cancel",
-            Repair::Discard => "discard",
-        };
-        let scope = Scope::Trigger(id.trigger);
-        let call = script::REPAIR_RUN.call(scope).with(id.position).with(&id.tag).with(action);
-        let (outcome, state): (String, String) = self.0.writes.write(scope, call).await?;
-        match outcome.as_str() {
-            "done" => Ok(Repaired::Done),
-            "missing" => Ok(Repaired::Missing),
-            _ => parse_state(&state).map(Repaired::Refused),
-        }
-    }
 }
 
-fn parse_state(text: &str) -> Result<RunState> {
+pub(crate) fn parse_state(text: &str) -> Result<RunState> {
     RunState::from_keyword(text).map_err(|_| Error::Damaged("run state"))
 }
 
-/// Reads `attempt start end error`.
-fn parse_failure(text: &str) -> Option<FailedAttempt> {
-    let mut fields = text.splitn(4, ' ');
-    Some(FailedAttempt {
-        attempt: fields.next()?.parse().ok()?,
-        start_time: timestamp(fields.next()?.parse().ok()?),
-        end_time: timestamp(fields.next()?.parse().ok()?),
-        error: fields.next()?.into(),
-    })
+/// Reads the parts that `lua/lib/failure.lua` writes, and keeps the last `most` attempts.
+fn parse_failures(errors: &[String], most: usize) -> Option<Vec<FailedAttempt>> {
+    let mut failures = Vec::new();
+    for part in errors {
+        let (attempts, error) = part.split_once('|')?;
+        for attempt in attempts.split(',') {
+            let mut numbers = attempt.split(' ').map(|number| number.parse::<u64>().ok());
+            let (attempt, start_ms, end_ms) = (numbers.next()?? as u32, numbers.next()??, numbers.next()??);
+            failures.push(FailedAttempt {
+                attempt,
+                start_time: timestamp(start_ms),
+                end_time: timestamp(end_ms),
+                error: error.into(),
+            });
+        }
+    }
+    Some(failures.split_off(failures.len().saturating_sub(most)))
 }

@@ -20,7 +20,8 @@ impl Store {
     pub async fn fire_timers(&self, partition: Partition) -> Result<bool> {
         let due = script::DUE_TIMERS.call(Scope::Partition(partition)).with(TIMERS_PER_ROUND);
         let due: Vec<String> = self.0.reads.read(due).await?;
-        let in_touch_ms = millis(self.0.reads.unbroken_for().await);
+        let in_touch_ms = millis(self.0.server.untroubled_for());
+        let memory_is_short = self.0.memory.last().is_short();
 
         let mut calls = Vec::new();
         let mut positions: BTreeMap<TriggerId, Vec<&str>> = BTreeMap::new();
@@ -28,12 +29,20 @@ impl Store {
             let (trigger, subject) = timer.split_once(':').ok_or(Error::Damaged("timer"))?;
             let id = TriggerId::parse(trigger)?;
             match subject {
-                "sweep" => calls.push((id, script::SWEEP.call(Scope::Trigger(id)).with(trigger))),
+                "sweep" => calls.push((id, script::SWEEP.call(Scope::Trigger(id)).with((trigger, false)))),
                 position => positions.entry(id).or_default().push(position),
             }
         }
         calls.extend(positions.into_iter().map(|(id, positions)| {
-            (id, script::FIRE_TIMERS.call(Scope::Trigger(id)).with((id.to_string(), in_touch_ms, positions)))
+            (
+                id,
+                script::FIRE_TIMERS.call(Scope::Trigger(id)).with((
+                    id.to_string(),
+                    in_touch_ms,
+                    memory_is_short,
+                    positions,
+                )),
+            )
         }));
         let unfinished = self.write_to_triggers::<bool>(calls).await.into_iter().collect::<Result<Vec<_>>>()?;
         Ok(due.len() == TIMERS_PER_ROUND || unfinished.contains(&true))

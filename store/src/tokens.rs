@@ -1,4 +1,4 @@
-//! The values that senders see: URL tokens and request ids.
+//! Values that must not be forged or read from outside: URL tokens, request ids and lease secrets.
 
 use hmac::{Hmac, Mac};
 use sha2::{Digest, Sha256};
@@ -6,13 +6,28 @@ use subtle::ConstantTimeEq;
 
 use crate::{
     Store,
-    ids::{Nonce, Partition, TriggerId, from_text, joined, position_bytes, slice_at, to_text},
+    ids::{
+        Nonce, Partition, RunId, TriggerId, from_text, joined, position_bytes, position_from_bytes, slice_at, to_text,
+    },
     seal::keyed_mac,
 };
 
 const RANDOM_BYTES: usize = 20;
 const CHECKED_BYTES: usize = RANDOM_BYTES + 2;
 const CHECKSUM_BYTES: usize = 8;
+const NO_TRIGGER: TriggerId = TriggerId([0; 10]);
+/// Above every position.
+const REPEATED_BIT: u64 = 1 << 55;
+
+/// Where a request went. Its id carries this, so that finding it takes no index.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum RequestPlace {
+    Nowhere,
+    NoRun(TriggerId),
+    /// With its first run.
+    Started(RunId),
+    Repeated(RunId),
+}
 
 /// Made by `init` and kept sealed in the marker.
 pub(crate) struct TokenKey(Hmac<Sha256>);
@@ -24,6 +39,11 @@ impl TokenKey {
 
     fn mac<const N: usize>(&self, purpose: &str, input: &[u8]) -> [u8; N] {
         slice_at(&self.0.clone().chain_update(purpose).chain_update(input).finalize().into_bytes(), 0)
+    }
+
+    fn mask<const N: usize>(&self, purpose: &str, input: &[u8], value: [u8; N]) -> [u8; N] {
+        let mask: [u8; N] = self.mac(purpose, input);
+        std::array::from_fn(|i| value[i] ^ mask[i])
     }
 
     /// The partition of a token that this installation issued, whether or not Redis still knows it.
@@ -48,12 +68,39 @@ impl Store {
         to_text(&[&checked[..], &self.0.installation.token_key.mac::<CHECKSUM_BYTES>("url", &checked)].concat())
     }
 
-    /// The nonce, then the request's trigger and the position of its first run, masked. The mask makes the id
-    /// for an unknown URL look like any other.
-    pub fn request_id(&self, nonce: Nonce, trigger: Option<TriggerId>, position: u64) -> String {
-        let place: [u8; 17] = joined(&[&trigger.map_or([0; 10], |id| id.0), &position_bytes(position)]);
-        let mask: [u8; 17] = self.0.installation.token_key.mac("request", &nonce.0);
-        let masked: [u8; 17] = std::array::from_fn(|i| place[i] ^ mask[i]);
-        format!("req_{}", to_text(&[&nonce.0[..], &masked].concat()))
+    /// The nonce, then where the request went, masked. The mask makes the id for an unknown URL look like any other.
+    pub fn request_id(&self, nonce: Nonce, place: RequestPlace) -> String {
+        let (trigger, position) = match place {
+            RequestPlace::Nowhere => (NO_TRIGGER, 0),
+            RequestPlace::NoRun(trigger) => (trigger, 0),
+            RequestPlace::Started(run) => (run.trigger, run.position),
+            RequestPlace::Repeated(run) => (run.trigger, run.position | REPEATED_BIT),
+        };
+        let place: [u8; 17] = joined(&[&trigger.0, &position_bytes(position)]);
+        format!(
+            "req_{}",
+            to_text(&[&nonce.0[..], &self.0.installation.token_key.mask("request", &nonce.0, place)].concat())
+        )
+    }
+
+    /// The run id in a `Repeated` has no valid tag. Any text of the right shape gives a place, which need not exist.
+    pub(crate) fn request_place(&self, request_id: &str) -> Option<RequestPlace> {
+        let bytes: [u8; 25] = from_text(request_id.strip_prefix("req_")?)?;
+        let nonce = Nonce(slice_at(&bytes, 0));
+        let place: [u8; 17] = self.0.installation.token_key.mask("request", &nonce.0, slice_at(&bytes, 8));
+        let (trigger, position) = (TriggerId(slice_at(&place, 0)), position_from_bytes(slice_at(&place, 10)));
+        let run = RunId::new(trigger, position & !REPEATED_BIT, nonce);
+        Some(match position {
+            0 if trigger == NO_TRIGGER => RequestPlace::Nowhere,
+            0 => RequestPlace::NoRun(trigger),
+            _ if position & REPEATED_BIT == 0 => RequestPlace::Started(run),
+            _ => RequestPlace::Repeated(run),
+        })
+    }
+
+    /// Between the secret that a round of leases shares in Redis and one run's own. It is its own inverse.
+    pub(crate) fn mask_lease_secret(&self, run: RunId, secret: [u8; 10]) -> [u8; 10] {
+        let subject: [u8; 17] = joined(&[&run.trigger.0, &position_bytes(run.position)]);
+        self.0.installation.token_key.mask("lease", &subject, secret)
     }
 }

@@ -5,12 +5,20 @@
 
 use std::{collections::HashMap, fmt};
 
-use hookrun_core::{keyword::Keyword, names::TriggerName, rules::Rules, time::millis, trigger::Trigger};
-use hookrun_proto::v1::{RunState, TriggerState};
+use hookrun_core::{
+    names::TriggerName,
+    path,
+    rules::Rules,
+    time::millis,
+    trigger::{Credential, Trigger},
+};
+use hookrun_proto::v1::TriggerState;
 use prost::Message;
 
 use crate::{
     Error, Result, Store,
+    events::tag_digest,
+    figures::TriggerFigures,
     ids::{Partition, TriggerId},
     keys::Scope,
     link::With,
@@ -35,6 +43,12 @@ pub struct StoredTrigger {
     pub trigger: Trigger,
 }
 
+impl StoredTrigger {
+    pub(crate) fn path(&self) -> Option<&str> {
+        Some(path::normalize(&self.trigger.spec.path)).filter(|path| !path.is_empty())
+    }
+}
+
 /// A stored format, sealed as a whole.
 #[derive(Message)]
 struct TriggerRecord {
@@ -44,23 +58,12 @@ struct TriggerRecord {
     trigger: Trigger,
 }
 
-/// What changes about a trigger without a new revision.
-#[derive(Debug, Default)]
-pub struct TriggerFigures(HashMap<String, u64>);
-
-impl TriggerFigures {
-    pub fn runs(&self, state: RunState) -> u64 {
-        self.get(&state.keyword())
-    }
-
-    /// Zero if no delivery has used the credential.
-    pub fn last_use_ms(&self, serial: u32) -> u64 {
-        self.get(&format!("used:{serial}"))
-    }
-
-    fn get(&self, name: &str) -> u64 {
-        self.0.get(name).copied().unwrap_or(0)
-    }
+#[derive(Debug, PartialEq)]
+pub enum Put {
+    Stored(Revision),
+    /// Another change came first.
+    Conflict,
+    PathTaken,
 }
 
 #[derive(Debug, PartialEq)]
@@ -77,6 +80,10 @@ impl Store {
     pub async fn get_trigger(&self, name: &TriggerName) -> Result<Option<(StoredTrigger, TriggerFigures)>> {
         let Some(id) = self.trigger_id(name).await? else { return Ok(None) };
         Ok(self.read_triggers(&[id]).await?.pop())
+    }
+
+    pub async fn trigger_by_id(&self, id: TriggerId) -> Result<Option<StoredTrigger>> {
+        Ok(self.read_triggers(&[id]).await?.pop().map(|(stored, _)| stored))
     }
 
     pub async fn trigger_id(&self, name: &TriggerName) -> Result<Option<TriggerId>> {
@@ -116,8 +123,29 @@ impl Store {
         }
     }
 
-    /// Stores a trigger in place of the revision `replaces`, or as a new one. `None` if another change came first.
+    /// Stores a trigger in place of `before`, or as a new one.
     pub async fn put_trigger(
+        &self,
+        id: TriggerId,
+        before: Option<&StoredTrigger>,
+        trigger: &Trigger,
+        rules: &Rules,
+    ) -> Result<Put> {
+        let (replaces, old_path) = (before.map(|it| it.revision), before.and_then(StoredTrigger::path));
+        let moves = old_path != rules.path.as_deref();
+        if let Some(path) = rules.path.as_deref().filter(|_| moves)
+            && !self.claim_path(path, id, replaces).await?
+        {
+            return Ok(Put::PathTaken);
+        }
+        let old_claim = self.path_claim(old_path.filter(|_| moves), id).await?;
+        let Some(revision) = self.put_record(id, replaces, trigger, rules).await? else { return Ok(Put::Conflict) };
+        self.free_path(old_claim).await?;
+        Ok(Put::Stored(revision))
+    }
+
+    /// `None` if another change came first.
+    pub(crate) async fn put_record(
         &self,
         id: TriggerId,
         replaces: Option<Revision>,
@@ -127,6 +155,7 @@ impl Store {
         let revision = Revision(rand::random());
         let record = TriggerRecord { revision: revision.0, trigger: trigger.clone() };
         let serials: Vec<_> = trigger.urls.iter().chain(&trigger.secrets).map(|held| held.serial.to_string()).collect();
+        let serials = format!("{} {}", Credential::of_path().serial, serials.join(" "));
         let call = script::PUT_TRIGGER
             .call(Scope::Trigger(id))
             .with(id.to_string())
@@ -134,8 +163,10 @@ impl Store {
             .with(revision.to_string())
             .with(self.0.installation.sealer.seal(&id.0, &record.encode_to_vec()))
             .with(&digest(&trigger.urls[0].value))
-            .with(serials.join(" "))
+            .with(serials)
             .with(&[("namespace", &trigger.namespace), ("name", &trigger.name), ("queue", &rules.queue)])
+            .with(("tags", trigger.spec.tags.iter().flat_map(|tag| tag_digest(tag)).collect::<Vec<u8>>()))
+            .with(("rate", rules.flow.rate_limit.map_or(0.0, |limit| limit.per_second)))
             .with(script_settings(rules));
         match self.0.writes.write::<String>(Scope::Trigger(id), call).await?.as_str() {
             "stored" => Ok(Some(revision)),
@@ -150,14 +181,30 @@ impl Store {
     }
 
     pub async fn delete_trigger(&self, stored: &StoredTrigger, force: bool) -> Result<Deleted> {
-        let scope = Scope::Trigger(stored.id);
-        let call = script::DELETE_TRIGGER.call(scope).with(stored.id.to_string()).with(stored.revision.to_string());
-        let (outcome, run_count): (String, u64) = self.0.writes.write(scope, call.with(force)).await?;
-        match outcome.as_str() {
-            "deleted" => self.free_name(&stored.trigger.full_name(), stored.id).await.map(|()| Deleted::Yes),
-            "conflict" => Ok(Deleted::Conflict),
-            _ => Ok(Deleted::HasRuns(run_count)),
+        let claim = self.path_claim(stored.path(), stored.id).await?;
+        let deleted = self.delete_record(stored.id, Some(stored.revision), force).await?;
+        if deleted == Deleted::Yes {
+            self.free_name(&stored.trigger.full_name(), stored.id).await?;
+            self.free_path(claim).await?;
         }
+        Ok(deleted)
+    }
+
+    /// Without a revision, this keeps an id that has no record yet from ever getting one.
+    pub(crate) async fn delete_record(
+        &self,
+        id: TriggerId,
+        revision: Option<Revision>,
+        force: bool,
+    ) -> Result<Deleted> {
+        let revision = revision.map(|it| it.to_string()).unwrap_or_default();
+        let call = script::DELETE_TRIGGER.call(Scope::Trigger(id)).with((id.to_string(), revision, force));
+        let (outcome, run_count): (String, u64) = self.0.writes.write(Scope::Trigger(id), call).await?;
+        Ok(match outcome.as_str() {
+            "deleted" => Deleted::Yes,
+            "conflict" => Deleted::Conflict,
+            _ => Deleted::HasRuns(run_count),
+        })
     }
 
     async fn free_name(&self, name: &TriggerName, id: TriggerId) -> Result<()> {
@@ -205,7 +252,7 @@ fn directory_name(name: &TriggerName) -> String {
     format!("{}/{}", name.namespace, name.name)
 }
 
-/// The numbers that scripts read from the trigger's hash.
+/// The whole numbers that scripts read from the trigger's hash. Zero stands for no limit.
 fn script_settings(rules: &Rules) -> Vec<(&'static str, u64)> {
     vec![
         ("paused", u64::from(rules.state == TriggerState::Paused)),
@@ -216,5 +263,10 @@ fn script_settings(rules: &Rules) -> Vec<(&'static str, u64)> {
         ("attempt_ms", millis(rules.attempt_timeout)),
         ("keep_ms", millis(rules.retention.age)),
         ("keep_count", rules.retention.count.into()),
+        ("burst", rules.flow.rate_limit.map_or(0, |limit| limit.burst).into()),
+        ("queue_size", rules.flow.queue_size.unwrap_or(0).into()),
+        ("max_concurrent", rules.flow.max_concurrent.unwrap_or(0).into()),
+        ("indexes_all", rules.filters_or_orders().into()),
+        ("waits", rules.wait.is_some().into()),
     ]
 }

@@ -1,37 +1,52 @@
-//! Tells dispatchers that a queue has work. Messages can be missed, so this only shortens a polling wait.
+//! Notices from scripts. They can be missed, so they only shorten a polling wait.
 
-use std::sync::Arc;
+use std::{convert::Infallible, sync::Arc, time::Duration};
 
 use redis::{FromRedisValue, PushKind};
 
-use crate::{Result, Store, keys::Scope, link::Connection};
+use crate::{Result, Store, keys::Scope};
 
-/// Listens for as long as it is kept.
-pub struct Wakeups(Connection);
+const RECONNECT_PAUSE: Duration = Duration::from_millis(250);
 
-impl Wakeups {
-    /// Resolves when the connection is lost.
-    pub async fn ended(self) {
-        self.0.closed.cancelled().await;
-    }
+#[derive(Clone, Copy)]
+pub enum Channel {
+    /// Gives the name of a queue in which a trigger has gained work.
+    Work,
+    /// Gives the `ending_notice` of a delivery's first run once all have ended, if its trigger has `respond.wait`.
+    Ended,
 }
 
 impl Store {
-    /// Calls `on_work` with a queue's name whenever one of its triggers gains work.
-    pub async fn listen(&self, on_work: Arc<dyn Fn(&str) + Send + Sync>) -> Result<Wakeups> {
+    /// Calls `on_notice` with each notice, and reconnects for as long as it is polled.
+    pub async fn listen(&self, channel: Channel, on_notice: impl Fn(&str) + Send + Sync + 'static) -> Infallible {
+        let on_notice = Arc::new(on_notice);
+        loop {
+            if let Err(error) = self.listen_once(channel, on_notice.clone()).await {
+                tracing::debug!("cannot listen for notices, so only polling: {error}");
+            }
+            tokio::time::sleep(RECONNECT_PAUSE).await;
+        }
+    }
+
+    async fn listen_once(&self, channel: Channel, on_notice: Arc<impl Fn(&str) + Send + Sync + 'static>) -> Result<()> {
         let connect = self.0.server.connect(move |mut push| {
-            let queue = push.data.pop().filter(|_| push.kind == PushKind::SMessage);
-            if let Some(Ok(queue)) = queue.map(String::from_redis_value) {
-                on_work(&queue);
+            let notice = push.data.pop().filter(|_| push.kind == PushKind::SMessage);
+            if let Some(Ok(notice)) = notice.map(String::from_redis_value) {
+                on_notice(&notice);
             }
         });
         let mut connection = connect.await?;
+        let name = match channel {
+            Channel::Work => "wake",
+            Channel::Ended => "ended",
+        };
         for partition in self.partitions() {
             redis::cmd("SSUBSCRIBE")
-                .arg(Scope::Partition(partition).key("wake"))
+                .arg(Scope::Partition(partition).key(name))
                 .exec_async(&mut connection.redis)
                 .await?;
         }
-        Ok(Wakeups(connection))
+        connection.closed.cancelled().await;
+        Ok(())
     }
 }

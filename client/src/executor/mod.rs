@@ -40,7 +40,12 @@ impl Outcome {
 
     /// The result, of at most 16 KiB, is shown on the run.
     pub fn complete_with(result: impl Into<Bytes>) -> Self {
-        Self(settlement::Outcome::Complete(api::Complete { result: result.into() }))
+        Self(settlement::Outcome::Complete(api::Complete { result: result.into(), reply: None }))
+    }
+
+    /// Completes the run, and answers a sender that waits because the trigger has `respond.wait`.
+    pub fn reply(reply: api::HttpReply) -> Self {
+        Self(settlement::Outcome::Complete(api::Complete { result: Bytes::new(), reply: Some(reply) }))
     }
 
     /// Tries again after the trigger's backoff, while attempts are left.
@@ -71,6 +76,7 @@ pub struct Executor {
     concurrency: usize,
     lease_duration: Duration,
     grace: Duration,
+    hurry: CancellationToken,
 }
 
 impl Executor {
@@ -83,6 +89,7 @@ impl Executor {
             concurrency: 1,
             lease_duration: Duration::from_secs(30),
             grace: Duration::from_secs(20),
+            hurry: CancellationToken::new(),
         }
     }
 
@@ -107,6 +114,11 @@ impl Executor {
     /// How long handlers get to finish after the stop. Then they are dropped, and their runs released.
     pub fn grace(self, grace: Duration) -> Self {
         Self { grace, ..self }
+    }
+
+    /// Cancelling this token cuts the grace time short.
+    pub fn hurry(self, hurry: CancellationToken) -> Self {
+        Self { hurry, ..self }
     }
 
     /// Works until `stop` resolves, or until the server refuses the subscription for good.
@@ -147,7 +159,7 @@ impl Executor {
                 }
             };
             jobs.close();
-            if timeout(self.grace, jobs.wait()).await.is_err() {
+            if self.hurry.run_until_cancelled(timeout(self.grace, jobs.wait())).await != Some(Ok(())) {
                 out_of_time.cancel();
                 let _ = timeout(SETTLE_ON_EXIT, jobs.wait()).await;
             }

@@ -24,11 +24,13 @@ pub struct Diagnosis {
     /// A stable name, such as `stale_timestamp`.
     pub kind: &'static str,
     pub message: String,
+    /// For a duplicate, the run that its id started.
+    pub run_id: Option<String>,
 }
 
 impl Diagnosis {
     fn new(kind: &'static str, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into() }
+        Self { kind, message: message.into(), run_id: None }
     }
 
     fn scrubbed(self, rules: &Rules) -> Self {
@@ -55,7 +57,31 @@ pub fn of_verdict(rules: &Rules, head: &Head, body: &[u8], verdict: &Verdict, no
     }
 }
 
-fn of_delivery(rules: &Rules, delivery: &Delivery) -> Vec<Diagnosis> {
+/// A request to a URL that was rotated away.
+pub fn retired_url() -> Diagnosis {
+    Diagnosis::new("retired_url", "the request went to a URL that was rotated away: give its sender the current one")
+}
+
+/// `repeats` is how many events had an id that was seen before, and `is_whole` says that all of them did.
+pub fn duplicate(repeats: u32, is_whole: bool, run_id: Option<String>) -> Diagnosis {
+    let first_run = run_id.as_deref().unwrap_or("an earlier item");
+    let diagnosis = match is_whole {
+        true => Diagnosis::new(
+            "duplicate",
+            format!(
+                "its delivery id started {first_run} already: nothing to do, unless you meant to send it again; then replay or discard that run"
+            ),
+        ),
+        false => Diagnosis::new(
+            "duplicate_item",
+            format!("{repeats} of its items repeat an id, such as that of {first_run}; the others started runs"),
+        ),
+    };
+    Diagnosis { run_id, ..diagnosis }
+}
+
+/// What a delivery dropped, if anything.
+pub fn of_delivery(rules: &Rules, delivery: &Delivery) -> Vec<Diagnosis> {
     let skipped = &delivery.skipped;
     let mut messages: Vec<_> = skipped.problems.iter().map(|it| format!("{it}; `onError: skip` dropped it")).collect();
     if let unnamed @ 1.. = skipped.count as usize - messages.len() {
@@ -106,6 +132,11 @@ pub fn of_refusal(rules: &Rules, head: &Head, body: &[u8], refusal: &Refusal, no
         Refusal::InvalidPayload(_) => advise("correct the sender, or the trigger's `schema` or `dataField`"),
         Refusal::Timeout => {
             format!("the body did not arrive within {}: raise `requestTimeout`", format_duration(rules.request_timeout))
+        }
+        Refusal::RateLimited { .. } => "more requests came than `rateLimit` allows: raise it, or let the sender retry".into(),
+        Refusal::QueueFull => "as many deliveries as `queueSize` allows are unfinished: raise it, or add executors".into(),
+        Refusal::OverShare | Refusal::StoreFull => {
+            "Redis is short of memory: work off or discard runs (`hookrun status` shows whose), or raise its `maxmemory`".into()
         }
         _ => refusal.message(),
     };

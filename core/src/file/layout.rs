@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use hookrun_proto::v1::{
-    Cors, Dedupe, ErrorAction, OutputFormat, ParseMode, Respond, Retention, RetryPolicy, TriggerSpec, TriggerState,
-    Verify, VerifyType,
+    Cors, Dedupe, ErrorAction, OutputFormat, ParseMode, RateLimit, Respond, Retention, RetryPolicy, TriggerSpec,
+    TriggerState, Verify, VerifyType,
 };
 
 use super::{
@@ -43,11 +43,17 @@ section!(TriggerFile for TriggerSpec {
     filter: String,
     dedupe: WordOr<DedupeFile>,
     output: Word<OutputFormat>,
+    rate_limit: RateLimitFile,
+    queue_size: u32,
+    max_concurrent: u32,
+    #[serde(deserialize_with = "never_blank")]
+    order_by: KeyExpression,
     attempt_timeout: Span,
     retry: RetryFile,
     retention: RetentionFile,
     respond: RespondFile,
     cors: CorsFile,
+    sample_payload: JsonText,
 });
 
 section!(VerifyFile for Verify {
@@ -76,7 +82,9 @@ section!(RetryFile for RetryPolicy { max_attempts: u32, initial_backoff: Span, m
 
 section!(RetentionFile for Retention { age: Span, count: u32 });
 
-section!(RespondFile for Respond { status: u32, headers: BTreeMap<String, String>, body: BodyText });
+section!(RespondFile for Respond { status: u32, headers: BTreeMap<String, String>, body: BodyText, wait: Span });
+
+section!(RateLimitFile for RateLimit { requests_per_second: f64, burst: u32 });
 
 section!(CorsFile for Cors { origins: List<String> });
 

@@ -13,6 +13,7 @@ use hookrun_proto::v1::{SenderProfile, TriggerSpec};
 use serde::de::DeserializeOwned;
 use serde_saphyr::{Error as YamlError, UserMessageFormatter};
 
+pub use self::placeholder::expand_secret;
 pub(crate) use self::placeholder::is_placeholder;
 use self::{layout::TriggerFile, sender::ProfileFile, shapes::List};
 use crate::{
@@ -77,7 +78,7 @@ impl Definition {
     pub fn complete(&mut self, variable: impl Fn(&str) -> Option<String>) -> Result<(), InvalidField> {
         check_name("name", &self.name)?;
         for (field, secret) in self.spec.verify.iter_mut().flat_map(secret_fields) {
-            *secret = placeholder::expand(secret, &variable).map_err(|problem| InvalidField::new(field, problem))?;
+            *secret = expand_secret(secret, &variable).map_err(|problem| InvalidField::new(field, problem))?;
         }
         let mut trigger = Trigger::new(&TriggerName::new(DEFAULT_NAMESPACE, &self.name), String::new(), 0);
         trigger.set_spec(self.spec.clone(), 0)?;

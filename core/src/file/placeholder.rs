@@ -1,7 +1,15 @@
 //! `${NAME}` and `{{env.NAME}}` in secrets.
 
 /// Replaces every placeholder with its variable's value, which is not searched for more.
-pub(super) fn expand(text: &str, variable: impl Fn(&str) -> Option<String>) -> Result<String, String> {
+pub fn expand_secret(text: &str, variable: impl Fn(&str) -> Option<String>) -> Result<String, String> {
+    // Taken as it stands, this would be a secret that anyone can guess.
+    let is_variable = |name: &str| {
+        name.starts_with(|c: char| c.is_ascii_uppercase())
+            && name.chars().all(|c| matches!(c, 'A'..='Z' | '0'..='9' | '_'))
+    };
+    if text.trim().strip_prefix('$').is_some_and(is_variable) {
+        return Err("reads like a variable without its braces; write `${NAME}`".into());
+    }
     let (mut expanded, mut rest) = (String::new(), text);
     while let Some(next) = rest.chars().next() {
         match leading_placeholder(rest) {

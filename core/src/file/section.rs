@@ -34,7 +34,7 @@ macro_rules! spelled_as_they_are {
     )*};
 }
 
-spelled_as_they_are!(bool, u32, String, BTreeMap<String, String>);
+spelled_as_they_are!(bool, u32, f64, String, BTreeMap<String, String>);
 
 /// Declares a map of the file, with one key for each field of a message. Unknown keys are refused, and unset ones
 /// are not written. A `@required` key is the file's own, and no field.

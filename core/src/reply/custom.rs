@@ -5,6 +5,7 @@
 use std::collections::BTreeMap;
 
 use bytes::Bytes;
+use hookrun_proto::v1::HttpReply;
 use http::{HeaderName, HeaderValue, StatusCode, header};
 
 use super::{JSON, Reply};
@@ -13,12 +14,13 @@ use crate::{
     body::MediaType,
     json,
     rules::{check_count, check_length, count_within},
-    units::{KIB, shorten},
+    units::{KIB, format_size, shorten},
 };
 
 const MAX_HEADERS: usize = 32;
 const MAX_HEADER_BYTES: usize = 4 * KIB;
 const MAX_FIXED_BODY_BYTES: usize = 64 * KIB;
+pub const MAX_EXECUTOR_BODY_BYTES: usize = 512 * KIB;
 const SCRIPT_TYPES: [&str; 4] = ["javascript", "ecmascript", "jscript", "livescript"];
 /// Headers whose names start like these act on the whole origin or on the connection, or are the ingress's own.
 const RESERVED_HEADERS: [&str; 24] = [
@@ -49,6 +51,19 @@ const RESERVED_HEADERS: [&str; 24] = [
 ];
 
 impl Reply {
+    /// An executor's reply, if it is safe to send.
+    pub fn of_executor(given: &HttpReply) -> Result<Self, InvalidField> {
+        if given.body.len() > MAX_EXECUTOR_BODY_BYTES {
+            return Err(InvalidField::new(
+                "reply.body",
+                format!("must be at most {}", format_size(MAX_EXECUTOR_BODY_BYTES)),
+            ));
+        }
+        let headers = given.headers.iter().map(|header| (header.name.as_str(), &header.value[..]));
+        let status = if given.status == 0 { 200 } else { given.status };
+        Self::checked(status, headers, given.body.clone()).map_err(|invalid| invalid.within("reply"))
+    }
+
     /// A reply of someone else's making, if it is safe to send. The error names `status`, `headers` or `body`.
     pub fn checked<'a>(
         status: u32,

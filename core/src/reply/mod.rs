@@ -6,7 +6,7 @@ mod refusal;
 use bytes::Bytes;
 use http::{HeaderMap, HeaderValue, StatusCode, header};
 
-pub use self::refusal::Refusal;
+pub use self::{custom::MAX_EXECUTOR_BODY_BYTES, refusal::Refusal};
 
 const JSON: HeaderValue = HeaderValue::from_static("application/json");
 

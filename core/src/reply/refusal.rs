@@ -1,5 +1,7 @@
 //! The ways in which a request is turned away, as its sender sees them.
 
+use std::time::Duration;
+
 use http::{HeaderValue, StatusCode, header};
 
 use super::Reply;
@@ -36,6 +38,17 @@ pub enum Refusal {
     Timeout,
     /// The ingress holds as many bodies as its memory allows.
     Busy,
+    RateLimited {
+        retry_after: Duration,
+    },
+    /// As many deliveries as `queueSize` allows have unfinished runs.
+    QueueFull,
+    /// Redis is short of memory, and the trigger holds more than its share.
+    OverShare,
+    /// Redis has no room for any trigger.
+    StoreFull,
+    /// The delivery was stored, and the run that its sender waited for failed or was cancelled.
+    RunFailed,
     /// Any doubt about the store.
     Unavailable,
 }
@@ -46,7 +59,9 @@ impl Refusal {
         let (status, code) = self.class();
         let mut reply =
             Reply::json(status, serde_json::json!({"error": code, "message": self.message()}).to_string().into());
-        if status == StatusCode::SERVICE_UNAVAILABLE {
+        if let Self::RateLimited { retry_after } = self {
+            reply.headers.insert(header::RETRY_AFTER, (retry_after.as_secs_f64().ceil() as u64).into());
+        } else if status == StatusCode::SERVICE_UNAVAILABLE {
             reply.headers.insert(header::RETRY_AFTER, RETRY_AFTER_SECONDS);
         }
         if *self == Self::MethodNotAllowed {
@@ -73,7 +88,10 @@ impl Refusal {
             Self::InvalidBody(_) => (StatusCode::BAD_REQUEST, "invalid_body"),
             Self::InvalidPayload(_) => (StatusCode::UNPROCESSABLE_ENTITY, "invalid_payload"),
             Self::Timeout => (StatusCode::REQUEST_TIMEOUT, "timeout"),
-            Self::AwaitingSecret | Self::UrlUnknown | Self::Busy | Self::Unavailable => {
+            Self::RateLimited { .. } => (StatusCode::TOO_MANY_REQUESTS, "rate_limited"),
+            Self::QueueFull | Self::OverShare => (StatusCode::SERVICE_UNAVAILABLE, "queue_full"),
+            Self::RunFailed => (StatusCode::INTERNAL_SERVER_ERROR, "run_failed"),
+            Self::AwaitingSecret | Self::UrlUnknown | Self::Busy | Self::StoreFull | Self::Unavailable => {
                 (StatusCode::SERVICE_UNAVAILABLE, "unavailable")
             }
         }
@@ -100,6 +118,10 @@ impl Refusal {
             Self::InvalidBody(cause) | Self::InvalidPayload(cause) => cause.clone(),
             Self::Timeout => "the body did not arrive in time".into(),
             Self::Busy => "too many large requests are under way; try again".into(),
+            Self::RateLimited { .. } => "this trigger's rate limit has been reached; try again later".into(),
+            Self::QueueFull | Self::OverShare => "this trigger's backlog is full; try again later".into(),
+            Self::StoreFull => "the store is full; try again later".into(),
+            Self::RunFailed => "the delivery was stored, but its run failed".into(),
             Self::Unavailable => "the delivery could not be confirmed as stored; try again".into(),
         }
     }

@@ -1,13 +1,15 @@
-//! From a request that is trusted to the runs that it starts: split, schema, filter and ids.
+//! From a request that is trusted to the runs that it starts: split, schema, filter, ids and order keys.
 
 mod labels;
+mod manual;
 mod schema;
 
 use std::cell::LazyCell;
 
 use bytes::Bytes;
-use hookrun_proto::v1::{ErrorAction, HttpRequest, OutputFormat, ParseMode, TriggerSpec};
+use hookrun_proto::v1::{ErrorAction, OutputFormat, ParseMode, TriggerSpec};
 
+pub use self::manual::{replay, test};
 use self::{labels::DeliveryId, schema::Schema};
 use crate::{
     InvalidField,
@@ -40,6 +42,7 @@ pub(crate) struct Plan {
     skips_bad_items: bool,
     filter: Option<Filter>,
     dedupe_by: Option<KeyExpression>,
+    order_by: Option<KeyExpression>,
     /// What every run's summary starts from.
     pub summary: Summary,
 }
@@ -52,6 +55,7 @@ impl Plan {
             skips_bad_items: known_value::<ErrorAction>("on_error", spec.on_error)? == ErrorAction::Skip,
             filter: Filter::compile(&spec.filter)?,
             dedupe_by: KeyExpression::compile("dedupe.by", spec.dedupe.as_ref().map_or("", |dedupe| &dedupe.by))?,
+            order_by: KeyExpression::compile("order_by", &spec.order_by)?,
             summary: Summary {
                 workflow: spec.workflow.clone(),
                 route_key: spec.route_key.clone(),
@@ -64,7 +68,21 @@ impl Plan {
     }
 
     pub fn is_heavy(&self) -> bool {
-        self.split.is_some() || self.schema.is_some() || self.filter.is_some() || self.dedupe_by.is_some()
+        self.split.is_some() || self.schema.is_some() || self.dedupe_by.is_some() || self.filters_or_orders()
+    }
+
+    pub fn filters_or_orders(&self) -> bool {
+        self.filter.is_some() || self.order_by.is_some()
+    }
+
+    /// How an event's run is stored, and its order key. `event` is called only if an expression needs it.
+    fn place<'a>(&self, event: impl Fn() -> Event<'a>) -> (Standing, Option<DedupeKey>) {
+        let standing = self.filter.as_ref().map_or(Standing::Queued, |filter| filter.standing(&event()));
+        match self.order_by.as_ref().filter(|_| standing == Standing::Queued).map(|by| by.key(&event())) {
+            Some(Ok(key)) => (standing, key.map(|key| DedupeKey::of(key.as_bytes()))),
+            Some(Err(error)) => (Standing::Failed(error), None),
+            None => (standing, None),
+        }
     }
 
     /// Each event's JSON text.
@@ -94,11 +112,6 @@ impl Plan {
     }
 }
 
-/// The runs that a request starts, with no check of where it comes from. `body` is as it was received.
-pub fn derive(rules: &Rules, request: &HttpRequest, body: &[u8], now_ms: u64) -> Result<Runs, Refusal> {
-    of_request(rules, &Request::stored(request, body, rules.reading()), now_ms)
-}
-
 /// `request` is the stored one, so that no id or reason can hold a secret, and a replay sees what the first run saw.
 pub(crate) fn of_request(rules: &Rules, request: &Request, now_ms: u64) -> Result<Runs, Refusal> {
     let (plan, sender, payload) = (&rules.plan, &rules.sender, request.payload()?);
@@ -122,7 +135,7 @@ pub(crate) fn of_request(rules: &Rules, request: &Request, now_ms: u64) -> Resul
         None if !id_paths.is_empty() => None,
         None => Some(Ok(DeliveryId::new(labels::whole_id(finder, &sender.delivery_id).as_deref(), id_scope))),
     };
-    let dedupe_key = |id: &Result<DeliveryId, String>| rules.dedupe_window.and(id.as_ref().ok()?.key);
+    let dedupe_key = |id: &Result<DeliveryId, String>| id.as_ref().ok()?.key;
 
     let mut made = Runs { dedupe_key: whole_id.as_ref().and_then(dedupe_key), ..Runs::default() };
     for (index, payload) in events.into_iter().enumerate() {
@@ -137,13 +150,13 @@ pub(crate) fn of_request(rules: &Rules, request: &Request, now_ms: u64) -> Resul
             Some(by) => id_by(by, payload, &event_type),
             None => Ok(DeliveryId::new(labels::of_item(&id_paths, payload).as_deref(), id_scope)),
         });
-        let filtered =
-            plan.filter.as_ref().map(|it| it.standing(&Event { scope: &scope, payload, event_type: &event_type }));
+        let (standing, order_key) = plan.place(|| Event { scope: &scope, payload, event_type: &event_type });
         made.runs.push(NewRun {
             item: plan.split.as_ref().map(|_| Bytes::copy_from_slice(payload.as_bytes())),
             dedupe_key: dedupe_key(&id).filter(|_| whole_id.is_none()),
+            order_key,
             // An event that the filter turns down need not have a usable id.
-            standing: match (filtered.unwrap_or(Standing::Queued), &id) {
+            standing: match (standing, &id) {
                 (Standing::Queued, Err(error)) => Standing::Failed(error.clone()),
                 (standing, _) => standing,
             },

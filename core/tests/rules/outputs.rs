@@ -1,6 +1,4 @@
-use hookrun_core::runs;
-
-use crate::support::{NOW_MS, live, post};
+use crate::support::{live, post};
 
 const ADDED: &str = r#""triggeredAt":"2026-05-14T10:00:00.000Z","source":"webhook""#;
 
@@ -41,12 +39,4 @@ fn the_envelope_has_the_body_headers_and_query() {
         r#""query":{"a":["1","é"],"b":"%E9","token":"[redacted]"}}"#
     );
     assert_eq!(request.output(&live("output: envelope")), expected);
-}
-
-#[test]
-fn a_stored_request_can_start_runs_under_other_settings() {
-    let delivery = post(r#"{"orders":[{"id":1},{"id":2}]}"#).accepted(&live("verify: none"));
-    let rules = live("verify: {secret: s}\ndataField: orders\ndedupe: {by: payload.id}");
-    let derived = runs::derive(&rules, &delivery.request, &delivery.body, NOW_MS).unwrap();
-    assert_eq!(derived.runs.iter().map(|run| &run.summary.delivery_id).collect::<Vec<_>>(), ["1", "2"]);
 }

@@ -43,7 +43,7 @@ fn an_id_that_reads_the_payload_is_per_item_and_any_other_per_delivery() {
     assert_eq!(keys("{by: payload.id}"), [None, Some(DedupeKey::of(b"1")), None]);
     assert_eq!(keys("{}"), [Some(DedupeKey::of(b"k")), None, None]);
     assert_eq!(keys("{by: 'headers[\"Idempotency-Key\"]'}"), keys("{}"));
-    assert_eq!(keys("off"), [None; 3]);
+    assert_eq!(keys("off"), keys("{}"), "a run can be found by its id even where that id does not dedupe");
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, time::Duration};
 
-use hookrun_core::{InvalidField, keyword::Keyword};
+use hookrun_core::{InvalidField, keyword::Keyword, signing::CannotSign};
 use hookrun_proto::v1::RunState;
 use hookrun_service::logging::ThrottledLog;
 use tonic::{Code, Status};
@@ -10,7 +10,7 @@ use tonic_types::{ErrorDetails, StatusExt};
 
 const RETRY_DELAY: Duration = Duration::from_secs(1);
 
-#[derive(Debug, thiserror::Error)]
+#[derive(Debug, Clone, thiserror::Error)]
 pub enum ApiError {
     #[error("this call needs an API key: send `authorization: Bearer KEY`")]
     NoApiKey,
@@ -30,8 +30,22 @@ pub enum ApiError {
     StaleEtag,
     #[error("the trigger keeps being changed by other calls; try again")]
     Contended,
-    #[error("a draft cannot be paused; publish it first")]
-    PausingDraft,
+    #[error("a draft {0}; publish it first")]
+    InDraft(&'static str),
+    #[error("another trigger has the path `{0}`")]
+    PathTaken(String),
+    #[error("a fixed path cannot be rotated; change or remove `path`")]
+    RotatingPath,
+    #[error("the trigger has no sample payload; set `samplePayload`, or give a test its own payload")]
+    NoSample,
+    #[error("the sample payload starts no run: {0}")]
+    SampleStartsNothing(String),
+    #[error("cannot sign: {0}")]
+    CannotSign(#[from] CannotSign),
+    #[error("the dispatcher got no answer from the ingress at {public_url}: {cause}")]
+    IngressUnreachable { public_url: String, cause: String },
+    #[error("Redis has no room for new runs; let executors drain the backlog, or discard runs")]
+    StoreFull,
     #[error("the trigger has {0} unfinished or failed runs; use force to delete them with it")]
     TriggerHasRuns(u64),
     #[error("the run is {}, so it cannot be {done}", .state.keyword())]
@@ -45,7 +59,16 @@ pub enum ApiError {
 }
 
 impl ApiError {
-    /// The reason is stable, for programs to match on.
+    /// Stable, for programs to match on.
+    pub fn reason(&self) -> &'static str {
+        self.code_and_reason().1
+    }
+
+    /// Whether the same call may succeed in a moment.
+    pub fn is_passing(&self) -> bool {
+        self.code_and_reason().0 == Code::Unavailable
+    }
+
     fn code_and_reason(&self) -> (Code, &'static str) {
         match self {
             Self::NoApiKey => (Code::Unauthenticated, "API_KEY_MISSING"),
@@ -57,7 +80,15 @@ impl ApiError {
             Self::TriggerExists(_) => (Code::AlreadyExists, "TRIGGER_EXISTS"),
             Self::StaleEtag => (Code::Aborted, "ETAG_MISMATCH"),
             Self::Contended => (Code::Aborted, "CONCURRENT_CHANGE"),
-            Self::PausingDraft => (Code::FailedPrecondition, "TRIGGER_IN_DRAFT"),
+            Self::InDraft(_) => (Code::FailedPrecondition, "TRIGGER_IN_DRAFT"),
+            Self::PathTaken(_) => (Code::AlreadyExists, "PATH_TAKEN"),
+            Self::RotatingPath => (Code::FailedPrecondition, "FIXED_PATH"),
+            Self::NoSample => (Code::FailedPrecondition, "NO_SAMPLE_PAYLOAD"),
+            Self::SampleStartsNothing(_) => (Code::FailedPrecondition, "SAMPLE_STARTS_NO_RUN"),
+            Self::CannotSign(_) => (Code::FailedPrecondition, "CANNOT_SIGN"),
+            Self::IngressUnreachable { .. } => (Code::FailedPrecondition, "INGRESS_UNREACHABLE"),
+            Self::StoreFull => (Code::ResourceExhausted, "STORE_FULL"),
+            Self::Store(hookrun_store::Error::CursorExpired) => (Code::OutOfRange, "CURSOR_EXPIRED"),
             Self::TriggerHasRuns(_) => (Code::FailedPrecondition, "TRIGGER_HAS_RUNS"),
             Self::WrongRunState { .. } => (Code::FailedPrecondition, "WRONG_RUN_STATE"),
             Self::Unreadable(_) | Self::Store(hookrun_store::Error::Damaged(_)) => (Code::DataLoss, "DAMAGED_RECORD"),
@@ -76,10 +107,10 @@ impl From<ApiError> for Status {
             ApiError::Invalid(invalid) => {
                 details.add_bad_request_violation(&invalid.field, &invalid.problem);
             }
-            ApiError::Store(cause) => LOG.error("serve a call", cause),
+            ApiError::Store(cause) if code != Code::OutOfRange => LOG.error("serve a call", cause),
             _ => {}
         }
-        if code == Code::Unavailable {
+        if error.is_passing() {
             details.set_retry_info(Some(RETRY_DELAY));
         }
         Self::with_error_details(code, error.to_string(), details)

@@ -4,9 +4,11 @@ use std::time::Duration;
 
 use hookrun_core::{
     InvalidField,
+    flow::LEASE_TERMS,
     names::queue_or_default,
-    time::{HOUR, days, duration_within, timestamp},
-    units::{KIB, format_size, shorten},
+    reply,
+    time::{days, duration_within, timestamp},
+    units::{KIB, format_size},
 };
 use hookrun_proto::v1::{executor_service_server::ExecutorService, settlement::Outcome, *};
 use hookrun_store::{LeaseAction, LeaseOutcome, LeaseToken};
@@ -17,9 +19,7 @@ use super::{Api, ApiError, Reply};
 use crate::subscription;
 
 const DEFAULT_TERM: Duration = Duration::from_secs(30);
-const MIN_TERM: Duration = Duration::from_millis(100);
 const MAX_BATCH: usize = 1000;
-const MAX_ERROR_BYTES: usize = KIB;
 const MAX_RESULT_BYTES: usize = 16 * KIB;
 
 #[tonic::async_trait]
@@ -36,7 +36,7 @@ impl ExecutorService for Api {
             let line =
                 self.0.queues.line(queue_or_default("open.queue", &open.queue)?, self.parent(&open.parent).await?);
             let term =
-                duration_within("open.lease_duration", open.lease_duration, MIN_TERM..=HOUR)?.unwrap_or(DEFAULT_TERM);
+                duration_within("open.lease_duration", open.lease_duration, LEASE_TERMS)?.unwrap_or(DEFAULT_TERM);
             Ok(subscription::Subscription::start(&self.0, line, term, credit, requests).into())
         })
         .await
@@ -92,18 +92,20 @@ fn lease_token(text: &str) -> Result<LeaseToken, InvalidField> {
 
 fn action(outcome: Option<Outcome>) -> Result<LeaseAction, InvalidField> {
     Ok(match outcome.ok_or_else(|| InvalidField::new("outcome", "must be set"))? {
-        Outcome::Complete(Complete { result }) if result.len() > MAX_RESULT_BYTES => {
+        Outcome::Complete(Complete { result, .. }) if result.len() > MAX_RESULT_BYTES => {
             return Err(InvalidField::new(
                 "complete.result",
                 format!("must be at most {}", format_size(MAX_RESULT_BYTES)),
             ));
         }
-        Outcome::Complete(Complete { result }) => LeaseAction::Complete { result },
-        Outcome::Retry(Retry { error, delay }) => LeaseAction::Retry {
-            error: shorten(&error, MAX_ERROR_BYTES),
-            delay: duration_within("retry.delay", delay, Duration::ZERO..=days(30))?,
-        },
-        Outcome::Fail(Fail { error }) => LeaseAction::Fail { error: shorten(&error, MAX_ERROR_BYTES) },
+        Outcome::Complete(Complete { result, reply }) => {
+            reply.as_ref().map(reply::Reply::of_executor).transpose()?;
+            LeaseAction::Complete { result, reply }
+        }
+        Outcome::Retry(Retry { error, delay }) => {
+            LeaseAction::Retry { error, delay: duration_within("retry.delay", delay, Duration::ZERO..=days(30))? }
+        }
+        Outcome::Fail(Fail { error }) => LeaseAction::Fail { error },
         Outcome::Release(Release {}) => LeaseAction::Release,
     })
 }

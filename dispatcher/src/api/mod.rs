@@ -2,14 +2,25 @@
 
 mod error;
 mod executor;
-pub mod runs;
+mod find;
+mod repairs;
+mod runs;
+mod send;
+mod status;
+mod trials;
 mod trigger_changes;
+mod trigger_view;
 mod triggers;
+mod watch;
 
 use std::sync::Arc;
 
-use hookrun_core::{InvalidField, names::parse_parent, units::MIB};
-use hookrun_store::Store;
+use hookrun_core::{
+    InvalidField,
+    names::{TriggerName, parse_parent},
+    units::MIB,
+};
+use hookrun_store::{Store, StoredTrigger, TriggerFigures};
 use tonic::{Request, Response, Status};
 
 pub use self::error::ApiError;
@@ -19,6 +30,9 @@ const DEFAULT_PAGE_SIZE: usize = 50;
 const MAX_PAGE_SIZE: usize = 200;
 /// Keeps a page under the 4 MiB that clients accept.
 const FULL_PAGE_BYTES: usize = 3 * MIB;
+/// For what must be done again if its trigger changed meanwhile. Each lost race is one that another call won, so
+/// this many are lost only under a storm of changes.
+const MAX_TRIES: usize = 64;
 
 type Reply<T> = Result<Response<T>, Status>;
 
@@ -35,6 +49,7 @@ impl Api {
     where
         F: Future<Output = Result<R, ApiError>>,
     {
+        let _in_flight = self.0.in_flight.token();
         let (metadata, _, message) = request.into_parts();
         let credentials = metadata.get("authorization").and_then(|value| value.to_str().ok()?.split_once(' '));
         let Some((_, key)) = credentials.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")) else {
@@ -53,12 +68,21 @@ impl Api {
         Ok(namespace)
     }
 
+    async fn existing_trigger(&self, name: &TriggerName) -> Result<(StoredTrigger, TriggerFigures), ApiError> {
+        self.store().get_trigger(name).await?.ok_or_else(|| ApiError::NoTrigger(name.name.clone()))
+    }
+
     async fn require_namespace(&self, namespace: &str) -> Result<(), ApiError> {
         match self.store().has_namespace(namespace).await? {
             true => Ok(()),
             false => Err(ApiError::NoNamespace(namespace.into())),
         }
     }
+}
+
+/// For work that could hold up other calls.
+pub async fn off_thread<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+    tokio::task::spawn_blocking(work).await.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()))
 }
 
 fn page_size(requested: i32) -> Result<usize, InvalidField> {

@@ -1,57 +1,65 @@
-//! `RunService`, and a stored run as the API shows it.
+//! `RunService`.
 
-use bytes::Bytes;
 use futures_util::{StreamExt, stream::BoxStream};
 use hookrun_core::{
     InvalidField,
-    delivery::Content,
-    names::{TriggerName, check_name, parse_run_name, run_name},
-    output,
+    names::{TriggerName, check_name, parse_run_name},
     rules::known_value,
-    time::timestamp,
-    units::{KIB, MIB},
+    time::unix_ms,
+    units::MIB,
 };
 use hookrun_proto::v1::{run_service_server::RunService, *};
-use hookrun_store::{Repair, Repaired, RunId, RunQuery, Store, StoredRun, Wanted};
+use hookrun_store::{RunId, RunQuery, StoredRun, TriggerId, Wanted};
+use tokio_stream::wrappers::ReceiverStream;
 use tonic::{Request, Status};
 
 use super::{Api, ApiError, Reply, page_size, page_start};
+use crate::run_view::{content, describe, output, to_api};
 
 const CHUNK_BYTES: usize = MIB;
-/// Making a larger output would hold up other calls.
-const LIGHT_PAYLOAD_BYTES: usize = 128 * KIB;
 
 #[tonic::async_trait]
 impl RunService for Api {
     type ReadRunStream = BoxStream<'static, Result<ReadRunResponse, Status>>;
+    type WatchRunsStream = ReceiverStream<Result<WatchRunsResponse, Status>>;
 
     async fn get_run(&self, request: Request<GetRunRequest>) -> Reply<Run> {
-        self.call(request, async |request| self.describe_run(&request.name).await).await
+        self.call(request, async |request| describe(self.store(), self.named_run(&request.name).await?).await).await
     }
 
     async fn list_runs(&self, request: Request<ListRunsRequest>) -> Reply<ListRunsResponse> {
         self.call(request, async |request| {
-            let mut query = self.run_query(&request.parent, request.filter.unwrap_or_default()).await?;
-            query.before = page_start(&request.page_token, RunId::parse)?;
-            let size = page_size(request.page_size)?;
-            let mut runs = self.store().list_runs(&query, size + 1).await?;
-            let next_page_token = if runs.len() > size { runs[size - 1].id.to_string() } else { String::new() };
-            runs.truncate(size);
-            Ok(ListRunsResponse { runs: runs.into_iter().map(|run| to_api(run, None)).collect(), next_page_token })
+            let (namespace, filter) = (self.parent(&request.parent).await?, request.filter.unwrap_or_default());
+            let query = RunQuery {
+                namespace: namespace.map(Into::into),
+                trigger: self.trigger_in("filter.trigger", namespace, &filter.trigger).await?,
+                state: state_if_set("filter.state", filter.state)?,
+                event_type: Some(filter.event_type).filter(|it| !it.is_empty()),
+                start_ms: filter.start_time.map(unix_ms),
+                end_ms: filter.end_time.map(unix_ms),
+                before: page_start(&request.page_token, RunId::parse)?,
+            };
+            let page = self.store().list_runs(&query, page_size(request.page_size)?).await?;
+            Ok(ListRunsResponse {
+                runs: page.runs.into_iter().map(|run| to_api(run, None)).collect(),
+                next_page_token: page.next.map(|id| id.to_string()).unwrap_or_default(),
+            })
         })
         .await
     }
 
     async fn read_run(&self, request: Request<ReadRunRequest>) -> Reply<Self::ReadRunStream> {
         self.call(request, async |request| {
-            let run = self.find_run(&request.name).await?;
+            let run = self.named_run(&request.name).await?;
             let bytes = match known_value("part", request.part)? {
                 RunPart::Body => content(self.store(), &run, Wanted::Body).await?.body,
                 RunPart::Output | RunPart::Unspecified => {
                     output(&run, &content(self.store(), &run, Wanted::Payload).await?).await?
                 }
             };
+            let in_flight = self.0.in_flight.token();
             let chunks = (0..bytes.len()).step_by(CHUNK_BYTES).map(move |start| {
+                let _until_sent = &in_flight;
                 Ok(ReadRunResponse { chunk: bytes.slice(start..bytes.len().min(start + CHUNK_BYTES)) })
             });
             Ok(futures_util::stream::iter(chunks).boxed())
@@ -60,100 +68,87 @@ impl RunService for Api {
     }
 
     async fn retry_run(&self, request: Request<RetryRunRequest>) -> Reply<Run> {
-        self.call(request, async |request| {
-            self.repair(&request.name, Repair::Retry, "retried").await?;
-            self.describe_run(&request.name).await
-        })
-        .await
+        self.call(request, async |request| self.repair_and_describe(&request.name, RepairAction::Retry).await).await
     }
 
     async fn cancel_run(&self, request: Request<CancelRunRequest>) -> Reply<Run> {
-        self.call(request, async |request| {
-            self.repair(&request.name, Repair::Cancel, "cancelled").await?;
-            self.describe_run(&request.name).await
-        })
-        .await
+        self.call(request, async |request| self.repair_and_describe(&request.name, RepairAction::Cancel).await).await
+    }
+
+    async fn replay_run(&self, request: Request<ReplayRunRequest>) -> Reply<Run> {
+        self.call(request, async |request| self.repair_and_describe(&request.name, RepairAction::Replay).await).await
     }
 
     async fn discard_run(&self, request: Request<DiscardRunRequest>) -> Reply<()> {
-        self.call(request, async |request| self.repair(&request.name, Repair::Discard, "discarded").await).await
+        self.call(request, async |request| self.repair_one(&request.name, RepairAction::Discard).await.map(drop)).await
+    }
+
+    async fn rerun_run(&self, request: Request<RerunRunRequest>) -> Reply<Run> {
+        self.call(request, async |request| self.rerun(self.named_run(&request.name).await?).await).await
+    }
+
+    async fn repair_runs(&self, request: Request<RepairRunsRequest>) -> Reply<RepairRunsResponse> {
+        self.call(request, async |request| self.repair_many(request).await).await
+    }
+
+    async fn find(&self, request: Request<FindRequest>) -> Reply<FindResponse> {
+        self.call(request, async |request| Ok(FindResponse { findings: self.findings(request).await? })).await
+    }
+
+    async fn watch_runs(&self, request: Request<WatchRunsRequest>) -> Reply<Self::WatchRunsStream> {
+        self.call(request, async |request| Ok(self.start_watch(request).await?.into())).await
+    }
+
+    async fn get_status(&self, request: Request<GetStatusRequest>) -> Reply<ServerStatus> {
+        self.call(request, async |request| self.status(self.parent(&request.parent).await?).await).await
     }
 }
 
 impl Api {
-    async fn find_run(&self, name: &str) -> Result<StoredRun, ApiError> {
-        let (namespace, id) = parse_run_name("name", name)?;
-        let id = RunId::parse(id)
-            .ok_or_else(|| InvalidField::new("name", "does not end in a run's id, which starts with `run_`"))?;
-        let run = self.store().get_run(id).await?;
-        run.filter(|run| namespace.is_none_or(|namespace| namespace == run.trigger.namespace)).ok_or(ApiError::NoRun)
+    async fn named_run(&self, name: &str) -> Result<StoredRun, ApiError> {
+        let (namespace, id) = parse_name(name)?;
+        self.run_in(namespace, id).await
     }
 
-    async fn describe_run(&self, name: &str) -> Result<Run, ApiError> {
-        let run = self.find_run(name).await?;
-        let request = content(self.store(), &run, Wanted::Head).await?.request;
-        Ok(to_api(run, request))
+    pub(super) async fn run_in(&self, namespace: Option<&str>, id: RunId) -> Result<StoredRun, ApiError> {
+        self.store().get_run(id).await?.filter(|run| run.trigger.is_in(namespace)).ok_or(ApiError::NoRun)
     }
 
-    async fn repair(&self, name: &str, repair: Repair, done: &'static str) -> Result<(), ApiError> {
-        match self.store().repair_run(self.find_run(name).await?.id, repair).await? {
-            Repaired::Done => Ok(()),
-            Repaired::Missing => Err(ApiError::NoRun),
-            Repaired::Refused(state) => Err(ApiError::WrongRunState { state, done }),
+    /// The trigger that a field names by its short name, if the field is set.
+    pub(super) async fn trigger_in(
+        &self,
+        field: &str,
+        namespace: Option<&str>,
+        name: &str,
+    ) -> Result<Option<TriggerId>, ApiError> {
+        if name.is_empty() {
+            return Ok(None);
         }
+        let namespace = namespace.ok_or_else(|| InvalidField::new(field, "needs a parent that names one namespace"))?;
+        check_name(field, name)?;
+        let id = self.store().trigger_id(&TriggerName::new(namespace, name)).await?;
+        id.map(Some).ok_or_else(|| ApiError::NoTrigger(name.into()))
     }
 
-    async fn run_query(&self, parent: &str, filter: RunFilter) -> Result<RunQuery, ApiError> {
-        let namespace = self.parent(parent).await?;
-        let trigger = match (filter.trigger.as_str(), namespace) {
-            ("", _) => None,
-            (_, None) => {
-                return Err(InvalidField::new("filter.trigger", "needs a parent that names one namespace").into());
-            }
-            (name, Some(namespace)) => {
-                check_name("filter.trigger", name)?;
-                let id = self.store().trigger_id(&TriggerName::new(namespace, name)).await?;
-                Some(id.ok_or_else(|| ApiError::NoTrigger(name.into()))?)
-            }
-        };
-        let state = Some(known_value("filter.state", filter.state)?).filter(|state| *state != RunState::Unspecified);
-        Ok(RunQuery { namespace: namespace.map(Into::into), trigger, state, before: None })
+    async fn repair_one(&self, name: &str, action: RepairAction) -> Result<RunId, ApiError> {
+        let (namespace, id) = parse_name(name)?;
+        self.repair(&[id], action, namespace, None).await?.remove(0)
+    }
+
+    async fn repair_and_describe(&self, name: &str, action: RepairAction) -> Result<Run, ApiError> {
+        describe(self.store(), self.run_in(None, self.repair_one(name, action).await?).await?).await
     }
 }
 
-pub async fn content(store: &Store, run: &StoredRun, wanted: Wanted) -> Result<Content, ApiError> {
-    store.run_content(run, wanted).await?.ok_or(ApiError::NoRun)
+fn parse_name(name: &str) -> Result<(Option<&str>, RunId), InvalidField> {
+    let (namespace, id) = parse_run_name("name", name)?;
+    Ok((namespace, parse_id("name", id)?))
 }
 
-pub async fn output(run: &StoredRun, content: &Content) -> Result<Bytes, ApiError> {
-    let rendered = if run.payload_size() <= LIGHT_PAYLOAD_BYTES {
-        output::render(run.summary(), content)
-    } else {
-        let (summary, content) = (run.summary().clone(), content.clone());
-        let rendering = tokio::task::spawn_blocking(move || output::render(&summary, &content));
-        rendering.await.unwrap_or_else(|panic| Err(panic.to_string()))
-    };
-    rendered.map_err(ApiError::Unreadable)
+pub(super) fn parse_id(field: &str, id: &str) -> Result<RunId, InvalidField> {
+    RunId::parse(id).ok_or_else(|| InvalidField::new(field, "does not hold a run's id, which starts with `run_`"))
 }
 
-pub fn to_api(run: StoredRun, request: Option<HttpRequest>) -> Run {
-    let (id, summary) = (run.id.to_string(), run.summary().clone());
-    Run {
-        name: run_name(&run.trigger.namespace, &id),
-        id,
-        trigger: run.trigger.to_string(),
-        state: run.state.into(),
-        attempt: run.attempt,
-        create_time: timestamp(summary.received_ms),
-        update_time: timestamp(run.changed_ms).or(timestamp(summary.received_ms)),
-        due_time: timestamp(run.due_ms),
-        request_id: run.request_id,
-        delivery_id: summary.delivery_id,
-        workflow: summary.workflow,
-        route_key: summary.route_key,
-        body_size: summary.body_size,
-        request,
-        failed_attempts: run.failures,
-        result: run.result,
-    }
+pub(super) fn state_if_set(field: &str, number: i32) -> Result<Option<RunState>, InvalidField> {
+    Ok(Some(known_value(field, number)?).filter(|state| *state != RunState::Unspecified))
 }

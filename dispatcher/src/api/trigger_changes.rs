@@ -2,12 +2,9 @@
 
 use hookrun_core::{names::TriggerName, rules::Rules, trigger::Trigger};
 use hookrun_service::now_ms;
-use hookrun_store::{Deleted, StoredTrigger, TriggerFigures, TriggerId};
+use hookrun_store::{Deleted, Put, Revision, StoredTrigger, TriggerFigures, TriggerId};
 
-use super::{Api, ApiError};
-
-/// Each lost race is one that another call won, so this many are lost only under a storm of changes.
-const MAX_TRIES: usize = 64;
+use super::{Api, ApiError, MAX_TRIES};
 
 #[derive(Clone, Copy, Default, PartialEq)]
 pub enum Existence {
@@ -86,7 +83,7 @@ impl Api {
         let rules = Rules::compile(&trigger)?;
         let revision = match change.validate_only {
             true => Some(stored.revision),
-            false => self.store().put_trigger(stored.id, Some(stored.revision), &trigger, &rules).await?,
+            false => self.put(stored.id, Some(&stored), &trigger, &rules).await?,
         };
         Ok(revision.map(|revision| (StoredTrigger { id: stored.id, revision, trigger }, figures).into()))
     }
@@ -120,8 +117,23 @@ impl Api {
         }
         let id = self.store().claim_name(name).await?;
         let (rules, trigger) = build(Some(id))?;
-        let revision = self.store().put_trigger(id, None, &trigger, &rules).await?;
+        let revision = self.put(id, None, &trigger, &rules).await?;
         Ok(revision.map(|revision| (StoredTrigger { id, revision, trigger }, TriggerFigures::default()).into()))
+    }
+
+    /// `None` if another change came first.
+    async fn put(
+        &self,
+        id: TriggerId,
+        before: Option<&StoredTrigger>,
+        trigger: &Trigger,
+        rules: &Rules,
+    ) -> Result<Option<Revision>, ApiError> {
+        match self.store().put_trigger(id, before, trigger, rules).await? {
+            Put::Stored(revision) => Ok(Some(revision)),
+            Put::Conflict => Ok(None),
+            Put::PathTaken => Err(ApiError::PathTaken(trigger.spec.path.clone())),
+        }
     }
 
     /// Says whether there was such a trigger.

@@ -8,18 +8,16 @@ use std::{
 use hookrun_core::{
     InvalidField, mask,
     names::{TriggerName, check_name, parse_parent},
-    rules::Rules,
     time::{days, duration_within, timestamp},
     trigger,
 };
 use hookrun_proto::v1::{trigger_service_server::TriggerService, *};
-use hookrun_service::now_ms;
 use prost::Message;
 use tonic::Request;
 
 use super::{
     Api, ApiError, FULL_PAGE_BYTES, Reply, page_size, page_start,
-    trigger_changes::{Change, Changed, Existence},
+    trigger_changes::{Change, Existence},
 };
 
 #[tonic::async_trait]
@@ -47,7 +45,7 @@ impl TriggerService for Api {
     async fn get_trigger(&self, request: Request<GetTriggerRequest>) -> Reply<Trigger> {
         self.call(request, async |request| {
             let name = TriggerName::parse("name", &request.name)?;
-            Ok(self.to_api(self.store().get_trigger(&name).await?.ok_or(ApiError::NoTrigger(name.name))?.into()))
+            Ok(self.to_api(self.existing_trigger(&name).await?.into()))
         })
         .await
     }
@@ -121,10 +119,13 @@ impl TriggerService for Api {
     async fn rotate_trigger_url(&self, request: Request<RotateTriggerUrlRequest>) -> Reply<RotateTriggerUrlResponse> {
         self.call(request, async |request| {
             let name = TriggerName::parse("name", &request.name)?;
-            let grace = duration_within("grace", request.grace, Duration::ZERO..=days(90))?.unwrap_or_default();
+            let grace = last_while("grace", request.grace)?;
             let change = Change { etag: &request.etag, request_id: &request.request_id, ..Change::default() };
             let old_serial = AtomicU32::new(0);
             let rotated = self.change_trigger(&name, change, |trigger, id, now_ms| {
+                if !trigger.spec.path.is_empty() {
+                    return Err(ApiError::RotatingPath);
+                }
                 old_serial.store(trigger.urls[0].serial, Ordering::Relaxed);
                 let token = self.store().new_url_token(id.expect("the trigger is required to exist"));
                 Ok(trigger.rotate_url(token, grace, now_ms)?)
@@ -137,58 +138,81 @@ impl TriggerService for Api {
         })
         .await
     }
+
+    async fn rotate_trigger_secret(&self, request: Request<RotateTriggerSecretRequest>) -> Reply<Trigger> {
+        self.call(request, async |request| {
+            let overlap = last_while("overlap", request.overlap)?;
+            let change = Change { etag: &request.etag, request_id: &request.request_id, ..Change::default() };
+            self.edit_trigger(&request.name, change, |trigger, now_ms| {
+                Ok(trigger.rotate_secret(request.secret.clone(), overlap, now_ms)?)
+            })
+            .await
+        })
+        .await
+    }
+
+    async fn confirm_secret_offer(&self, request: Request<ConfirmSecretOfferRequest>) -> Reply<Trigger> {
+        self.call(request, async |request| {
+            self.edit_trigger(&request.name, Change::default(), |trigger, now_ms| {
+                Ok(trigger.confirm_offer(request.serial, now_ms)?)
+            })
+            .await
+        })
+        .await
+    }
+
+    async fn discard_secret_offers(&self, request: Request<DiscardSecretOffersRequest>) -> Reply<Trigger> {
+        self.call(request, async |request| {
+            let discarded = self.edit_trigger(&request.name, Change::default(), |trigger, _| {
+                trigger.discard_offers();
+                Ok(())
+            });
+            discarded.await
+        })
+        .await
+    }
+
+    async fn get_trigger_activity(&self, request: Request<GetTriggerActivityRequest>) -> Reply<TriggerActivity> {
+        self.call(request, async |request| {
+            let (stored, _) = self.existing_trigger(&TriggerName::parse("name", &request.name)?).await?;
+            Ok(self.store().activity(stored.id).await?)
+        })
+        .await
+    }
+
+    async fn test_trigger(&self, request: Request<TestTriggerRequest>) -> Reply<TestTriggerResponse> {
+        self.call(request, async |request| self.test(request).await).await
+    }
+
+    async fn send_delivery(&self, request: Request<SendDeliveryRequest>) -> Reply<SendDeliveryResponse> {
+        self.call(request, async |request| self.send(request).await).await
+    }
 }
 
 impl Api {
     async fn set_state(&self, name: &str, etag: &str, state: TriggerState) -> Result<Trigger, ApiError> {
-        let name = TriggerName::parse("name", name)?;
-        let changed = self.change_trigger(&name, Change { etag, ..Change::default() }, |trigger, _, _| {
+        let changed = self.edit_trigger(name, Change { etag, ..Change::default() }, |trigger, _| {
             if state == TriggerState::Paused && trigger.spec.state() == TriggerState::Draft {
-                return Err(ApiError::PausingDraft);
+                return Err(ApiError::InDraft("cannot be paused"));
             }
             trigger.spec.set_state(state);
             Ok(())
         });
-        Ok(self.to_api(changed.await?))
+        changed.await
     }
 
-    fn to_api(&self, Changed { stored, trigger, figures }: Changed) -> Trigger {
-        let now_ms = now_ms();
-        let describe = |held: &[trigger::Credential]| {
-            let working = held.iter().filter(|credential| credential.works_at(now_ms));
-            let described = working.map(|credential| Credential {
-                serial: credential.serial,
-                create_time: timestamp(credential.created_ms),
-                expire_time: timestamp(credential.expires_ms),
-                last_use_time: timestamp(figures.last_use_ms(credential.serial)),
-            });
-            described.collect()
-        };
-        let has_url = stored.is_some() && trigger.spec.state() != TriggerState::Draft;
-        let (uid, etag) = stored.map(|(id, etag)| (id.to_string(), etag)).unwrap_or_default();
-        Trigger {
-            name: trigger.full_name().to_string(),
-            url: if has_url {
-                format!("{}/hooks/{}", self.0.settings.public_url, trigger.urls[0].value)
-            } else {
-                String::new()
-            },
-            etag,
-            uid,
-            create_time: timestamp(trigger.created_ms),
-            update_time: timestamp(trigger.updated_ms),
-            awaiting_secret: Rules::compile(&trigger).is_ok_and(|rules| rules.awaits_secret()),
-            urls: describe(&trigger.urls),
-            secrets: describe(&trigger.secrets),
-            runs: Some(RunCounts {
-                queued: figures.runs(RunState::Queued),
-                running: figures.runs(RunState::Running),
-                retrying: figures.runs(RunState::Retrying),
-                succeeded: figures.runs(RunState::Succeeded),
-                failed: figures.runs(RunState::Failed),
-                cancelled: figures.runs(RunState::Cancelled),
-            }),
-            spec: Some(trigger.spec),
-        }
+    async fn edit_trigger(
+        &self,
+        name: &str,
+        change: Change<'_>,
+        edit: impl Fn(&mut trigger::Trigger, u64) -> Result<(), ApiError>,
+    ) -> Result<Trigger, ApiError> {
+        let name = TriggerName::parse("name", name)?;
+        Ok(self.to_api(self.change_trigger(&name, change, |trigger, _, now_ms| edit(trigger, now_ms)).await?))
     }
+}
+
+/// How long an old URL or secret goes on working.
+fn last_while(field: &str, given: Option<prost_types::Duration>) -> Result<Duration, InvalidField> {
+    Ok(duration_within(field, given, Duration::ZERO..=days(90))?.unwrap_or_default())
 }

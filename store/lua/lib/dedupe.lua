@@ -1,11 +1,11 @@
 -- Delivery ids. A hash maps each id's digest to the position and tag of its first run; the position is
 -- also the time. A list holds the digests in order of arrival, so that old ones are found without a scan.
+-- An id dedupes for its window, and stays for as long as its run does, so that the run can be found by it.
 --@include clock
 --@include sizes
 --@include sweep_timer
 
 local DEDUPE_KEY_BYTES = 14
-local TAG_BYTES = 3
 local KEYS_PER_LOG_ITEM = 256
 
 local function dedupe_expiry_ms(trigger, position)
@@ -39,11 +39,16 @@ end
 
 -- Leaves the id alone if a run after `position` has taken it over.
 local function forget_id(trigger, key, position)
-  local first = first_run_of(key)
+  local first = key ~= '' and first_run_of(key)
   if first and first <= position then
     redis.call('HDEL', keys.dedupe, key)
     trigger.bytes = trigger.bytes - DEDUPE_BYTES
   end
+end
+
+local function is_gone(trigger, position)
+  if redis.call('HEXISTS', keys.progress, digits(position)) == 1 then return false end
+  return position <= trigger.cursor or not redis.call('XRANGE', keys.runs, digits(position), digits(position))[1]
 end
 
 -- Forgets about `budget` expired ids at most. Returns when the next expire, or nil if none are left.
@@ -55,7 +60,9 @@ local function forget_expired_ids(trigger, budget)
     local expiry_ms = dedupe_expiry_ms(trigger, newest)
     if expiry_ms > now_ms or budget <= 0 then return expiry_ms end
     for at = 9, #logged, DEDUPE_KEY_BYTES do
-      forget_id(trigger, string.sub(logged, at, at + DEDUPE_KEY_BYTES - 1), newest)
+      local key = string.sub(logged, at, at + DEDUPE_KEY_BYTES - 1)
+      local first = first_run_of(key)
+      if first and is_gone(trigger, first) then forget_id(trigger, key, newest) end
       budget = budget - 1
     end
     redis.call('LPOP', keys.dedupe_log)

@@ -1,7 +1,14 @@
 -- The index holds `state:position` for every run that has a progress record, and
 -- `ended:state:time:position` for those that retention removes. All scores are 0, so it sorts by text.
-local RETAINED_STATES = { 'succeeded', 'cancelled' }
-local KEPT_STATES = { 'queued', 'running', 'retrying', 'failed' }
+-- A 'blocked' run waits for an earlier one with its order key. Users see it as queued.
+local RETAINED_STATES = { 'succeeded', 'cancelled', 'filtered' }
+local KEPT_STATES = { 'queued', 'blocked', 'running', 'retrying', 'failed' }
+local IS_RETAINED = { succeeded = true, cancelled = true, filtered = true }
+local IS_UNFINISHED = { queued = true, blocked = true, running = true, retrying = true }
+
+local function shown_state(state)
+  return state == 'blocked' and 'queued' or state
+end
 
 local function count_in_state(state)
   return redis.call('ZLEXCOUNT', keys.index, '[' .. state .. ':', '(' .. state .. ';')
@@ -12,5 +19,5 @@ local function first_members(prefix, count)
 end
 
 local function position_of(member)
-  return tonumber(string.match(member, '%d+$'))
+  return tonumber(string.sub(member, -16))
 end

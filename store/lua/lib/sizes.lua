@@ -1,4 +1,4 @@
 -- What Redis spends beyond the bytes that it is given, for a trigger's byte count.
 local ENTRY_BYTES = 60
-local PROGRESS_BYTES = 350
+local PROGRESS_BYTES = 300
 local DEDUPE_BYTES = 90

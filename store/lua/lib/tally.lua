@@ -1,9 +1,28 @@
+-- What a call does to a trigger's runs is gathered, and written once at its end.
+--@include clock
 --@include trigger
 
--- Writes back the fields of a trigger that work on its runs changes.
+local EVENTS_PER_ENTRY = 16
+-- Dispatchers trim the stream to what Redis can spare. This bound holds when none is running.
+local MAX_EVENT_ENTRIES = 100000
+
+local events = {}
+
+-- For watchers. The first three letters of `state` name it.
+local function report(position, tag, state, attempt)
+  events[#events + 1] = struct.pack('>dc3c3H', position, tag, state, attempt)
+end
+
 local function save_tally(trigger)
   -- Nothing waits past the last run, whatever a torn write did to the count.
   if trigger.cursor >= trigger.last then trigger.waiting = 0 end
+  local bytes = math.max(trigger.bytes, 0)
   redis.call('HSET', keys.trigger, 'last', trigger.last, 'cursor', trigger.cursor,
-    'waiting', math.max(trigger.waiting, 0), 'bytes', math.max(trigger.bytes, 0))
+    'waiting', math.max(trigger.waiting, 0), 'open', math.max(trigger.open, 0), 'bytes', bytes)
+  redis.call('ZADD', keys.sizes, bytes, trigger.id)
+  for from = 1, #events, EVENTS_PER_ENTRY do
+    redis.call('XADD', keys.events, 'MAXLEN', '~', MAX_EVENT_ENTRIES, '*',
+      't', digits(now_us), 'i', trigger.id, 'n', trigger.namespace .. '/' .. trigger.name, 'g', trigger.tags,
+      'e', table.concat(events, '', from, math.min(from + EVENTS_PER_ENTRY - 1, #events)))
+  end
 end

@@ -1,4 +1,4 @@
--- Changes runs. Each adds a run to its new places before it takes it from the old ones.
+-- Changes a run's state. It adds the run to its new places before it takes it from the old ones.
 --@include index
 --@include run
 --@include sizes
@@ -6,20 +6,15 @@
 --@include tally
 --@include turns
 
+local transition
+
 local function run_timer(trigger_id, position)
   return trigger_id .. ':' .. digits(position)
 end
 
-local function is_retained(state)
-  for _, retained in ipairs(RETAINED_STATES) do
-    if state == retained then return true end
-  end
-  return false
-end
-
 local function index_members(run)
   local position = digits(run.position)
-  local ended = is_retained(run.state) and table.concat({ 'ended', run.state, digits(run.changed_ms), position }, ':')
+  local ended = IS_RETAINED[run.state] and table.concat({ 'ended', run.state, digits(run.changed_ms), position }, ':')
   return { run.state .. ':' .. position, ended or nil }
 end
 
@@ -43,54 +38,74 @@ local function leave_index(trigger, run, members, had_timer)
   if had_timer then redis.call('ZREM', keys.timers, run_timer(trigger.id, run.position)) end
 end
 
+-- The order set holds `key position` for each unfinished run with a key. Of one key's runs, all but one are blocked.
+local function first_with_key(key, count)
+  return redis.call('ZRANGE', keys.order, '[' .. key .. ' ', '(' .. key .. '!', 'BYLEX', 'LIMIT', 0, count)
+end
+
+local function order_member(run)
+  return run.order_key .. ' ' .. digits(run.position)
+end
+
+local function give_up_key(trigger, run)
+  local own = order_member(run)
+  if run.state ~= 'blocked' and redis.call('ZSCORE', keys.order, own) then
+    local first, second = unpack(first_with_key(run.order_key, 2))
+    if first == own then first = second end
+    local successor = first and load_progress(position_of(first))
+    if successor and successor.state == 'blocked' then transition(trigger, successor, 'queued') end
+  end
+  redis.call('ZREM', keys.order, own)
+end
+
+-- Counts runs of one delivery as unfinished. Where it has several, parts count them, and those that went wrong.
+local function open_runs(trigger, shared, count)
+  if shared == 0 or redis.call('HINCRBY', keys.parts, part_field(shared, 'open'), count) == count then
+    trigger.open = trigger.open + 1
+  end
+end
+
+local function close_run(trigger, run, went_wrong)
+  if run.order_key ~= '' then give_up_key(trigger, run) end
+  if run.shared > 0 then
+    if went_wrong then redis.call('HINCRBY', keys.parts, part_field(run.shared, 'wrong'), 1) end
+    if redis.call('HINCRBY', keys.parts, part_field(run.shared, 'open'), -1) > 0 then return end
+  end
+  trigger.open = trigger.open - 1
+  if trigger.waits == 1 then
+    redis.call('SPUBLISH', keys.ended, trigger.id .. ':' .. digits(run.shared > 0 and run.shared or run.position))
+  end
+end
+
 -- Puts a run in another state. `due_ms` is for 'running' and 'retrying'.
-local function transition(trigger, run, state, due_ms)
-  local old_members, had_timer = index_members(run), run.due_ms > 0
-  run.state, run.changed_ms, run.due_ms = state, now_ms, 0
-  if state == 'queued' then join_turns(trigger) end
-  if is_retained(state) and not trigger.sweep_is_set then
+function transition(trigger, run, state, due_ms)
+  local old_state, old_members, had_timer = run.state, index_members(run), run.due_ms > 0
+  if state == 'queued' or old_state == 'running' and trigger.max_concurrent > 0 then join_turns(trigger) end
+  if IS_UNFINISHED[old_state] and not IS_UNFINISHED[state] then
+    close_run(trigger, run, state == 'failed' or state == 'cancelled')
+  end
+  if IS_RETAINED[state] and not trigger.sweep_is_set then
     sweep_by(trigger, now_ms)
     trigger.sweep_is_set = true
   end
+
+  run.state, run.changed_ms, run.due_ms = state, now_ms, 0
   for _, member in ipairs(index_members(run)) do redis.call('ZADD', keys.index, 0, member) end
   if due_ms then set_due(trigger, run, due_ms) else save_progress(run) end
   leave_index(trigger, run, old_members, had_timer and not due_ms)
   if not run.indexed then trigger.bytes = trigger.bytes + PROGRESS_BYTES end
   run.indexed = true
+  if old_state ~= 'blocked' or state ~= 'queued' then report(run.position, run.tag, shown_state(state), run.attempt) end
 end
 
-local function note_failure(trigger, run, error)
-  run.failures = run.failures + 1
-  put_part(trigger, run.position, run.failures,
-    table.concat({ run.attempt, digits(run.started_ms), digits(now_ms), error }, ' '))
-  if run.failures > MAX_KEPT_FAILURES then drop_part(trigger, run.position, run.failures - MAX_KEPT_FAILURES) end
+-- Queues a run that does not hold its order key, behind any that does.
+local function enqueue(trigger, run)
+  local is_blocked = run.order_key ~= '' and #first_with_key(run.order_key, 1) > 0
+  transition(trigger, run, is_blocked and 'blocked' or 'queued')
+  if run.order_key ~= '' then redis.call('ZADD', keys.order, 0, order_member(run)) end
 end
 
--- Spends the current attempt. Without `delay_ms`, the trigger's backoff applies.
-local function fail_attempt(trigger, run, error, delay_ms)
-  note_failure(trigger, run, error)
-  if run.attempt >= trigger.max_attempts then return transition(trigger, run, 'failed') end
-  -- The exponent is capped because 0 times infinity is not a number.
-  local backoff_ms = math.min(trigger.backoff_ms * 3 ^ math.min(run.attempt - 1, 64), trigger.max_backoff_ms)
-  transition(trigger, run, 'retrying', now_ms + (delay_ms or math.floor(backoff_ms * (0.8 + 0.4 * math.random()))))
-end
-
-local function remove_run(trigger, run)
-  -- The entry goes first: without its progress record it would read as a run that waits.
-  redis.call('XDEL', keys.runs, digits(run.position))
-  for number = math.max(run.failures - MAX_KEPT_FAILURES, 0) + 1, run.failures do
-    drop_part(trigger, run.position, number)
-  end
-  if run.state == 'succeeded' then drop_part(trigger, run.position, 'result') end
-  if run.shared > 0 then
-    drop_part(trigger, run.position, 'item')
-    if redis.call('HINCRBY', keys.parts, part_field(run.shared, 'users'), -1) <= 0 then
-      drop_part(trigger, run.shared, 'body')
-      drop_part(trigger, run.shared, 'head')
-      redis.call('HDEL', keys.parts, part_field(run.shared, 'users'))
-    end
-  end
-  redis.call('HDEL', keys.progress, digits(run.position))
-  leave_index(trigger, run, index_members(run), run.due_ms > 0)
-  trigger.bytes = trigger.bytes - run.size - ENTRY_BYTES - (run.indexed and PROGRESS_BYTES or 0)
+local function release(trigger, run)
+  run.attempt = run.attempt - 1
+  transition(trigger, run, 'queued')
 end

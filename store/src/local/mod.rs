@@ -15,7 +15,7 @@ use rustix::process::{Pid, Signal, kill_process};
 use tempfile::TempDir;
 use tokio::{
     process::{Child, Command},
-    time::{Instant, sleep},
+    time::{Instant, sleep, timeout},
 };
 use tokio_util::sync::CancellationToken;
 
@@ -26,6 +26,7 @@ const SOCKET: &str = "redis.sock";
 const MAX_SOCKET_PATH_BYTES: usize = 103;
 const POLL: Duration = Duration::from_millis(10);
 const RESTART_DELAY: Duration = Duration::from_millis(250);
+const STOP_TIMEOUT: Duration = Duration::from_secs(5);
 const PREDECESSOR_TIMEOUT: Duration = Duration::from_secs(30);
 
 #[derive(Debug, thiserror::Error)]
@@ -41,9 +42,12 @@ pub enum LocalError {
     Predecessor(PathBuf),
     #[error("Redis stopped as it started ({status}). The end of its log:\n{log}")]
     Died { status: ExitStatus, log: String },
-    #[error("Redis's log {0} is damaged, and could not be repaired")]
-    Unrepairable(PathBuf),
-    #[error(transparent)]
+    #[error(
+        "Redis's log {log} is damaged before its end. Restore the data directory from a backup, or give up all \
+         that was written after the damage with `{checker} --fix` on that file"
+    )]
+    Damaged { log: PathBuf, checker: &'static str },
+    #[error("cannot start Redis")]
     Io(#[from] io::Error),
 }
 
@@ -108,8 +112,9 @@ impl LocalRedis {
             .stderr(log)
             // Ctrl-C must reach only the services, which need Redis while they drain.
             .process_group(0)
+            .kill_on_drop(true)
             .spawn()?;
-        let watchdog = Command::new("sh")
+        let watchdog = Command::new("/bin/sh")
             .args(["-c", "read -r line; kill \"$0\"", &server.id().unwrap_or_default().to_string()])
             .stdin(Stdio::piped())
             .stdout(Stdio::null())
@@ -134,9 +139,12 @@ impl LocalRedis {
         let pid = self.pid();
         let Some(mut running) = self.running.take() else { return };
         // Each of these fails only if the process has ended already.
-        let _ = running.watchdog.kill().await;
         let _ = pid.map(|pid| kill_process(pid, signal));
-        let _ = running.server.wait().await;
+        if timeout(STOP_TIMEOUT, running.server.wait()).await.is_err() {
+            // Safe, since all that Redis acknowledged is on disk.
+            let _ = running.server.kill().await;
+        }
+        let _ = running.watchdog.kill().await;
     }
 
     /// Restarts Redis whenever it dies, until `stop` is cancelled.

@@ -1,36 +1,47 @@
 //! Mends the end of Redis's log after a crash.
 //!
 //! Redis's own recovery can leave a transaction open on disk, and then loses or half-applies later writes at the
-//! restart after that. Its checker cuts the whole transaction, which was never acknowledged.
+//! restart after that. So the whole unfinished transaction is cut here. It was never acknowledged.
 
 use std::{
-    fs, io,
+    fs::{self, File},
+    io::{self, Read, Seek, SeekFrom},
     path::{Path, PathBuf},
     process::Stdio,
 };
 
-use tokio::{io::AsyncWriteExt, process::Command};
+use tokio::process::Command;
 
 use super::{LocalError, program::Program};
 
+const END_OF_TRANSACTION: &[u8] = b"*1\r\n$4\r\nEXEC\r\n";
+
 pub(super) async fn mend_torn_log(program: &Program, dir: &Path) -> Result<(), LocalError> {
     let Some(log) = newest_log(&dir.join("appendonlydir"))? else { return Ok(()) };
-    if run_checker(program, &log, &[]).await? {
+    let mut checker = Command::new(&program.path);
+    checker.arg0(program.checker_name).arg(&log).env("LC_ALL", "C").stdin(Stdio::null()).kill_on_drop(true);
+    let report = checker.output().await?;
+    if report.status.success() {
         return Ok(());
     }
-    // The checker cuts at the first damage, wherever that is, so nothing is cut without a copy.
-    let size = fs::metadata(&log)?.len();
-    let copy = dir.join(format!("torn-at-{size}.aof"));
-    fs::copy(&log, &copy)?;
-    if !run_checker(program, &log, &["--fix"]).await? {
-        return Err(LocalError::Unrepairable(log));
+    let damaged = || LocalError::Damaged { log: log.clone(), checker: program.checker_name };
+    let sound_bytes = sound_length(&String::from_utf8_lossy(&report.stdout)).ok_or_else(damaged)?;
+
+    let (mut file, mut tail) = (File::options().read(true).write(true).open(&log)?, Vec::new());
+    file.seek(SeekFrom::Start(sound_bytes))?;
+    file.read_to_end(&mut tail)?;
+    // A whole transaction after the damage was acknowledged, and only the owner may give that up.
+    if memchr::memmem::find(&tail, END_OF_TRANSACTION).is_some() {
+        return Err(damaged());
     }
-    let cut_bytes = size - fs::metadata(&log)?.len();
-    tracing::warn!(
-        "cut {cut_bytes} unreadable bytes from the end of Redis's log; {} is the log as it was",
-        copy.display()
-    );
+    file.set_len(sound_bytes)?;
+    file.sync_all()?;
+    tracing::warn!("cut an unfinished write of {} bytes from the end of Redis's log", tail.len());
     Ok(())
+}
+
+fn sound_length(report: &str) -> Option<u64> {
+    report.split_once("ok_up_to=")?.1.split(',').next()?.parse().ok()
 }
 
 /// The file that Redis was appending to: the last that its manifest lists as incremental.
@@ -41,20 +52,4 @@ fn newest_log(log_dir: &Path) -> io::Result<Option<PathBuf>> {
     };
     let newest = manifest.split_whitespace().rfind(|word| word.ends_with(".incr.aof"));
     Ok(newest.map(|name| log_dir.join(name)))
-}
-
-async fn run_checker(program: &Program, log: &Path, options: &[&str]) -> io::Result<bool> {
-    let mut checker = Command::new(&program.path)
-        .arg0(program.checker_name)
-        .args(options)
-        .arg(log)
-        .env("LC_ALL", "C")
-        .stdin(Stdio::piped())
-        .stdout(Stdio::null())
-        .stderr(Stdio::null())
-        .kill_on_drop(true)
-        .spawn()?;
-    // Confirms the cut. A checker with nothing to ask may have closed its input already.
-    let _ = checker.stdin.take().expect("the input is piped").write_all(b"y\n").await;
-    Ok(checker.wait().await?.success())
 }

@@ -1,30 +1,26 @@
 //! `trigger VERB`.
 
+mod create;
+mod trials;
+pub mod view;
+
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, anyhow, ensure};
 use clap::{Args, Subcommand};
 use hookrun_client::{Client, api::*};
-use hookrun_core::{file::Definition, keyword::Keyword, time::api_duration, units::parse_duration};
-use serde_json::{Value, json};
+use hookrun_core::{file::expand_secret, time::api_duration, units::parse_duration};
+use serde_json::json;
 
-use crate::{
-    connection::{Connection, reply, short_name},
-    print::{Column, Format, time},
+use self::{
+    create::Create,
+    view::{COLUMNS, summary, to_json},
 };
-
-pub const AWAITING_SECRET: &str = "It verifies but has no secret yet, so deliveries get 503.";
-
-const COLUMNS: &[Column] = &[
-    ("NAME", "/name"),
-    ("STATE", "/state"),
-    ("QUEUE", "/queue"),
-    ("QUEUED", "/runs/queued"),
-    ("RUNNING", "/runs/running"),
-    ("RETRYING", "/runs/retrying"),
-    ("FAILED", "/runs/failed"),
-    ("LABEL", "/label"),
-];
+use crate::{
+    connection::{Connection, reply},
+    input,
+    print::{Format, time},
+};
 
 #[derive(Args)]
 pub struct Triggers {
@@ -59,6 +55,26 @@ enum Verb {
         #[arg(long, value_parser = parse_duration, default_value = "0s", value_name = "TIME")]
         grace: Duration,
     },
+    /// Set or replace the secret
+    RotateSecret {
+        name: String,
+        /// The new one. Write '${NAME}' to keep the value off the command line
+        #[arg(long)]
+        secret: String,
+        /// How long the old secret goes on working
+        #[arg(long, value_parser = parse_duration, default_value = "0s", value_name = "TIME")]
+        overlap: Duration,
+    },
+    /// Use a secret that arrived in a handshake. `get` shows each with its serial
+    ConfirmSecret { name: String, serial: u32 },
+    /// Drop the secrets that arrived in handshakes, so that the sender can offer its own again
+    DiscardOffers { name: String },
+    /// Show why requests started no run, newest first
+    Activity { name: String },
+    /// Put a payload through the trigger with no network, and print the output
+    Test(trials::Test),
+    /// Post a request to the trigger's URL, signed as its sender would sign it
+    Send(trials::Send),
     /// Delete a trigger and its runs
     Delete {
         name: String,
@@ -66,26 +82,6 @@ enum Verb {
         #[arg(long)]
         force: bool,
     },
-}
-
-#[derive(Args)]
-struct Create {
-    name: String,
-    /// draft, live or paused
-    #[arg(long, value_parser = TriggerState::from_keyword, default_value = "draft")]
-    state: TriggerState,
-    /// The queue whose executors get its runs
-    #[arg(long)]
-    queue: Option<String>,
-    /// A display name
-    #[arg(long)]
-    label: Option<String>,
-    /// Require an HMAC-SHA256 of the body. Write '${NAME}' to keep the value off the command line
-    #[arg(long)]
-    secret: Option<String>,
-    /// The header that holds the signature
-    #[arg(long, requires = "secret")]
-    header: Option<String>,
 }
 
 impl Triggers {
@@ -116,6 +112,20 @@ impl Triggers {
                 self.report(triggers.pause_trigger(PauseTriggerRequest { name: resource(name)?, etag }).await)
             }
             Verb::RotateUrl { name, grace } => self.rotate_url(&client, resource(name)?, *grace).await,
+            Verb::RotateSecret { name, secret, overlap } => {
+                self.rotate_secret(&client, resource(name)?, secret, *overlap).await
+            }
+            Verb::ConfirmSecret { name, serial } => self.report(
+                triggers
+                    .confirm_secret_offer(ConfirmSecretOfferRequest { name: resource(name)?, serial: *serial })
+                    .await,
+            ),
+            Verb::DiscardOffers { name } => {
+                self.report(triggers.discard_secret_offers(DiscardSecretOffersRequest { name: resource(name)? }).await)
+            }
+            Verb::Activity { name } => trials::activity(&client, resource(name)?, self.format).await,
+            Verb::Test(test) => test.run(&client, &self.connection, self.format).await,
+            Verb::Send(send) => send.run(&client, &self.connection, self.format).await,
             Verb::Delete { name, force } => {
                 let request = DeleteTriggerRequest { name: resource(name)?, force: *force, ..Default::default() };
                 reply(triggers.delete_trigger(request).await)?;
@@ -144,12 +154,20 @@ impl Triggers {
         let (trigger, last_use) = (rotated.trigger.unwrap_or_default(), time(rotated.old_url_last_use_time));
         let mut object = to_json(&trigger);
         object["oldUrlLastUsedAt"] = json!(last_use);
-        let fate = time(trigger.urls.get(1).and_then(|old| old.expire_time))
-            .map_or("no longer works".into(), |end| format!("works until {end}"));
+        let fate = fate_of_old(&trigger.urls);
         let usage = last_use.map_or("It was never used.".into(), |at| {
             format!("It was in use, last at {at}: give its sender the new one, or its deliveries will start no runs.")
         });
         Ok(self.format.outcome(&object, &format!("{}\nThe old URL {fate}. {usage}", summary(&trigger)))?)
+    }
+
+    async fn rotate_secret(&self, client: &Client, name: String, secret: &str, overlap: Duration) -> Result<()> {
+        let secret = expand_secret(secret, input::variable).map_err(|problem| anyhow!("--secret: {problem}"))?;
+        let request =
+            RotateTriggerSecretRequest { name, secret, overlap: Some(api_duration(overlap)), ..Default::default() };
+        let trigger = reply(client.triggers().rotate_trigger_secret(request).await)?;
+        let sentence = format!("The new secret is in use. Any earlier one {}.", fate_of_old(&trigger.secrets));
+        Ok(self.format.outcome(&to_json(&trigger), &sentence)?)
     }
 
     fn report(&self, response: Result<tonic::Response<Trigger>, tonic::Status>) -> Result<()> {
@@ -158,73 +176,7 @@ impl Triggers {
     }
 }
 
-impl Create {
-    fn request(&self, connection: &Connection) -> Result<CreateTriggerRequest> {
-        let header = self.header.clone().unwrap_or_default();
-        let spec = TriggerSpec {
-            state: self.state.into(),
-            queue: self.queue.clone().unwrap_or_default(),
-            label: self.label.clone().unwrap_or_default(),
-            verify: self.secret.is_some().then(|| Verify { secret: self.secret.clone(), header, ..Verify::default() }),
-            ..TriggerSpec::default()
-        };
-        let mut definition = Definition { name: self.name.clone(), spec };
-        definition.complete(|name| std::env::var(name).ok())?;
-        Ok(CreateTriggerRequest {
-            parent: connection.parent(),
-            trigger_id: definition.name,
-            trigger: Some(Trigger { spec: Some(definition.spec), ..Trigger::default() }),
-            ..Default::default()
-        })
-    }
-}
-
-fn summary(trigger: &Trigger) -> String {
-    let Definition { name, spec } = definition(trigger);
-    let state = match spec.state() {
-        TriggerState::Draft => format!("{name} is a draft, and refuses deliveries."),
-        state => format!("{name} is {} at {}", state.keyword(), trigger.url),
-    };
-    if trigger.awaiting_secret { format!("{state}\n{AWAITING_SECRET}") } else { state }
-}
-
-pub fn definition(trigger: &Trigger) -> Definition {
-    Definition { name: short_name(&trigger.name).into(), spec: trigger.spec.clone().unwrap_or_default() }
-}
-
-/// The settings as a trigger file spells them, then what the server adds.
-pub fn to_json(trigger: &Trigger) -> Value {
-    let credentials = |held: &[Credential]| -> Value {
-        let each = held.iter().map(|credential| {
-            json!({
-                "createdAt": time(credential.create_time),
-                "expiresAt": time(credential.expire_time),
-                "lastUsedAt": time(credential.last_use_time),
-            })
-        });
-        each.collect()
-    };
-    let RunCounts { queued, running, retrying, succeeded, failed, cancelled } = trigger.runs.unwrap_or_default();
-    let mut object = definition(trigger).to_json();
-    if object.get("queue").is_none() {
-        object["queue"] = json!(hookrun_core::names::DEFAULT_QUEUE);
-    }
-    let added = [
-        ("id", json!(trigger.uid)),
-        ("url", json!(Some(&trigger.url).filter(|url| !url.is_empty()))),
-        ("awaitingSecret", json!(trigger.awaiting_secret)),
-        ("createdAt", json!(time(trigger.create_time))),
-        ("updatedAt", json!(time(trigger.update_time))),
-        ("urls", credentials(&trigger.urls)),
-        ("secrets", credentials(&trigger.secrets)),
-        (
-            "runs",
-            json!({
-                "queued": queued, "running": running, "retrying": retrying,
-                "succeeded": succeeded, "failed": failed, "cancelled": cancelled,
-            }),
-        ),
-    ];
-    added.into_iter().for_each(|(key, value)| object[key] = value);
-    object
+fn fate_of_old(credentials: &[Credential]) -> String {
+    time(credentials.get(1).and_then(|old| old.expire_time))
+        .map_or("no longer works".into(), |end| format!("works until {end}"))
 }

@@ -1,0 +1,73 @@
+//! The options that choose runs, and the paging that fetches them.
+
+use anyhow::Result;
+use clap::Args;
+use hookrun_client::{
+    Client,
+    api::{ListRunsRequest, Run, RunFilter, RunState},
+};
+use hookrun_core::{
+    keyword::Keyword,
+    time::{parse_moment, timestamp},
+};
+use hookrun_service::now_ms;
+
+use crate::connection::reply;
+
+#[derive(Args, Clone, Default, PartialEq)]
+#[command(next_help_heading = "Filters")]
+pub struct Filters {
+    /// Only this trigger's runs
+    #[arg(long, value_name = "NAME", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    trigger: Option<String>,
+    /// queued, running, retrying, succeeded, failed, cancelled or filtered
+    #[arg(long, value_parser = RunState::from_keyword)]
+    pub state: Option<RunState>,
+    /// Only this kind of event, as its sender names it
+    #[arg(long, value_name = "TYPE", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    event_type: Option<String>,
+    /// Received at this time or later: 2026-05-14T10:00:00Z, or 6h for that long ago
+    #[arg(long, value_parser = moment, value_name = "TIME")]
+    since: Option<u64>,
+    /// Received before this time
+    #[arg(long, value_parser = moment, value_name = "TIME")]
+    until: Option<u64>,
+    /// Every run that matches. For `list`, not just the newest 50
+    #[arg(long)]
+    pub all: bool,
+}
+
+/// Never zero, which would read as not set.
+fn moment(text: &str) -> Result<u64, String> {
+    parse_moment(text, now_ms()).map(|unix_ms| unix_ms.max(1))
+}
+
+impl Filters {
+    /// Gives `take` the newest `most` runs, newest first, and says whether there may be more.
+    pub async fn each(
+        &self,
+        client: &Client,
+        parent: String,
+        most: usize,
+        mut take: impl FnMut(Run) -> Result<()>,
+    ) -> Result<bool> {
+        let filter = RunFilter {
+            trigger: self.trigger.clone().unwrap_or_default(),
+            state: self.state.map_or(0, Into::into),
+            event_type: self.event_type.clone().unwrap_or_default(),
+            start_time: self.since.and_then(timestamp),
+            end_time: self.until.and_then(timestamp),
+        };
+        let (mut request, mut wanted) = (ListRunsRequest { parent, filter: Some(filter), ..Default::default() }, most);
+        loop {
+            request.page_size = wanted.try_into().unwrap_or(i32::MAX);
+            let page = reply(client.runs().list_runs(request.clone()).await)?;
+            wanted -= page.runs.len();
+            page.runs.into_iter().try_for_each(&mut take)?;
+            if wanted == 0 || page.next_page_token.is_empty() {
+                return Ok(!page.next_page_token.is_empty());
+            }
+            request.page_token = page.next_page_token;
+        }
+    }
+}

@@ -1,0 +1,133 @@
+//! `run VERB`.
+
+mod export;
+mod filters;
+mod repair;
+mod selection;
+pub mod view;
+
+use anyhow::{Result, ensure};
+use clap::{Args, Subcommand};
+use hookrun_client::{Client, api::*};
+use hookrun_core::names::run_name;
+use serde_json::json;
+
+use self::{filters::Filters, repair::Repair, selection::Selection};
+use super::trigger::view::entry_json;
+use crate::{
+    connection::{Connection, reply, short_name},
+    print::{self, Format, if_set, printable},
+};
+
+const FIRST_PAGE: usize = 50;
+
+#[derive(Args)]
+pub struct Runs {
+    #[command(subcommand)]
+    verb: Verb,
+    #[command(flatten)]
+    format: Format,
+    #[command(flatten)]
+    connection: Connection,
+}
+
+#[derive(Subcommand)]
+enum Verb {
+    /// List runs, newest first
+    List(Filters),
+    /// Show a run, with its request and each attempt's error
+    Get { id: String },
+    /// Say what became of a delivery id, a request id or a run id
+    Find {
+        id: String,
+        /// Look for a delivery id in this trigger alone
+        #[arg(long, value_name = "NAME")]
+        trigger: Option<String>,
+    },
+    /// Print just the JSON that an executor gets
+    Output { id: String },
+    /// Print just the request's body, byte for byte
+    Body { id: String },
+    /// Queue failed (the default), cancelled or retrying runs now, with fresh attempts
+    Retry(Selection),
+    /// Start a new run from each run's payload, under today's filter and output
+    Replay(Selection),
+    /// Dispatch a test of a run's trigger, with its sample payload
+    Rerun { id: String },
+    /// End unfinished runs
+    Cancel(Selection),
+    /// Remove runs, and free their delivery ids
+    Discard(Selection),
+    /// Print runs with their outputs and bodies, one JSON object a line, oldest first
+    Export(Selection),
+}
+
+impl Runs {
+    pub async fn run(self) -> Result<()> {
+        let Self { verb, format, connection } = self;
+        let (client, connection) = (&connection.client()?, &connection);
+        let name = |id: String| run_name(&connection.namespace, &id);
+        let repair = |action| Repair { client, connection, format, action };
+        match verb {
+            Verb::List(filters) => list(client, connection, format, filters).await,
+            Verb::Get { id } => Ok(format
+                .details(&view::to_json(&reply(client.runs().get_run(GetRunRequest { name: name(id) }).await)?))?),
+            Verb::Find { id, trigger } => {
+                find(
+                    client,
+                    format,
+                    FindRequest { parent: connection.parent(), id, trigger: trigger.unwrap_or_default() },
+                )
+                .await
+            }
+            Verb::Output { id } => Ok(print::bytes(&client.read_run(&name(id), RunPart::Output).await?)?),
+            Verb::Body { id } => Ok(print::bytes(&client.read_run(&name(id), RunPart::Body).await?)?),
+            Verb::Retry(selection) => repair(RepairAction::Retry).run(selection).await,
+            Verb::Replay(selection) => repair(RepairAction::Replay).run(selection).await,
+            Verb::Cancel(selection) => repair(RepairAction::Cancel).run(selection).await,
+            Verb::Discard(selection) => repair(RepairAction::Discard).run(selection).await,
+            Verb::Rerun { id } => {
+                let run = reply(client.runs().rerun_run(RerunRunRequest { name: name(id) }).await)?;
+                Ok(format.outcome(&view::to_json(&run), &view::summary(&run))?)
+            }
+            Verb::Export(selection) => export::export(client, connection, format, selection).await,
+        }
+    }
+}
+
+async fn list(client: &Client, connection: &Connection, format: Format, filters: Filters) -> Result<()> {
+    let (mut listing, most) = (format.listing(view::COLUMNS), if filters.all { usize::MAX } else { FIRST_PAGE });
+    let has_more =
+        filters.each(client, connection.parent(), most, |run| Ok(listing.add(&view::to_json(&run))?)).await?;
+    listing.finish()?;
+    if has_more {
+        eprintln!("There are older runs; --all lists them too.");
+    }
+    Ok(())
+}
+
+async fn find(client: &Client, format: Format, request: FindRequest) -> Result<()> {
+    let id = printable(&request.id);
+    let findings = reply(client.runs().find(request).await)?.findings;
+    ensure!(
+        !findings.is_empty(),
+        "nothing is known of `{id}`. A delivery id is known once it is accepted, for its dedupe window and while its \
+         run is kept. `hookrun trigger activity NAME` shows what was refused"
+    );
+    for Finding { trigger, summary, run, run_id, duplicate, activity } in findings {
+        let trigger = short_name(&trigger);
+        let mut object = run
+            .as_ref()
+            .map_or_else(|| json!({"id": if_set(&run_id), "trigger": if_set(trigger), "state": null}), view::to_json);
+        (object["summary"], object["duplicate"]) = (json!(summary), json!(duplicate));
+        object["activity"] = json!(activity.as_ref().map(entry_json));
+        let place: Vec<_> = [trigger, &run_id]
+            .into_iter()
+            .filter_map(if_set)
+            .chain([&printable(&summary)[..]])
+            .map(String::from)
+            .collect();
+        format.outcome(&object, &place.join("  "))?;
+    }
+    Ok(())
+}

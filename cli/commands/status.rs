@@ -1,0 +1,84 @@
+//! `status`: the server at a glance.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use clap::Args;
+use hookrun_client::api::{Backlog, GetStatusRequest, ServerStatus};
+use indicatif::{FormattedDuration, HumanBytes};
+use serde_json::{Value, json};
+
+use super::trigger::view::counts_json;
+use crate::{
+    connection::{Connection, reply, short_name},
+    print::{self, Column, Format},
+};
+
+const BACKLOG_COLUMNS: &[Column] = &[
+    ("QUEUED", "/runs/queued"),
+    ("RUNNING", "/runs/running"),
+    ("RETRYING", "/runs/retrying"),
+    ("FAILED", "/runs/failed"),
+    ("SUCCEEDED", "/runs/succeeded"),
+    ("CANCELLED", "/runs/cancelled"),
+    ("FILTERED", "/runs/filtered"),
+    ("SIZE", "/size"),
+    ("OLDEST WAIT", "/oldestWait"),
+];
+
+#[derive(Args)]
+pub struct Status {
+    #[command(flatten)]
+    format: Format,
+    #[command(flatten)]
+    connection: Connection,
+}
+
+impl Status {
+    pub async fn run(self) -> Result<()> {
+        let request = GetStatusRequest { parent: self.connection.parent() };
+        let status = reply(self.connection.client()?.runs().get_status(request).await)?;
+        let queues =
+            status.queues.iter().map(|it| self.row(json!({"queue": it.queue, "executors": it.executors}), it.backlog));
+        let triggers = status.largest_triggers.iter().map(|it| {
+            self.row(json!({"trigger": short_name(&it.trigger), "queue": it.queue, "paused": it.paused}), it.backlog)
+        });
+        if self.format.json {
+            let redis = json!({"usedBytes": status.redis_used_bytes, "maxBytes": status.redis_max_bytes});
+            let (queues, triggers): (Value, Value) = (queues.collect(), triggers.collect());
+            return Ok(print::line(json!({"redis": redis, "queues": queues, "triggers": triggers}))?);
+        }
+        self.format.rows(&[&[("QUEUE", "/queue"), ("EXECUTORS", "/executors")], BACKLOG_COLUMNS].concat(), queues)?;
+        print::line("")?;
+        self.format
+            .rows(&[&[("LARGEST TRIGGERS", "/trigger"), ("QUEUE", "/queue")], BACKLOG_COLUMNS].concat(), triggers)?;
+        Ok(print::line(format!("\n{}", remarks(&status).join("\n")))?)
+    }
+
+    /// People get rounded figures, and programs exact ones.
+    fn row(&self, mut row: Value, backlog: Option<Backlog>) -> Value {
+        let Backlog { runs, bytes, oldest_wait } = backlog.unwrap_or_default();
+        let wait = oldest_wait.and_then(|wait| Duration::try_from(wait).ok());
+        row["runs"] = counts_json(runs);
+        if self.format.json {
+            (row["bytes"], row["oldestWaitSeconds"]) = (json!(bytes), json!(wait.map(|wait| wait.as_secs_f64())));
+        } else {
+            row["size"] = json!(HumanBytes(bytes).to_string());
+            row["oldestWait"] = json!(wait.map(|wait| FormattedDuration(wait).to_string()));
+        }
+        row
+    }
+}
+
+/// Redis's memory, then why runs may not be moving.
+fn remarks(status: &ServerStatus) -> Vec<String> {
+    let (used, most) = (status.redis_used_bytes, status.redis_max_bytes);
+    let limit = (used * 100).checked_div(most).map(|percent| format!(" of {} ({percent}%)", HumanBytes(most)));
+    let waits = |backlog: Option<Backlog>| backlog.is_some_and(|backlog| backlog.oldest_wait.is_some());
+    let unserved = status.queues.iter().filter(|it| it.executors == 0 && waits(it.backlog));
+    let paused = status.largest_triggers.iter().filter(|it| it.paused);
+    std::iter::once(format!("Redis uses {}{}.", HumanBytes(used), limit.unwrap_or_default()))
+        .chain(unserved.map(|it| format!("The queue `{}` has runs and no executor.", it.queue)))
+        .chain(paused.map(|it| format!("The trigger `{}` is paused.", short_name(&it.trigger))))
+        .collect()
+}

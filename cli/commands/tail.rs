@@ -1,0 +1,45 @@
+//! `tail`: the changes of runs as they happen.
+
+use anyhow::Result;
+use clap::Args;
+use hookrun_client::api::WatchRunsRequest;
+use hookrun_core::keyword::Keyword;
+use serde_json::json;
+
+use crate::{
+    connection::{Connection, short_name},
+    print::{Format, time},
+};
+
+#[derive(Args)]
+pub struct Tail {
+    /// Only this trigger's runs
+    #[arg(long, value_name = "NAME")]
+    trigger: Option<String>,
+    /// Only the runs of triggers with this tag
+    #[arg(long)]
+    tag: Option<String>,
+    /// Go on after the event that --json printed with this cursor [default: from now]
+    #[arg(long)]
+    cursor: Option<String>,
+    #[command(flatten)]
+    format: Format,
+    #[command(flatten)]
+    connection: Connection,
+}
+
+impl Tail {
+    pub async fn run(self) -> Result<()> {
+        let [trigger, tag, cursor] = [self.trigger, self.tag, self.cursor].map(Option::unwrap_or_default);
+        let request = WatchRunsRequest { parent: self.connection.parent(), trigger, tag, cursor };
+        let mut watch = self.connection.client()?.watch(request).await?;
+        tracing::info!("following runs; Ctrl-C stops");
+        loop {
+            let event = watch.next().await?;
+            let state = if event.discarded { "discarded".into() } else { event.state().keyword() };
+            let (at, id, trigger) = (time(event.time).unwrap_or_default(), &event.run_id, short_name(&event.trigger));
+            let object = json!({"id": id, "trigger": trigger, "state": state, "attempt": event.attempt, "time": at, "cursor": event.cursor});
+            self.format.outcome(&object, &format!("{at}  {id}  {state:9}  attempt {}  {trigger}", event.attempt))?;
+        }
+    }
+}

@@ -1,0 +1,144 @@
+//! `trigger test`, `send` and `activity`: trying a trigger, and seeing why it said no.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, ensure};
+use bytes::Bytes;
+use clap::Args;
+use hookrun_client::{Client, api::*};
+use serde_json::json;
+
+use super::view::entry_json;
+use crate::{
+    commands::run,
+    connection::{Connection, reply},
+    input,
+    print::{self, Format, counted, if_set, printable, time},
+};
+
+/// What fits in a gRPC message, with room to spare.
+const MAX_BODY_BYTES: usize = 3 << 20;
+
+#[derive(Args)]
+struct Body {
+    /// The body [default: the trigger's samplePayload]
+    #[arg(short, long, visible_aliases = ["body", "payload"], value_name = "TEXT")]
+    data: Option<String>,
+    /// A file with the body, or - for standard input
+    #[arg(short, long, conflicts_with = "data")]
+    file: Option<PathBuf>,
+}
+
+impl Body {
+    fn read(&self) -> Result<Option<Bytes>> {
+        let body = self.file.as_deref().map(input::read).transpose()?.or(self.data.clone().map(Into::into));
+        ensure!(
+            body.as_ref().is_none_or(|body| body.len() <= MAX_BODY_BYTES),
+            "this command takes a body of at most 3MiB"
+        );
+        Ok(body.map(Into::into))
+    }
+}
+
+#[derive(Args)]
+pub struct Test {
+    name: String,
+    #[command(flatten)]
+    body: Body,
+    /// Such as 'X-GitHub-Event: push'. Can be repeated
+    #[arg(short = 'H', long, value_parser = header, value_name = "LINE")]
+    header: Vec<HttpHeader>,
+    /// Also give the run to an executor
+    #[arg(long)]
+    dispatch: bool,
+}
+
+fn header(line: &str) -> Result<HttpHeader> {
+    let (name, value) = line.split_once(':').context("write it like 'Name: value'")?;
+    Ok(HttpHeader { name: name.trim().into(), value: value.trim().to_owned().into() })
+}
+
+impl Test {
+    pub async fn run(&self, client: &Client, connection: &Connection, format: Format) -> Result<()> {
+        let (name, payload) = (connection.trigger(&self.name)?, self.body.read()?);
+        let request = TestTriggerRequest { name, payload, headers: self.header.clone(), dispatch: self.dispatch };
+        let TestTriggerResponse { runs, run_count, notes } = reply(client.triggers().test_trigger(request).await)?;
+        for run in &runs {
+            let output = client.read_run(&run.name, RunPart::Output).await?;
+            if format.json {
+                print::bytes(&run::view::line_with_output(&run::view::to_json(run), &output))?;
+                continue;
+            }
+            let fate = match (run.state(), run.failed_attempts.last()) {
+                (RunState::Succeeded, _) if run.attempt == 0 => format!("{} is recorded as a test.", run.id),
+                (RunState::Failed, Some(failed)) => format!("{} failed: {}", run.id, printable(&failed.error)),
+                _ => run::view::summary(run),
+            };
+            let lines: Vec<_> = String::from_utf8_lossy(&output).lines().map(printable).collect();
+            print::line(format!("{fate}\n{}", lines.join("\n")))?;
+        }
+        notes.iter().for_each(|note| eprintln!("{}", printable(note)));
+        if runs.len() < run_count as usize {
+            eprintln!("These are the first of {}.", counted(run_count as usize, "run"));
+        }
+        Ok(())
+    }
+}
+
+#[derive(Args)]
+pub struct Send {
+    name: String,
+    #[command(flatten)]
+    body: Body,
+    /// The delivery id [default: a new one]
+    #[arg(long)]
+    id: Option<String>,
+}
+
+impl Send {
+    pub async fn run(&self, client: &Client, connection: &Connection, format: Format) -> Result<()> {
+        let (name, delivery_id) = (connection.trigger(&self.name)?, self.id.clone().unwrap_or_default());
+        let sent = reply(
+            client.triggers().send_delivery(SendDeliveryRequest { name, body: self.body.read()?, delivery_id }).await,
+        )?;
+        let findings = match if_set(&sent.request_id) {
+            Some(id) => {
+                reply(
+                    client
+                        .runs()
+                        .find(FindRequest { parent: connection.parent(), id: id.into(), ..Default::default() })
+                        .await,
+                )?
+                .findings
+            }
+            None => Vec::new(),
+        };
+        let (body, first) = (String::from_utf8_lossy(&sent.body), findings.first().cloned().unwrap_or_default());
+        let object = json!({
+            "status": sent.status, "body": body, "requestId": if_set(&sent.request_id),
+            "runId": if_set(&first.run_id), "duplicate": first.duplicate, "summary": if_set(&first.summary),
+        });
+        let fate = printable(format!("{}  {}", first.run_id, first.summary).trim());
+        format.outcome(&object, format!("{} {}\n{fate}", sent.status, printable(&body)).trim_end())?;
+        ensure!(!sent.request_id.is_empty(), "the reply is not Hookrun's: check the dispatcher's --public-url");
+        ensure!((200..300).contains(&sent.status), "the reply was {}, not a success", sent.status);
+        Ok(())
+    }
+}
+
+pub async fn activity(client: &Client, name: String, format: Format) -> Result<()> {
+    let TriggerActivity { counters, entries } =
+        reply(client.triggers().get_trigger_activity(GetTriggerActivityRequest { name }).await)?;
+    if format.json {
+        print::line(json!({"kind": "counters", "counters": counters}))?;
+        return Ok(entries.iter().map(entry_json).try_for_each(print::line)?);
+    }
+    let counts: Vec<_> = counters.iter().map(|(counter, count)| format!("{count} {counter}")).collect();
+    print::line(if counts.is_empty() { "No request has arrived.".into() } else { counts.join(", ") })?;
+    for entry in entries {
+        let at = time(entry.time).unwrap_or_default();
+        print::line(format!("\n{at}  {}  from {}  {}", entry.kind, entry.client_address, entry.request_id))?;
+        print::line(format!("  {}", printable(&entry.message)))?;
+    }
+    Ok(())
+}

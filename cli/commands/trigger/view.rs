@@ -1,0 +1,90 @@
+//! A trigger as commands print it.
+
+use hookrun_client::api::{ActivityEntry, Credential, RunCounts, Trigger, TriggerState};
+use hookrun_core::{file::Definition, keyword::Keyword};
+use serde_json::{Value, json};
+
+use crate::{
+    connection::short_name,
+    print::{Column, if_set, time},
+};
+
+pub const AWAITING_SECRET: &str = "It verifies but has no secret yet, so deliveries get 503.";
+
+pub const COLUMNS: &[Column] = &[
+    ("NAME", "/name"),
+    ("STATE", "/state"),
+    ("QUEUE", "/queue"),
+    ("QUEUED", "/runs/queued"),
+    ("RUNNING", "/runs/running"),
+    ("RETRYING", "/runs/retrying"),
+    ("FAILED", "/runs/failed"),
+    ("LABEL", "/label"),
+];
+
+pub fn summary(trigger: &Trigger) -> String {
+    let Definition { name, spec } = definition(trigger);
+    let state = match spec.state() {
+        TriggerState::Draft => format!("{name} is a draft, and refuses deliveries."),
+        state => format!("{name} is {} at {}", state.keyword(), trigger.url),
+    };
+    if trigger.awaiting_secret { format!("{state}\n{AWAITING_SECRET}") } else { state }
+}
+
+pub fn definition(trigger: &Trigger) -> Definition {
+    Definition { name: short_name(&trigger.name).into(), spec: trigger.spec.clone().unwrap_or_default() }
+}
+
+/// The settings as a trigger file spells them, then what the server adds.
+pub fn to_json(trigger: &Trigger) -> Value {
+    let credentials = |held: &[Credential]| -> Value {
+        let each = held.iter().map(|credential| {
+            json!({
+                "createdAt": time(credential.create_time),
+                "expiresAt": time(credential.expire_time),
+                "lastUsedAt": time(credential.last_use_time),
+            })
+        });
+        each.collect()
+    };
+    let offers = trigger.secret_offers.iter().map(|offer| {
+        json!({"serial": offer.serial, "secret": offer.secret, "receivedAt": time(offer.create_time), "clientAddress": offer.client_address})
+    });
+    let mut object = definition(trigger).to_json();
+    if object.get("queue").is_none() {
+        object["queue"] = json!(hookrun_core::names::DEFAULT_QUEUE);
+    }
+    let added = [
+        ("id", json!(trigger.uid)),
+        ("url", json!(if_set(&trigger.url))),
+        ("awaitingSecret", json!(trigger.awaiting_secret)),
+        ("createdAt", json!(time(trigger.create_time))),
+        ("updatedAt", json!(time(trigger.update_time))),
+        ("urls", credentials(&trigger.urls)),
+        ("secrets", credentials(&trigger.secrets)),
+        ("secretOffers", offers.collect()),
+        ("secretOffersOverflowed", json!(trigger.secret_offers_overflowed.then_some(true))),
+        ("runs", counts_json(trigger.runs)),
+    ];
+    added.into_iter().for_each(|(key, value)| object[key] = value);
+    object
+}
+
+pub fn counts_json(counts: Option<RunCounts>) -> Value {
+    let RunCounts { queued, running, retrying, succeeded, failed, cancelled, filtered } = counts.unwrap_or_default();
+    json!({
+        "queued": queued, "running": running, "retrying": retrying,
+        "succeeded": succeeded, "failed": failed, "cancelled": cancelled, "filtered": filtered,
+    })
+}
+
+pub fn entry_json(entry: &ActivityEntry) -> Value {
+    json!({
+        "time": time(entry.time),
+        "kind": entry.kind,
+        "message": entry.message,
+        "requestId": entry.request_id,
+        "clientAddress": entry.client_address,
+        "runId": if_set(&entry.run_id),
+    })
+}

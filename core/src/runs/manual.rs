@@ -1,0 +1,77 @@
+//! Runs that an operator starts: tests and replays. Neither is deduped, nor uses up an id.
+
+use std::{cell::LazyCell, net::Ipv4Addr};
+
+use bytes::Bytes;
+use http::{HeaderMap, HeaderValue, Method, header};
+
+use super::{Runs, of_request};
+use crate::{
+    admission::{Head, check_size},
+    delivery::{Content, Delivery, NewRun, Skipped, Standing, Summary},
+    expression::{Event, Scope},
+    output,
+    reply::Refusal,
+    request::Request,
+    rules::Rules,
+};
+
+/// What a verified POST of this JSON would store. Without `dispatch`, its runs are only recorded.
+pub fn test(
+    rules: &Rules,
+    mut headers: HeaderMap,
+    body: Bytes,
+    dispatch: bool,
+    now_ms: u64,
+) -> Result<Delivery, Refusal> {
+    check_size(rules, body.len())?;
+    headers.entry(header::CONTENT_TYPE).or_insert(HeaderValue::from_static("application/json"));
+    let head = Head {
+        method: Method::POST,
+        url: String::new(),
+        query: String::new(),
+        headers,
+        client: Ipv4Addr::LOCALHOST.into(),
+    };
+    let request = rules.confidential.stored_request(&head);
+    let Runs { mut runs, skipped, .. } = of_request(rules, &Request::stored(&request, &body, rules.reading()), now_ms)?;
+    for run in &mut runs {
+        (run.dedupe_key, run.summary.is_test) = (None, true);
+        if !dispatch && run.standing == Standing::Queued {
+            run.standing = Standing::Recorded;
+        }
+    }
+    Ok(Delivery { request, body, dedupe_key: None, secret_serial: None, runs, skipped })
+}
+
+/// One run with the payload that `original` had, under today's filter, order key, output, workflow and route key.
+/// Fails only if the record is not one that admission made.
+pub fn replay(
+    rules: &Rules,
+    original_id: &str,
+    original: &Summary,
+    content: Content,
+    now_ms: u64,
+) -> Result<Delivery, String> {
+    let today = &rules.plan.summary;
+    let (standing, order_key) = output::with_payload(original, &content, |request, payload| {
+        let scope = LazyCell::new(|| Scope::new(request));
+        rules.plan.place(|| Event { scope: &scope, payload, event_type: &original.event_type })
+    })?;
+    let summary = Summary {
+        received_ms: now_ms,
+        workflow: today.workflow.clone(),
+        route_key: today.route_key.clone(),
+        output: today.output,
+        replay_of: original_id.into(),
+        ..original.clone()
+    };
+    Ok(Delivery {
+        request: content.request.unwrap_or_default(),
+        body: content.body,
+        dedupe_key: None,
+        secret_serial: None,
+        runs: vec![NewRun { summary, item: content.item, dedupe_key: None, order_key, standing }],
+        skipped: Skipped::default(),
+    })
+}

@@ -1,0 +1,111 @@
+//! What became of a run id, a request id or a delivery id.
+
+use hookrun_core::{InvalidField, keyword::Keyword, time::rfc3339};
+use hookrun_proto::v1::{FindRequest, Finding, Run, RunState};
+use hookrun_store::{RunId, Started, Trace, TriggerId};
+
+use super::{Api, ApiError};
+use crate::run_view::to_api;
+
+const MAX_FINDINGS: usize = 100;
+const GONE: &str = "is no longer kept: it finished and retention removed it";
+
+impl Api {
+    pub(super) async fn findings(&self, request: FindRequest) -> Result<Vec<Finding>, ApiError> {
+        if request.id.is_empty() {
+            return Err(InvalidField::new("id", "must be set").into());
+        }
+        let namespace = self.parent(&request.parent).await?;
+        let trigger = self.trigger_in("trigger", namespace, &request.trigger).await?;
+        let mut findings = match RunId::parse(&request.id) {
+            Some(id) => self.of_run(id, namespace).await?.into_iter().collect(),
+            None => self.of_request(&request.id, namespace).await?,
+        };
+        // One Hookrun can feed another, so a delivery id can look like either.
+        for started in self.store().find_delivery(&request.id, trigger).await? {
+            // Discarding frees an id, so here a run that is gone did finish.
+            findings.extend(of_delivery(started, namespace, false, ""));
+        }
+        findings.truncate(MAX_FINDINGS);
+        Ok(findings)
+    }
+
+    async fn of_run(&self, id: RunId, namespace: Option<&str>) -> Result<Option<Finding>, ApiError> {
+        Ok(match self.run_in(namespace, id).await {
+            Ok(run) => Some(kept(to_api(run, None), "It was")),
+            Err(ApiError::NoRun) => self.name_in(id.trigger(), namespace).await?.map(|trigger| Finding {
+                trigger,
+                summary: format!("The run {GONE}, or it was discarded."),
+                run_id: id.to_string(),
+                ..Finding::default()
+            }),
+            Err(error) => return Err(error),
+        })
+    }
+
+    async fn of_request(&self, request_id: &str, namespace: Option<&str>) -> Result<Vec<Finding>, ApiError> {
+        let or_discarded = ", or it was discarded";
+        Ok(match self.store().trace_request(request_id).await? {
+            None => Vec::new(),
+            Some(Trace::Started(started)) => of_delivery(started, namespace, false, or_discarded),
+            Some(Trace::Repeated(started)) => of_delivery(started, namespace, true, or_discarded),
+            Some(Trace::NoTrigger) => {
+                let summary = "It reached no trigger: its URL was unknown or deleted, or Redis could not be asked.";
+                vec![Finding { summary: summary.into(), ..Finding::default() }]
+            }
+            Some(Trace::NoRun(id)) => {
+                let Some(trigger) = self.name_in(id, namespace).await? else { return Ok(Vec::new()) };
+                let entries = self.store().activity(id).await?.entries;
+                let activity = entries.into_iter().find(|entry| entry.request_id == request_id);
+                let summary = match &activity {
+                    Some(entry) => format!("It started no run: {}", entry.message),
+                    None => {
+                        "It started no run, as far as the ingress knew. The trigger's activity does not say why.".into()
+                    }
+                };
+                vec![Finding { trigger, summary, activity, ..Finding::default() }]
+            }
+        })
+    }
+
+    async fn name_in(&self, id: TriggerId, namespace: Option<&str>) -> Result<Option<String>, ApiError> {
+        let name = self.store().trigger_by_id(id).await?.map(|stored| stored.trigger.full_name());
+        Ok(name.filter(|name| name.is_in(namespace)).map(|name| name.to_string()))
+    }
+}
+
+fn of_delivery(started: Started, namespace: Option<&str>, duplicate: bool, or_else: &str) -> Vec<Finding> {
+    let subject = if duplicate { "It repeated a delivery that was" } else { "It was" };
+    if !started.trigger.is_in(namespace) {
+        return Vec::new();
+    }
+    if started.runs.is_empty() {
+        return vec![Finding {
+            trigger: started.trigger.to_string(),
+            summary: format!("{subject} accepted at {}. Its run {GONE}{or_else}.", rfc3339(started.stored_ms)),
+            run_id: started.first.map(|id| id.to_string()).unwrap_or_default(),
+            duplicate,
+            ..Finding::default()
+        }];
+    }
+    started.runs.into_iter().map(|run| Finding { duplicate, ..kept(to_api(run, None), subject) }).collect()
+}
+
+fn kept(run: Run, subject: &str) -> Finding {
+    let last_error = run.failed_attempts.last().map(|failed| &failed.error);
+    let fate = match (run.state(), last_error) {
+        (RunState::Filtered, _) => format!("was filtered out: {}", run.filter_reason),
+        (RunState::Succeeded, _) => "succeeded.".into(),
+        (RunState::Failed, Some(error)) => format!("failed for good: {error}"),
+        (RunState::Retrying, Some(error)) => format!("is retrying after attempt {}: {error}", run.attempt),
+        (state, _) => format!("is {}.", state.keyword()),
+    };
+    let accepted = rfc3339(run.create_time.map_or(0, hookrun_core::time::unix_ms));
+    Finding {
+        trigger: run.trigger.clone(),
+        summary: format!("{subject} accepted at {accepted}. Its run {fate}"),
+        run_id: run.id.clone(),
+        run: Some(run),
+        ..Finding::default()
+    }
+}

@@ -1,0 +1,131 @@
+//! Retries, replays, cancels and discards runs, one or many.
+
+use std::sync::Arc;
+
+use futures_util::{StreamExt, stream};
+use hookrun_core::{
+    InvalidField,
+    rules::{Rules, known_value},
+    runs,
+};
+use hookrun_proto::v1::{RepairAction, RepairResult, RepairRunsRequest, RepairRunsResponse, RunState};
+use hookrun_service::now_ms;
+use hookrun_store::{Append, Appended, Nonce, Origin, Repair, Repaired, RunId, StoredTrigger, Wanted};
+
+use super::{
+    Api, ApiError, MAX_PAGE_SIZE, MAX_TRIES, off_thread,
+    runs::{parse_id, state_if_set},
+};
+use crate::run_view::content;
+
+/// Each may hold a large item.
+const REPLAYS_PER_WRITE: usize = 16;
+const REPLAYS_READ_AT_ONCE: usize = 4;
+
+/// The run, or for a replay the new one.
+type Outcome = Result<RunId, ApiError>;
+
+impl Api {
+    pub(super) async fn repair_many(&self, request: RepairRunsRequest) -> Result<RepairRunsResponse, ApiError> {
+        if request.run_ids.len() > MAX_PAGE_SIZE {
+            return Err(InvalidField::new("run_ids", format!("at most {MAX_PAGE_SIZE} fit in one call")).into());
+        }
+        let ids: Vec<_> = request.run_ids.iter().map(|id| parse_id("run_ids", id)).collect::<Result<_, _>>()?;
+        let (action, state) = (known_value("action", request.action)?, state_if_set("state", request.state)?);
+        let outcomes = self.repair(&ids, action, self.parent(&request.parent).await?, state).await?;
+        let results = outcomes.into_iter().map(|outcome| match outcome {
+            Ok(new) if action == RepairAction::Replay => {
+                RepairResult { new_run_id: new.to_string(), ..Default::default() }
+            }
+            Ok(_) => RepairResult::default(),
+            Err(error) => {
+                RepairResult { reason: error.reason().into(), message: error.to_string(), ..Default::default() }
+            }
+        });
+        Ok(RepairRunsResponse { results: results.collect() })
+    }
+
+    pub(super) async fn repair(
+        &self,
+        ids: &[RunId],
+        action: RepairAction,
+        namespace: Option<&str>,
+        state: Option<RunState>,
+    ) -> Result<Vec<Outcome>, InvalidField> {
+        let (repair, done) = match action {
+            RepairAction::Unspecified => return Err(InvalidField::new("action", "must be set")),
+            RepairAction::Replay => return Ok(self.replay(ids, namespace, state).await),
+            RepairAction::Retry => (Repair::Retry, "retried"),
+            RepairAction::Cancel => (Repair::Cancel, "cancelled"),
+            RepairAction::Discard => (Repair::Discard, "discarded"),
+        };
+        let repaired = self.store().repair_runs(ids, repair, namespace, state).await;
+        let outcomes = ids.iter().zip(repaired).map(|(id, repaired)| match repaired? {
+            Repaired::Done => Ok(*id),
+            Repaired::Missing => Err(ApiError::NoRun),
+            Repaired::Refused(state) => Err(ApiError::WrongRunState { state, done }),
+        });
+        Ok(outcomes.collect())
+    }
+
+    async fn replay(&self, ids: &[RunId], namespace: Option<&str>, state: Option<RunState>) -> Vec<Outcome> {
+        let mut outcomes = Vec::new();
+        for of_trigger in ids.chunk_by(|a, b| a.trigger() == b.trigger()) {
+            for ids in of_trigger.chunks(REPLAYS_PER_WRITE) {
+                let group = self.replay_group(ids, namespace, state).await;
+                outcomes.extend(group.unwrap_or_else(|error| vec![Err(error); ids.len()]));
+            }
+        }
+        outcomes
+    }
+
+    /// Runs of one trigger, with one write.
+    async fn replay_group(
+        &self,
+        ids: &[RunId],
+        namespace: Option<&str>,
+        state: Option<RunState>,
+    ) -> Result<Vec<Outcome>, ApiError> {
+        for _ in 0..MAX_TRIES {
+            let stored = self.store().trigger_by_id(ids[0].trigger()).await?.ok_or(ApiError::NoRun)?;
+            let rules = Arc::new(Rules::compile(&stored.trigger)?);
+            let prepared: Vec<_> =
+                ids.iter().map(|id| self.prepare_replay(&stored, rules.clone(), *id, namespace, state)).collect();
+            let prepared: Vec<_> = stream::iter(prepared).buffered(REPLAYS_READ_AT_ONCE).collect().await;
+            let mut batch = Vec::new();
+            let checks: Vec<_> = prepared.into_iter().map(|append| append.map(|append| batch.push(append))).collect();
+            let appended = self.store().append(stored.id, &batch).await?;
+            if matches!(appended.first(), Some(Ok(Appended::Stale))) {
+                continue;
+            }
+            let mut appended = appended.into_iter();
+            let outcomes = checks.into_iter().map(|check| match check.map(|()| appended.next())?.transpose()? {
+                Some(Appended::Stored { first: Some(new), .. }) => Ok(new),
+                Some(Appended::Refused(_)) => Err(ApiError::StoreFull),
+                _ => Err(ApiError::NoRun),
+            });
+            return Ok(outcomes.collect());
+        }
+        Err(ApiError::Contended)
+    }
+
+    async fn prepare_replay(
+        &self,
+        stored: &StoredTrigger,
+        rules: Arc<Rules>,
+        id: RunId,
+        namespace: Option<&str>,
+        state: Option<RunState>,
+    ) -> Result<Append, ApiError> {
+        let original = self.run_in(namespace, id).await?;
+        if state.is_some_and(|state| state != original.state) {
+            return Err(ApiError::WrongRunState { state: original.state, done: "replayed" });
+        }
+        let (content, revision) = (content(self.store(), &original, Wanted::Payload).await?, stored.revision);
+        let append = off_thread(move || {
+            let delivery = runs::replay(&rules, &id.to_string(), original.summary(), content, now_ms())?;
+            Ok(Append::new(id.trigger(), revision, Origin::Replay(&original), Nonce::random(), delivery))
+        });
+        append.await.map_err(ApiError::Unreadable)
+    }
+}

@@ -1,0 +1,51 @@
+//! Tries a trigger from outside, with the request that its sender would make.
+
+use std::{error::Error, time::Duration};
+
+use bytes::{Bytes, BytesMut};
+use hookrun_core::{names::TriggerName, signing, units::KIB};
+use hookrun_proto::v1::{SendDeliveryRequest, SendDeliveryResponse};
+use hookrun_service::now_ms;
+use reqwest::redirect::Policy;
+
+use super::{Api, ApiError};
+
+/// Less than clients give a call.
+const TIMEOUT: Duration = Duration::from_secs(25);
+const MAX_REPLY_BYTES: usize = 512 * KIB;
+
+impl Api {
+    pub(super) async fn send(&self, request: SendDeliveryRequest) -> Result<SendDeliveryResponse, ApiError> {
+        let (stored, _) = self.existing_trigger(&TriggerName::parse("name", &request.name)?).await?;
+        let url = self.url_of(&stored.trigger).ok_or(ApiError::InDraft("has no URL to send to"))?;
+        let sample = Some(stored.trigger.spec.sample_payload.clone()).filter(|sample| !sample.is_empty());
+        let id = Some(request.delivery_id).filter(|id| !id.is_empty());
+        let id = id.unwrap_or_else(|| format!("test_{:016x}", rand::random::<u64>()));
+        let signed = signing::sign(&stored.trigger, &url, request.body.or(sample.map(Bytes::from)), now_ms(), &id)?;
+        post(signed).await.map_err(|error| {
+            // The URL holds the token.
+            let error = error.without_url();
+            let cause = std::iter::successors(Some(&error as &dyn Error), |&error| error.source()).last();
+            ApiError::IngressUnreachable {
+                public_url: self.0.settings.public_url.clone(),
+                cause: cause.map(ToString::to_string).unwrap_or_default(),
+            }
+        })
+    }
+}
+
+/// The request can hold a secret, so it goes through no proxy and follows no redirect.
+async fn post(signed: signing::SignedRequest) -> reqwest::Result<SendDeliveryResponse> {
+    let client = reqwest::Client::builder().no_proxy().redirect(Policy::none()).timeout(TIMEOUT).build()?;
+    let mut response =
+        client.request(signed.method, signed.url).headers(signed.headers).body(signed.body).send().await?;
+    let request_id = response.headers().get("hookrun-request-id").and_then(|id| id.to_str().ok()).unwrap_or("").into();
+    let mut body = BytesMut::new();
+    while body.len() < MAX_REPLY_BYTES
+        && let Some(chunk) = response.chunk().await?
+    {
+        body.extend_from_slice(&chunk);
+    }
+    body.truncate(MAX_REPLY_BYTES);
+    Ok(SendDeliveryResponse { status: response.status().as_u16().into(), body: body.freeze(), request_id })
+}

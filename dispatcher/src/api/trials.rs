@@ -1,0 +1,72 @@
+//! Tries a trigger with a test run, which uses no network.
+
+use bytes::Bytes;
+use hookrun_core::{InvalidField, diagnosis, names::TriggerName, rules::Rules, runs};
+use hookrun_proto::v1::{HttpHeader, Run, TestTriggerRequest, TestTriggerResponse};
+use hookrun_service::now_ms;
+use hookrun_store::{Append, Appended, Nonce, Origin, StoredRun};
+use http::{HeaderMap, HeaderName, HeaderValue};
+
+use super::{Api, ApiError, MAX_TRIES, off_thread};
+use crate::run_view::to_api;
+
+const MAX_HEADERS: usize = 100;
+const MAX_HEADER_BYTES: usize = 64 * 1024;
+
+impl Api {
+    pub(super) async fn rerun(&self, run: StoredRun) -> Result<Run, ApiError> {
+        let request = TestTriggerRequest { name: run.trigger.to_string(), dispatch: true, ..Default::default() };
+        let TestTriggerResponse { runs, notes, .. } = self.test(request).await?;
+        runs.into_iter().next().ok_or_else(|| ApiError::SampleStartsNothing(notes.join("; ")))
+    }
+
+    pub(super) async fn test(&self, request: TestTriggerRequest) -> Result<TestTriggerResponse, ApiError> {
+        let (name, headers) = (TriggerName::parse("name", &request.name)?, header_map(&request.headers)?);
+        for _ in 0..MAX_TRIES {
+            let (stored, _) = self.existing_trigger(&name).await?;
+            let sample = Some(&stored.trigger.spec.sample_payload).filter(|sample| !sample.is_empty());
+            let field = if request.payload.is_some() { "payload" } else { "sample_payload" };
+            let payload = request.payload.clone().or(sample.cloned().map(Bytes::from)).ok_or(ApiError::NoSample)?;
+            let (id, headers) = (stored.id, headers.clone());
+            let prepared = off_thread(move || {
+                let rules = Rules::compile(&stored.trigger)?;
+                let delivery = runs::test(&rules, headers, payload, request.dispatch, now_ms())
+                    .map_err(|refusal| InvalidField::new(field, refusal.message()))?;
+                let notes = diagnosis::of_delivery(&rules, &delivery).into_iter().map(|it| it.message).collect();
+                Ok::<_, InvalidField>((
+                    Append::new(id, stored.revision, Origin::Test, Nonce::random(), delivery),
+                    notes,
+                ))
+            });
+            let (append, notes) = prepared.await?;
+            let (first, run_count) = match self.store().append(id, &[append]).await?.remove(0)? {
+                Appended::Stored { first, count, .. } => (first, count),
+                Appended::Refused(_) => return Err(ApiError::StoreFull),
+                _ => continue,
+            };
+            let started = match first {
+                Some(first) => self.store().runs_from(first).await?,
+                None => None,
+            };
+            let runs = started.into_iter().flat_map(|started| started.runs).map(|run| to_api(run, None));
+            return Ok(TestTriggerResponse { runs: runs.collect(), run_count, notes });
+        }
+        Err(ApiError::Contended)
+    }
+}
+
+fn header_map(headers: &[HttpHeader]) -> Result<HeaderMap, InvalidField> {
+    let invalid = |problem: &str| InvalidField::new("headers", problem);
+    let bytes: usize = headers.iter().map(|header| header.name.len() + header.value.len()).sum();
+    if headers.len() > MAX_HEADERS || bytes > MAX_HEADER_BYTES {
+        return Err(invalid("at most 100 are allowed, of 64KiB in all"));
+    }
+    let parse = |header: &HttpHeader| {
+        Some((header.name.parse::<HeaderName>().ok()?, HeaderValue::from_bytes(&header.value).ok()?))
+    };
+    headers
+        .iter()
+        .map(parse)
+        .collect::<Option<_>>()
+        .ok_or_else(|| invalid("one has a name or a value that HTTP does not allow"))
+}

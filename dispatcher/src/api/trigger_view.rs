@@ -1,0 +1,56 @@
+//! A stored trigger as the API shows it.
+
+use hookrun_core::{rules::Rules, time::timestamp, trigger};
+use hookrun_proto::v1::{Credential, SecretOffer, Trigger, TriggerState};
+use hookrun_service::now_ms;
+
+use super::{Api, trigger_changes::Changed};
+
+impl Api {
+    /// `None` in draft.
+    pub(super) fn url_of(&self, trigger: &trigger::Trigger) -> Option<String> {
+        let public_url = &self.0.settings.public_url;
+        (trigger.spec.state() != TriggerState::Draft).then(|| match trigger.spec.path.as_str() {
+            "" => format!("{public_url}/hooks/{}", trigger.urls[0].value),
+            path => format!("{public_url}{path}"),
+        })
+    }
+
+    pub(super) fn to_api(&self, Changed { stored, trigger, figures }: Changed) -> Trigger {
+        let now_ms = now_ms();
+        let describe = |held: &[trigger::Credential]| -> Vec<_> {
+            let working = held.iter().filter(|credential| credential.works_at(now_ms));
+            let described = working.map(|credential| Credential {
+                serial: credential.serial,
+                create_time: timestamp(credential.created_ms),
+                expire_time: timestamp(credential.expires_ms),
+                last_use_time: timestamp(figures.last_use_ms(credential.serial)),
+            });
+            described.collect()
+        };
+        let path = (!trigger.spec.path.is_empty()).then(trigger::Credential::of_path);
+        let offers = trigger.offers.held.iter().map(|offer| SecretOffer {
+            serial: offer.secret.serial,
+            secret: offer.secret.value.clone(),
+            create_time: timestamp(offer.secret.created_ms),
+            client_address: offer.client_address.clone(),
+        });
+        let url = stored.as_ref().and(self.url_of(&trigger)).unwrap_or_default();
+        let (uid, etag) = stored.map(|(id, etag)| (id.to_string(), etag)).unwrap_or_default();
+        Trigger {
+            name: trigger.full_name().to_string(),
+            url,
+            etag,
+            uid,
+            create_time: timestamp(trigger.created_ms),
+            update_time: timestamp(trigger.updated_ms),
+            awaiting_secret: Rules::compile(&trigger).is_ok_and(|rules| rules.awaits_secret()),
+            urls: [describe(path.as_slice()), describe(&trigger.urls)].concat(),
+            secrets: describe(&trigger.secrets),
+            runs: Some(figures.runs()),
+            secret_offers: offers.collect(),
+            secret_offers_overflowed: trigger.offers.overflowed,
+            spec: Some(trigger.spec),
+        }
+    }
+}

@@ -1,0 +1,113 @@
+//! One observer's stream of run events.
+
+use std::{convert::Infallible, sync::Arc};
+
+use hookrun_core::{InvalidField, names::check_name, time::timestamp, units::MIB};
+use hookrun_proto::v1::{RunEvent, WatchRunsRequest, WatchRunsResponse};
+use hookrun_store::{Cursor, EventFilter, RunChange};
+use prost::Message;
+use tokio::{
+    sync::mpsc,
+    time::{Instant, sleep},
+};
+use tonic::Status;
+
+use super::{Api, ApiError};
+use crate::Dispatcher;
+
+const FULL_MESSAGE_BYTES: usize = MIB;
+
+type Responses = mpsc::Sender<Result<WatchRunsResponse, Status>>;
+
+impl Api {
+    pub(super) async fn start_watch(
+        &self,
+        request: WatchRunsRequest,
+    ) -> Result<mpsc::Receiver<Result<WatchRunsResponse, Status>>, ApiError> {
+        let namespace = self.parent(&request.parent).await?;
+        let cursor = match request.cursor.as_str() {
+            "" => {
+                // Not on resuming: a trigger's last events are still owed after it has been deleted.
+                self.trigger_in("trigger", namespace, &request.trigger).await?;
+                self.store().cursor_now().await?
+            }
+            text => self
+                .store()
+                .parse_cursor(text)
+                .ok_or_else(|| InvalidField::new("cursor", "is not one that a watch gave"))?,
+        };
+        let if_set = |text: String| Some(text).filter(|text| !text.is_empty());
+        let filter = EventFilter {
+            namespace: namespace.map(Into::into),
+            trigger: if_set(request.trigger),
+            tag: if_set(request.tag),
+        };
+        filter.trigger.iter().try_for_each(|name| check_name("trigger", name))?;
+
+        let (responses, receiver) = mpsc::channel(1);
+        tokio::spawn(Watch { dispatcher: self.0.clone(), filter, responses }.run(cursor));
+        Ok(receiver)
+    }
+}
+
+struct Watch {
+    dispatcher: Arc<Dispatcher>,
+    filter: EventFilter,
+    responses: Responses,
+}
+
+impl Watch {
+    async fn run(self, cursor: Cursor) {
+        let error = tokio::select! {
+            Err(error) = self.follow(cursor) => error,
+            () = self.dispatcher.shutdown.stopping.cancelled() => ApiError::Stopping,
+            () = self.responses.closed() => return,
+        };
+        let _ = self.responses.send(Err(error.into())).await;
+    }
+
+    async fn follow(&self, mut cursor: Cursor) -> Result<Infallible, ApiError> {
+        let Dispatcher { store, settings, .. } = &*self.dispatcher;
+        let mut sent_at = self.send(Vec::new(), cursor.to_string()).await;
+        loop {
+            let mut has_more = false;
+            for partition in store.partitions() {
+                let (changes, may_have_more) = store.next_changes(partition, &mut cursor, &self.filter).await?;
+                has_more |= may_have_more;
+                let (mut events, mut bytes) = (Vec::new(), 0);
+                for event in changes.into_iter().map(to_api) {
+                    bytes += event.encoded_len();
+                    let full_at = (bytes >= FULL_MESSAGE_BYTES).then(|| event.cursor.clone());
+                    events.push(event);
+                    if let Some(cursor) = full_at {
+                        (sent_at, bytes) = (self.send(std::mem::take(&mut events), cursor).await, 0);
+                    }
+                }
+                if !events.is_empty() || sent_at.elapsed() >= settings.heartbeat {
+                    sent_at = self.send(events, cursor.to_string()).await;
+                }
+            }
+            if !has_more {
+                sleep(settings.tick).await;
+            }
+        }
+    }
+
+    /// Returns when it went out. `run` notices an observer that has gone.
+    async fn send(&self, events: Vec<RunEvent>, cursor: String) -> Instant {
+        let _ = self.responses.send(Ok(WatchRunsResponse { events, cursor })).await;
+        Instant::now()
+    }
+}
+
+fn to_api(change: RunChange) -> RunEvent {
+    RunEvent {
+        run_id: change.run.to_string(),
+        trigger: change.trigger.to_string(),
+        state: change.state.map_or(0, Into::into),
+        attempt: change.attempt,
+        time: timestamp(change.time_ms),
+        discarded: change.state.is_none(),
+        cursor: change.cursor,
+    }
+}

@@ -1,0 +1,9 @@
+#!lua
+-- Arguments: marker. Returns the partition's marker, which is an earlier one only if the partition has triggers.
+if redis.call('EXISTS', keys.triggers) == 0 then redis.call('DEL', keys.marker) end
+redis.call('SET', keys.marker, ARGV[1], 'NX')
+-- A cursor always names an entry, so the stream of events starts with an empty one.
+if redis.call('EXISTS', keys.events) == 0 then
+  redis.call('XADD', keys.events, '*', 't', redis.call('TIME')[2], 'i', '', 'n', '', 'g', '', 'e', '')
+end
+return redis.call('GET', keys.marker)

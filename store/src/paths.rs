@@ -1,0 +1,78 @@
+//! Fixed paths: a claim in the directory that points to a trigger.
+//!
+//! A claim reads `id revision nonce`, and is made just before that revision is replaced by one with the path. It
+//! counts only while the trigger's record has the path, so a change that stops halfway leaves nothing to clean up.
+
+use hookrun_core::rules::Rules;
+
+use crate::{Error, Result, Store, ids::TriggerId, keys::Scope, link::With, routes::Route, script, triggers::Revision};
+
+const NO_REVISION: &str = "new";
+
+pub(crate) struct Claim {
+    path: String,
+    text: String,
+}
+
+fn parse(claim: &str) -> Result<(TriggerId, &str)> {
+    match claim.split(' ').collect::<Vec<_>>()[..] {
+        [id, revision, _nonce] => Ok((TriggerId::parse(id)?, revision)),
+        _ => Err(Error::Damaged("path")),
+    }
+}
+
+impl Store {
+    /// False if another trigger has the path.
+    pub(crate) async fn claim_path(&self, path: &str, id: TriggerId, replaces: Option<Revision>) -> Result<bool> {
+        let revision = replaces.map_or(NO_REVISION.into(), |revision| revision.to_string());
+        let own = format!("{id} {revision} {:x}", rand::random::<u64>());
+        loop {
+            let call = script::CLAIM_PATH.call(Scope::Directory).with((path, id.to_string(), &own));
+            let Some(text) = self.0.writes.write::<Option<String>>(Scope::Directory, call).await? else {
+                return Ok(true);
+            };
+            let (holder, _) = parse(&text)?;
+            // The holder may be about to store the path. Moving its revision on makes that write fail.
+            let is_fenced = match self.trigger_by_id(holder).await? {
+                Some(stored) if stored.path() == Some(path) => return Ok(false),
+                Some(stored) => {
+                    let rules = Rules::compile(&stored.trigger).map_err(|_| Error::Damaged("trigger"))?;
+                    self.put_record(holder, Some(stored.revision), &stored.trigger, &rules).await?.is_some()
+                }
+                None => self.delete_record(holder, None, false).await? == crate::Deleted::Yes,
+            };
+            self.free_path(is_fenced.then(|| Claim { path: path.into(), text })).await?;
+        }
+    }
+
+    /// A trigger's claim to a path that it is about to give up.
+    pub(crate) async fn path_claim(&self, path: Option<&str>, id: TriggerId) -> Result<Option<Claim>> {
+        let Some(path) = path else { return Ok(None) };
+        let text: Option<String> =
+            self.0.reads.read(redis::cmd("HGET").with((Scope::Directory.key("paths"), path))).await?;
+        Ok(text.filter(|text| text.starts_with(&id.to_string())).map(|text| Claim { path: path.into(), text }))
+    }
+
+    pub(crate) async fn free_path(&self, claim: Option<Claim>) -> Result<()> {
+        let Some(Claim { path, text }) = claim else { return Ok(()) };
+        self.0.writes.write(Scope::Directory, script::FREE_PATH.call(Scope::Directory).with((path, text))).await
+    }
+
+    /// Where a path with this claim leads.
+    pub(crate) async fn follow_claim(&self, path: &str, claim: &str) -> Result<Route> {
+        let (id, revision) = parse(claim)?;
+        let partition = Scope::Trigger(id);
+        let reads = [
+            redis::cmd("GET").with(partition.key("marker")),
+            redis::cmd("HGET").with((partition.key("triggers"), id.to_string())),
+        ];
+        let mut replies = self.0.reads.read_all(reads).await?;
+        self.0.installation.vouch(replies.take()?)?;
+        let Some(record) = replies.take::<Option<Vec<u8>>>()? else { return Ok(Route::Changing) };
+        Ok(match self.open_trigger(id, &record)? {
+            Some(stored) if stored.path() == Some(path) => Route::To(Box::new(stored)),
+            Some(stored) if stored.revision.to_string() == revision => Route::Changing,
+            _ => Route::Nowhere,
+        })
+    }
+}
