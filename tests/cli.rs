@@ -118,3 +118,10 @@ async fn a_command_with_no_server_says_what_to_do() {
         .await
         .assert_fails_with("cannot reach the Hookrun server");
 }
+
+#[tokio::test]
+async fn the_senders_address_is_told_from_the_servers() {
+    let stack = Stack::start().await;
+    let listed = finish(stack.command(&["trigger", "list"]).env("HOOKRUN_SERVER", &stack.ingress.url)).await;
+    listed.assert_fails_with("the dispatcher's gRPC");
+}

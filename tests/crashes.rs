@@ -125,6 +125,23 @@ async fn a_torn_log_is_repaired_and_later_writes_survive_the_next_restart() {
 }
 
 #[tokio::test]
+async fn damage_in_the_middle_of_the_log_is_refused_and_nothing_is_cut() {
+    let dev = Dev::new();
+    let process = dev.start().await;
+    let url = dev.live_trigger().await;
+    let log = dev.data.join("redis/appendonlydir/appendonly.aof.1.incr.aof");
+    let before_delivery = fs::read(&log).unwrap().len();
+    post(&url, "1").accepted().await;
+    dev.kill(process).await;
+
+    let mut damaged = fs::read(&log).unwrap();
+    damaged.splice(before_delivery..before_delivery, *b"rot");
+    fs::write(&log, &damaged).unwrap();
+    finish(&mut dev.command(&["dev", "--http", ANY_PORT, "--grpc", ANY_PORT])).await.assert_fails_with("damaged");
+    assert!(fs::read(&log).unwrap() == damaged);
+}
+
+#[tokio::test]
 async fn dev_restarts_its_redis_shares_it_with_nobody_and_never_leaves_it_behind() {
     let dev = Dev::new();
     let mut process = dev.start().await;

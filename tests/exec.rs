@@ -140,3 +140,17 @@ async fn a_handler_that_panics_or_returns_too_much_fails_only_its_own_run() {
         stack.runs().await.into_iter().flat_map(|run| run.failed_attempts).map(|failed| failed.error).collect();
     assert!(errors[0].contains("1 MiB") && errors[1].contains("16KiB") && errors[2].contains("panicked"), "{errors:?}");
 }
+
+#[tokio::test]
+async fn a_second_signal_kills_the_commands_and_still_releases_their_runs() {
+    let stack = Stack::start().await;
+    let run = deliver(&stack, "", "{}").await;
+    let mut executor = exec(&stack, &["--grace", "1h", "--lease", "1h"], WAITS);
+    executor.wait_for("started ").await;
+    executor.signal(Signal::INT);
+    executor.wait_for("finishing the commands").await;
+    executor.signal(Signal::INT);
+    executor.exit().await;
+    let run = stack.run(&run).await;
+    assert_eq!((run.state(), run.attempt), (RunState::Queued, 0));
+}

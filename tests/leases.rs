@@ -189,3 +189,13 @@ async fn many_large_outputs_fit_a_default_clients_message_limit() {
     assert_eq!(leases[6].output, None);
     assert_eq!(stack.client.read_run(&leases[6].run().name, RunPart::Output).await.unwrap().len(), (6 << 20) + 2);
 }
+
+#[tokio::test]
+async fn one_leases_secret_does_not_settle_its_neighbour() {
+    let stack = Stack::start().await;
+    post(&stack.live("orders", "dataField: .").await, "[1,2]").accepted().await;
+    let leases = stack.subscribe(LONG_LEASE, 2).await.leases(2).await;
+    let borrowed =
+        Lease { token: leases[0].token.replace(&leases[0].run().id, &leases[1].run().id), ..Default::default() };
+    assert_eq!(settle(&stack.client, &borrowed, complete()).await, LeaseStatus::Stale);
+}

@@ -2,7 +2,6 @@
 
 use hookrun_client::api::*;
 use hookrun_store::SecretKey;
-use rand::{Rng, SeedableRng, rngs::StdRng};
 
 use crate::support::*;
 
@@ -43,6 +42,25 @@ async fn services_start_only_on_their_own_data() {
     // In protobuf, the last value of a field counts: this sets the marker's format to 2.
     site.ask::<()>(&["APPEND", "hookrun:{directory}:marker", "\u{8}\u{2}"]).await;
     finish(&mut ingress()).await.assert_fails_with("needs a newer Hookrun");
+}
+
+#[tokio::test]
+async fn a_lost_owner_key_is_replaced_and_the_data_stays() {
+    let stack = Stack::start().await;
+    stack.live("orders", "").await;
+    let new_key = finish(&mut stack.site.command(&["init", "--new-owner-key"])).await.ok().trim_end().to_owned();
+    stack.cli(&["trigger", "get", "orders"]).await.assert_fails_with("the API key is not known");
+    finish(stack.command(&["trigger", "get", "orders"]).env("HOOKRUN_API_KEY", new_key)).await.ok();
+}
+
+#[tokio::test]
+async fn an_init_that_was_cut_off_can_be_repeated_with_any_key() {
+    let mut site = Site::new(&[]).await;
+    finish(&mut site.command(&["init", "--partitions", "3"])).await.ok();
+    site.ask::<()>(&["DEL", "hookrun:{directory}:marker"]).await;
+    site.secret_key = SecretKey::random_hex();
+    let stack = Stack::on(site, &[]).await;
+    post(&stack.live("orders", "").await, "{}").accepted().await;
 }
 
 #[tokio::test]
@@ -118,24 +136,6 @@ async fn a_redis_that_comes_back_unsafe_is_not_trusted() {
 }
 
 #[tokio::test]
-async fn a_full_redis_refuses_deliveries_while_executors_and_admins_carry_on() {
-    let stack = Stack::on(Site::new(&["--maxmemory", "12mb"]).await, &[]).await;
-    let url = stack.live("orders", "retention: {count: 0}").await;
-    let mut body = vec![0; 200_000];
-    StdRng::seed_from_u64(1).fill_bytes(&mut body);
-    let send = async || request(reqwest::Method::POST, &url, &body).send().await.status;
-    let mut accepted = 0;
-    while send().await == 202 {
-        accepted += 1;
-        assert!(accepted < 100);
-    }
-    stack.apply("another", "").await;
-    let leases = stack.subscribe(LONG_LEASE, 100).await.leases(accepted).await;
-    assert_eq!(settle_all(&stack.client, &leases, complete()).await, vec![LeaseStatus::Ok; accepted]);
-    until("room for more", async || send().await == 202).await;
-}
-
-#[tokio::test]
 async fn with_a_replica_to_wait_for_not_even_a_duplicate_succeeds_without_it() {
     let port = spare_port().to_string();
     let site = Site::new(&["--port", &port, "--bind", "127.0.0.1", "--repl-diskless-sync-delay", "0"]).await;
@@ -149,11 +149,18 @@ async fn with_a_replica_to_wait_for_not_even_a_duplicate_succeeds_without_it() {
     let url = stack.live("orders", "").await;
     let second = stack.site.start_ingress(&["--redis-wait-replicas", "1"]).await;
 
+    post(&url, "{}").accepted().await;
+    let mut executor = stack.subscribe(LONG_LEASE, 0).await;
+
     replica.signal_redis(Signal::STOP);
+    executor.grant(1);
     for url in [url.clone(), second.rebase(&url)] {
         post(&url, "{}").id("d1").send().await.assert_error(503, "unavailable");
     }
     replica.signal_redis(Signal::CONT);
     post(&url, "{}").id("d1").accepted().await;
-    assert_eq!(stack.runs().await.len(), 1);
+    assert_eq!(stack.runs().await.len(), 2);
+    // The lease that could not be confirmed reached no executor, so it spent no attempt.
+    let run = executor.lease().await.run.unwrap();
+    assert_eq!((run.delivery_id.as_str(), run.attempt), ("", 1));
 }

@@ -43,15 +43,13 @@ async fn a_request_that_began_before_the_rotation_starts_no_run_after_it() {
 
 #[tokio::test]
 async fn twenty_racing_copies_make_one_run() {
-    let stack = Stack::start().await;
-    let second = stack.site.start_ingress(&[]).await;
-    let url = stack.live("orders", "").await;
-    let urls = [url.clone(), second.rebase(&url)];
+    let pair = Pair::start().await;
+    let urls = pair.live("orders", "").await;
     for round in 1..=10 {
         let key = format!("key-{round}");
         join_all(urls.iter().cycle().take(20).map(|url| post(url, "{}").header("idempotency-key", &key).accepted()))
             .await;
-        assert_eq!(stack.runs().await.len(), round);
+        assert_eq!(pair.stack.runs().await.len(), round);
     }
 }
 

@@ -3,7 +3,10 @@
 use std::fs;
 
 use hookrun_client::api::{subscribe_response::Event, *};
-use tokio::net::TcpStream;
+use tokio::{
+    io::{AsyncReadExt, AsyncWriteExt},
+    net::TcpStream,
+};
 
 use crate::support::*;
 
@@ -84,4 +87,16 @@ async fn exec_carries_a_run_over_a_restart_of_its_dispatcher() {
     let _dispatcher = stack.another_dispatcher(&["--grpc", &address]).await;
     until("both runs", async || stack.counts("orders").await.succeeded == 2).await;
     assert!(stack.runs().await.iter().all(|run| run.attempt == 1));
+}
+
+#[tokio::test]
+async fn a_peer_that_has_stopped_answering_does_not_hold_up_either_service() {
+    let mut stack = Stack::on(Site::new(&[]).await, &["--shutdown-timeout", "1h"]).await;
+    for service in [&mut stack.ingress, &mut stack.dispatcher] {
+        let mut mute = TcpStream::connect(service.url.trim_start_matches("http://")).await.unwrap();
+        mute.write_all(b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n\0\0\0\x04\0\0\0\0\0").await.unwrap();
+        mute.read_u8().await.unwrap();
+        service.process.signal(Signal::TERM);
+        assert!(service.process.exit().await.success());
+    }
 }

@@ -34,9 +34,9 @@ impl From<Status> for Error {
 fn describe(status: &Status) -> String {
     match std::iter::successors(status.source(), |&error| error.source()).last() {
         Some(cause) => format!("cannot reach the Hookrun server: {cause}"),
-        // The ingress answers 404, which gRPC reads as this.
-        None if status.code() == Code::Unimplemented => {
-            "the server does not know this call: its address must be the dispatcher's gRPC one, not the senders'".into()
+        // This is how tonic words an HTTP reply that is not gRPC.
+        None if status.message().contains("while receiving response with status") => {
+            "a web server answered: give the dispatcher's gRPC address, not the one that senders use".into()
         }
         None => status.message().into(),
     }

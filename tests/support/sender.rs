@@ -29,6 +29,11 @@ pub fn signature(secret: &str, body: &[u8]) -> String {
     data_encoding::HEXLOWER.encode(&mac.finalize().into_bytes())
 }
 
+/// A JSON array of the numbers below `count`, which `dataField: .` makes that many runs.
+pub fn numbers(count: usize) -> String {
+    format!("{:?}", (0..count).collect::<Vec<_>>())
+}
+
 pub struct Request {
     builder: reqwest::RequestBuilder,
     body: Bytes,

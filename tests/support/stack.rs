@@ -2,13 +2,13 @@
 
 use std::time::Duration;
 
-use hookrun_client::{Client, api::*};
+use hookrun_client::{Client, Executor, Outcome, api::*};
 use hookrun_store::{SecretKey, local::LocalRedis};
 use prost_types::FieldMask;
 use tempfile::TempDir;
 use tokio::process::Command;
 
-use super::{Finished, Process, Subscriber, eventually, finish, hookrun};
+use super::{Finished, LONG_LEASE, Process, Subscriber, eventually, finish, hookrun, text};
 
 pub const ANY_PORT: &str = "127.0.0.1:0";
 
@@ -159,9 +159,52 @@ impl Stack {
         eventually(state.as_str_name(), async || Some(self.run(run).await).filter(|run| run.state() == state)).await
     }
 
+    pub async fn activity(&self, name: &str) -> TriggerActivity {
+        let request = GetTriggerActivityRequest { name: trigger_name(name) };
+        self.client.triggers().get_trigger_activity(request).await.unwrap().into_inner()
+    }
+
+    /// Every run's output, oldest first.
+    pub async fn outputs(&self) -> Vec<String> {
+        let mut outputs = Vec::new();
+        for run in self.runs().await.iter().rev() {
+            outputs.push(text(&self.client.read_run(&run.name, RunPart::Output).await.unwrap()).into());
+        }
+        outputs
+    }
+
+    /// Completes every run of the queue `default` for as long as it is polled.
+    pub async fn drain(&self) {
+        let executor = Executor::new(self.client.clone()).concurrency(256).lease_duration(LONG_LEASE);
+        executor.run(async |_| Outcome::complete(), std::future::pending()).await.unwrap();
+    }
+
     /// To the queue `default`.
     pub async fn subscribe(&self, term: Duration, credit: u32) -> Subscriber {
         Subscriber::open(&self.client, "", term, credit).await
+    }
+}
+
+/// Two of each service, on one Redis.
+pub struct Pair {
+    pub stack: Stack,
+    pub clients: [Client; 2],
+    pub second_ingress: Service,
+    pub second_dispatcher: Service,
+}
+
+impl Pair {
+    pub async fn start() -> Self {
+        let stack = Stack::start().await;
+        let (second_ingress, (second_dispatcher, client)) =
+            tokio::join!(stack.site.start_ingress(&[]), stack.another_dispatcher(&[]));
+        Self { clients: [stack.client.clone(), client], stack, second_ingress, second_dispatcher }
+    }
+
+    /// The URL of a live trigger on each ingress.
+    pub async fn live(&self, name: &str, settings: &str) -> [String; 2] {
+        let url = self.stack.live(name, settings).await;
+        [self.second_ingress.rebase(&url), url]
     }
 }
 

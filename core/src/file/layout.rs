@@ -9,8 +9,9 @@ use hookrun_proto::v1::{
 
 use super::{
     Definition,
+    mistakes::camel_case,
     scalars::{Size, Span, Word, never_blank},
-    section::{Spells, section},
+    section::{Section, Spells, section},
     sender::SenderFile,
     shapes::{BodyText, JsonText, KeyExpression, List, Shorthand, WordOr},
 };
@@ -88,11 +89,28 @@ section!(RateLimitFile for RateLimit { requests_per_second: f64, burst: u32 });
 
 section!(CorsFile for Cors { origins: List<String> });
 
+/// For a key that was written a level too high.
+pub(super) fn section_with(key: &str) -> Option<&'static str> {
+    let sections = [
+        ("verify", VerifyFile::FIELDS),
+        ("dedupe", DedupeFile::FIELDS),
+        ("retry", RetryFile::FIELDS),
+        ("retention", RetentionFile::FIELDS),
+        ("respond", RespondFile::FIELDS),
+        ("rateLimit", RateLimitFile::FIELDS),
+        ("cors", CorsFile::FIELDS),
+    ];
+    let has_key = |fields: &[&str]| fields.iter().any(|field| camel_case(field.trim_start_matches("r#")) == key);
+    sections.into_iter().find(|(_, fields)| has_key(fields)).map(|(section, _)| section)
+}
+
 impl Shorthand for VerifyFile {
     const EXPECTED: &str = "`none`, or keys such as `secret`";
 
     fn from_word(word: &str) -> Result<Self, String> {
-        Ok(Self { r#type: Some(Word(VerifyType::from_keyword(word)?)), ..Self::default() })
+        // The word may be a secret, so the error does not quote it.
+        let kind = VerifyType::from_keyword(word).map_err(|_| format!("expected {}", Self::EXPECTED))?;
+        Ok(Self { r#type: Some(Word(kind)), ..Self::default() })
     }
 
     fn as_word(&self) -> Option<String> {

@@ -1,6 +1,7 @@
 //! The trigger file: YAML or JSON, with one trigger, a list, or several YAML documents.
 
 mod layout;
+mod mistakes;
 mod placeholder;
 mod scalars;
 mod section;
@@ -11,16 +12,14 @@ use std::collections::HashSet;
 
 use hookrun_proto::v1::{SenderProfile, TriggerSpec};
 use serde::de::DeserializeOwned;
-use serde_saphyr::{Error as YamlError, UserMessageFormatter};
 
 pub use self::placeholder::expand_secret;
 pub(crate) use self::placeholder::is_placeholder;
-use self::{layout::TriggerFile, sender::ProfileFile, shapes::List};
+use self::{layout::TriggerFile, mistakes::camel_case, sender::ProfileFile, shapes::List};
 use crate::{
     InvalidField,
     names::{DEFAULT_NAMESPACE, TriggerName, check_name},
     rules::Rules,
-    spelling::nearest,
     trigger::{Trigger, secret_fields},
 };
 
@@ -33,8 +32,8 @@ pub struct Definition {
 
 #[derive(Debug, PartialEq, thiserror::Error)]
 pub enum FileError {
-    #[error("the file is not valid {0} text; save it as UTF-8")]
-    Encoding(&'static str),
+    #[error("line {line}: the file is not valid {encoding} text; save it as UTF-8")]
+    Encoding { encoding: &'static str, line: usize },
     #[error("{0}")]
     Syntax(String),
     #[error("trigger `{trigger}`: {}: {}", camel_case(&.invalid.field), .invalid.problem)]
@@ -47,7 +46,8 @@ pub enum FileError {
 pub fn read(bytes: &[u8], variable: impl Fn(&str) -> Option<String>) -> Result<Vec<Definition>, FileError> {
     let (text, encoding, malformed) = encoding_rs::UTF_8.decode(bytes);
     if malformed {
-        return Err(FileError::Encoding(encoding.name()));
+        let line = text.lines().take_while(|line| !line.contains(char::REPLACEMENT_CHARACTER)).count() + 1;
+        return Err(FileError::Encoding { encoding: encoding.name(), line });
     }
     let documents: Vec<List<TriggerFile>> = documents(&text)?;
     let mut definitions: Vec<Definition> = documents.into_iter().flat_map(|it| it.0).map(Into::into).collect();
@@ -70,7 +70,8 @@ pub(crate) fn read_profile(text: &str) -> Result<SenderProfile, FileError> {
 
 fn documents<T: DeserializeOwned>(text: &str) -> Result<Vec<T>, FileError> {
     let options = serde_saphyr::options! { strict_booleans: true, with_snippet: false, coerce_quoted_scalars: true };
-    serde_saphyr::from_multiple_with_options(text, options).map_err(syntax_error)
+    serde_saphyr::from_multiple_with_options(text, options)
+        .map_err(|error| FileError::Syntax(mistakes::describe(&error)))
 }
 
 impl Definition {
@@ -92,26 +93,4 @@ impl Definition {
     pub fn to_json(&self) -> serde_json::Value {
         serde_json::to_value(TriggerFile::from(self.clone())).expect("settings are plain data")
     }
-}
-
-fn syntax_error(error: YamlError) -> FileError {
-    FileError::Syntax(match error.original_error() {
-        YamlError::SerdeUnknownField { field, expected, location } => {
-            format!(
-                "line {}: unknown key `{field}`; the nearest valid key is `{}`",
-                location.line(),
-                nearest(field, expected.iter().copied())
-            )
-        }
-        other => other.render_with_formatter(&UserMessageFormatter),
-    })
-}
-
-fn camel_case(api_path: &str) -> String {
-    let mut words = api_path.split('_');
-    let first = words.next().unwrap_or_default().to_owned();
-    words.fold(first, |path, word| {
-        let (initial, rest) = word.split_at_checked(1).unwrap_or(("", word));
-        path + &initial.to_ascii_uppercase() + rest
-    })
 }

@@ -36,6 +36,11 @@ macro_rules! spelled_as_they_are {
 
 spelled_as_they_are!(bool, u32, f64, String, BTreeMap<String, String>);
 
+pub(super) trait Section {
+    /// As Rust spells them.
+    const FIELDS: &[&str];
+}
+
 /// Declares a map of the file, with one key for each field of a message. Unknown keys are refused, and unset ones
 /// are not written. A `@required` key is the file's own, and no field.
 macro_rules! section {
@@ -52,6 +57,10 @@ macro_rules! section {
                 $(#[$attribute])*
                 $key: Option<$type>,
             )*
+        }
+
+        impl $crate::file::section::Section for $name {
+            const FIELDS: &[&str] = &[$(stringify!($key)),*];
         }
 
         impl From<$name> for $message {

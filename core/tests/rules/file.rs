@@ -68,6 +68,11 @@ dedupe: {by: [payload.shop, payload.id], window: 36h}
 output: envelope
 respond: {status: 200, headers: {X-Count: 1}, body: "{ \"a\": 1.10 }"}
 cors: {origins: [https://shop.example]}
+rateLimit: {requestsPerSecond: 0.5, burst: 100}
+queueSize: 1024
+maxConcurrent: 4
+orderBy: payload.customer_id
+samplePayload: {id: 7, note: "007"}
 attemptTimeout: 90s
 retry: {maxAttempts: 5, initialBackoff: 250ms, maxBackoff: 15m}
 retention: {age: 2d, count: 0}
@@ -83,7 +88,7 @@ fn every_setting_survives_a_round_trip_through_yaml_and_json() {
         EVERY_SETTING,
         "name: a",
         "name: a\nverify: none\ndedupe: off",
-        "name: a\nverify: {}",
+        "name: a\nverify: {}\nrespond: {wait: 25s}",
         "name: a\nsender: Stripe\nschema: false",
         "name: a\nverify: {script: 'true'}\nrespond: {body: '12'}",
     ] {
@@ -124,7 +129,7 @@ fn files_as_people_save_them_read_like_clean_ones() {
     }
     assert_eq!(
         definitions(b"name: a\nlabel: caf\xe9").unwrap_err(),
-        "the file is not valid UTF-8 text; save it as UTF-8"
+        "line 2: the file is not valid UTF-8 text; save it as UTF-8"
     );
 }
 
@@ -156,12 +161,34 @@ fn bad_values_are_named() {
         ("label: x", &["name"]),
         ("- name: a\n- name: a", &["used twice"]),
         ("orders", &["keys with their values"]),
+        ("name: a\nretry: 3", &["line 2: expected keys with their values"]),
+        ("name: a\nretry: {maxAttempts: 10.0}", &["line 2: expected a whole number"]),
+        ("name: a\nsecret: x", &["line 2", "nearest valid key is `secret` under `verify`"]),
+        ("name: a\nverify:\n  secret: {{env.SET}}", &["line 3", "put quotes"]),
+        ("name: a\nverify: {secret: ${SET}}", &["line 2", "put quotes"]),
+        ("name: a\nverify: {secret: $SET}", &["without its braces"]),
         ("# nothing", &["no trigger"]),
         ("name: a\nverify:\nqueue: q", &["line 2", "no value"]),
         ("name: a\nverify:\n  secret:\n", &["line 3", "no value"]),
     ] {
         let message = error(text);
         assert!(expected.iter().all(|part| message.contains(part)), "{text}: {message}");
+    }
+}
+
+#[test]
+fn no_error_quotes_a_secret_that_stands_in_the_wrong_place() {
+    for text in [
+        "KEY=whsec_123456\nOTHER=1",
+        "name: a\nverify: whsec_123456",
+        "name: a\nverify: 123456",
+        "name: a\nverify: {secret:whsec_123456}",
+        "name: a\nverify: {whsec_123456789012345678901234}",
+        "name: a\nverify:\n  secret:whsec_123456",
+        "name: a\nverify:\n  secret: *123456",
+        "name: a\nverify:\n  secret: [whsec_123456]",
+    ] {
+        assert!(!error(text).contains("123456"), "{}", error(text));
     }
 }
 
@@ -178,7 +205,7 @@ fn placeholders_in_secrets_are_filled_or_refused() {
 
 #[test]
 fn the_manuals_examples_are_valid_triggers() {
-    for page in ["expressions", "payloads", "senders", "verification"] {
+    for page in ["expressions", "flow", "payloads", "senders", "triggers", "verification"] {
         let text = std::fs::read_to_string(format!("{}/../docs/{page}.md", env!("CARGO_MANIFEST_DIR"))).unwrap();
         for example in text.split("```yaml\n").skip(1).filter_map(|rest| rest.split("```").next()) {
             let named = if example.starts_with("name:") { example.into() } else { format!("name: a\n{example}") };

@@ -1,0 +1,55 @@
+//! The parser's errors in a user's words. They end up in CI logs, so none quotes what could be a secret.
+
+use serde_saphyr::{Error, UserMessageFormatter};
+
+use super::layout::section_with;
+use crate::spelling::nearest;
+
+/// Longer than any key, and shorter than most secrets.
+const MAX_QUOTED_KEY_BYTES: usize = 24;
+
+pub(super) fn describe(error: &Error) -> String {
+    let error = error.original_error();
+    let problem = match error {
+        Error::SerdeUnknownField { field, expected, .. } => unknown_key(field, expected),
+        Error::SerdeInvalidType { expected, .. } | Error::SerdeInvalidValue { expected, .. } => {
+            format!("expected {expected}")
+        }
+        Error::InvalidScalar { ty: "u32", .. } => "expected a whole number from 0 to 4294967295".into(),
+        Error::InvalidScalar { ty: "f64", .. } => "expected a number".into(),
+        Error::Unexpected { expected: "mapping start", .. } => "expected keys with their values".into(),
+        Error::Unexpected { expected: "string scalar", .. }
+        | Error::UnknownAnchor { .. }
+        | Error::NullIntoString { .. } => {
+            "expected text; put quotes around one that starts with any of { [ * ! &".into()
+        }
+        other => {
+            let message = other.render_with_formatter(&UserMessageFormatter);
+            let hint = "; between { and }, put quotes around a value such as '${NAME}'";
+            return if message.contains("flow mapping") { message + hint } else { message };
+        }
+    };
+    error.location().map(|at| format!("line {}: {problem}", at.line())).unwrap_or(problem)
+}
+
+fn unknown_key(written: &str, valid: &[&'static str]) -> String {
+    let key = written.split([':', '=', ' ']).next().unwrap_or_default();
+    if key != written && valid.contains(&key) {
+        return format!("the key `{key}` needs a colon and then a space before its value");
+    }
+    let suggestion = match section_with(key).filter(|section| valid.contains(section)) {
+        Some(section) => format!("`{key}` under `{section}`"),
+        None => format!("`{}`", nearest(key, valid.iter().copied())),
+    };
+    let quoted = if key.len() <= MAX_QUOTED_KEY_BYTES { format!(" `{key}`") } else { String::new() };
+    format!("unknown key{quoted}; the nearest valid key is {suggestion}")
+}
+
+pub(super) fn camel_case(api_path: &str) -> String {
+    let mut words = api_path.split('_');
+    let first = words.next().unwrap_or_default().to_owned();
+    words.fold(first, |path, word| {
+        let (initial, rest) = word.split_at_checked(1).unwrap_or(("", word));
+        path + &initial.to_ascii_uppercase() + rest
+    })
+}

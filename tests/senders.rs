@@ -1,0 +1,129 @@
+//! Presets, handshakes and secrets, against the running services.
+
+use hookrun_client::api::*;
+use hookrun_core::sender::presets;
+use reqwest::Method;
+use serde_json::json;
+
+use crate::support::*;
+
+fn hmac_base64(secret: &str, body: &str) -> String {
+    data_encoding::BASE64
+        .encode(&data_encoding::HEXLOWER.decode(signature(secret, body.as_bytes()).as_bytes()).unwrap())
+}
+
+#[tokio::test]
+async fn each_preset_accepts_what_trigger_send_signs_for_it() {
+    let stack = Stack::start().await;
+    let mut signed = 0;
+    for (name, profile) in presets() {
+        let send = async || stack.cli(&["trigger", "send", name, "--id", "d1", "--json"]).await;
+        if matches!(profile.scheme.as_ref().unwrap().r#type(), VerifyType::Ed25519 | VerifyType::EcdsaP256) {
+            continue;
+        }
+        stack.live(name, &format!("sender: {name}\nverify: {{secret: c2VjcmV0}}")).await;
+        let sent = send().await.rows().remove(0);
+        let runs = stack.list(RunFilter { trigger: name.to_string(), ..Default::default() }, 2).await;
+        assert_eq!(runs.iter().map(|run| json!(run.id)).collect::<Vec<_>>(), [sent["runId"].clone()], "{name}");
+        assert_eq!(send().await.rows()[0]["duplicate"], true, "{name}");
+        signed += 1;
+    }
+    assert_eq!(signed, 41);
+}
+
+#[tokio::test]
+async fn trigger_send_says_why_it_cannot_send_or_was_refused() {
+    let stack = Stack::start().await;
+    let send = async |more: &[&str]| stack.cli(&[&["trigger", "send", "t"], more].concat()).await;
+    stack.apply("t", "sender: stripe").await;
+    send(&[]).await.assert_fails_with("publish it first");
+    stack.live("t", "sender: stripe\nschema: {required: [id]}").await;
+    send(&[]).await.assert_fails_with("has no secret yet");
+    stack.cli(&["trigger", "rotate-secret", "t", "--secret", SECRET]).await.ok();
+    let refused = send(&["-d", "{}"]).await;
+    refused.assert_fails_with("the reply was 422");
+    assert!(text(&refused.0.stdout).contains("It started no run"));
+
+    let nobody = format!("http://127.0.0.1:{}", spare_port());
+    let lost = stack.site.start_dispatcher(&nobody, &[]).await;
+    let unanswered = finish(stack.command(&["trigger", "send", "t"]).env("HOOKRUN_SERVER", &lost.url)).await;
+    unanswered.assert_fails_with(&format!("no answer from the ingress at {nobody}: "));
+    assert!(!text(&unanswered.0.stderr).contains("/hooks/"));
+}
+
+#[tokio::test]
+async fn slacks_form_field_is_the_payload_that_a_filter_reads() {
+    let stack = Stack::start().await;
+    stack.live("slack", &format!("sender: slack\nverify: {{secret: {SECRET}}}\nfilter: payload.step == 2")).await;
+    stack.cli(&["trigger", "send", "slack", "-d", "payload=%7B%22step%22%3A2%7D"]).await.ok();
+    assert_eq!(stack.subscribe(LONG_LEASE, 1).await.lease().await.text(), r#"{"step":2}"#);
+}
+
+#[tokio::test]
+async fn xero_gets_empty_replies_whether_or_not_it_signed_rightly() {
+    let stack = Stack::start().await;
+    let (url, body) =
+        (stack.live("xero", &format!("sender: xero\nverify: {{secret: {SECRET}}}")).await, r#"{"events":[]}"#);
+    for (secret, status) in [(SECRET, 200), ("wrong", 401)] {
+        let answer = post(&url, body).header("x-xero-signature", hmac_base64(secret, body)).send().await;
+        assert_eq!((answer.status, text(&answer.body)), (status, ""));
+    }
+}
+
+#[tokio::test]
+async fn a_handshake_is_answered_and_starts_no_run() {
+    let stack = Stack::start().await;
+    let url = stack.live("meta", "sender: meta\nverify: {verifyToken: agreed}").await;
+    let ask = async |token: &str| {
+        request(Method::GET, &format!("{url}?hub.mode=subscribe&hub.challenge=1158&hub.verify_token={token}"), "")
+            .send()
+            .await
+    };
+    let answer = ask("agreed").await;
+    assert_eq!((answer.status, text(&answer.body), ask("guessed").await.status), (200, "1158", 401));
+    assert_eq!((stack.activity("meta").await.counters["handshake"], stack.runs().await), (1, vec![]));
+}
+
+#[tokio::test]
+async fn a_secret_from_a_handshake_is_sealed_and_counts_once_an_admin_confirms_it() {
+    let stack = Stack::start().await;
+    let url = stack.live("notion", "sender: notion").await;
+    let offer = async |secret: &str| post(&url, json!({"verification_token": secret}).to_string()).send().await.status;
+    let deliver = async || {
+        post(&url, "{}")
+            .header("x-notion-signature", format!("sha256={}", signature(SECRET, b"{}")))
+            .send()
+            .await
+            .status
+    };
+    assert_eq!(offer("from-a-stranger").await, 200);
+    stack.cli(&["trigger", "discard-offers", "notion"]).await.ok();
+    assert_eq!([offer(SECRET).await, deliver().await], [200, 503]);
+    let log = std::fs::read(stack.site.dir.path().join("redis/appendonlydir/appendonly.aof.1.incr.aof")).unwrap();
+    assert!(!String::from_utf8_lossy(&log).contains(SECRET));
+
+    let offers = stack.cli(&["trigger", "get", "notion", "--json"]).await.rows()[0]["secretOffers"].clone();
+    assert_eq!((offers.as_array().unwrap().len(), &offers[0]["secret"]), (1, &json!(SECRET)));
+    stack.cli(&["trigger", "confirm-secret", "notion", &offers[0]["serial"].to_string()]).await.ok();
+    assert_eq!((deliver().await / 100, stack.trigger("notion").await.secret_offers), (2, vec![]));
+}
+
+#[tokio::test]
+async fn an_old_secret_works_through_its_overlap_and_shows_its_last_use() {
+    let stack = Stack::start().await;
+    let url = stack.live("orders", "verify: {secret: first}").await;
+    let rotate = ["trigger", "rotate-secret", "orders", "--secret", "${NEW}", "--overlap", "1h"];
+    assert!(finish(stack.command(&rotate).env("NEW", "second")).await.ok().contains("works until"));
+    let used =
+        async || stack.trigger("orders").await.secrets.iter().map(|it| it.last_use_time.is_some()).collect::<Vec<_>>();
+    post(&url, "{}").signed("first").accepted().await;
+    assert_eq!(used().await, [false, true]);
+    post(&url, "{}").signed("second").accepted().await;
+    assert_eq!(used().await, [true, true]);
+
+    stack.cli(&["trigger", "rotate-secret", "orders", "--secret", "third"]).await.ok();
+    for old in ["first", "second"] {
+        post(&url, "{}").signed(old).send().await.assert_error(401, "unauthorized");
+    }
+    assert_eq!(used().await, [false]);
+}
