@@ -2,7 +2,7 @@ export PATH := $(CURDIR)/target/tools/bin:$(PATH):/usr/sbin
 export GITHUB_EXAMPLES := $(CURDIR)/target/tools/node_modules/@octokit/webhooks-examples/api.github.com/index.json
 export HOOKRUN_PUBLISHED_VECTORS ?= $(CURDIR)/../shared/senders/published.json
 
-.PHONY: run test lint interop bench
+.PHONY: run test lint interop bench scale
 
 # Start Hookrun with an example trigger, send it a signed delivery, and print each run.
 run:
@@ -31,3 +31,8 @@ interop:
 bench:
 	@scripts/need redis wrk nginx-lua github-examples
 	cargo bench --locked --bench ingress
+
+# A million runs' memory, and the runbook's outage at full size. Takes about ten minutes and 2 GB.
+scale:
+	@scripts/need redis
+	cargo bench --locked --bench scale

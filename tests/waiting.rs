@@ -54,7 +54,9 @@ async fn a_split_is_answered_when_all_of_its_runs_have_ended() {
     answer_after(&stack, post(&url, "[1,2,3]"), vec![complete(), complete(), fail("no")])
         .await
         .assert_error(500, "run_failed");
+    stack.live("orders", &format!("{WAITS}\ndataField: .\nfilter: payload > 5")).await;
     post(&url, "[]").accepted().await;
+    post(&url, "[1,2]").accepted().await;
 }
 
 #[tokio::test]

@@ -1,8 +1,11 @@
 //! Keeps heavy work off the I/O threads, and any one trigger from taking all the others.
 
-use std::{num::NonZeroUsize, sync::Arc, thread::available_parallelism};
+use std::{
+    num::NonZeroUsize,
+    sync::{Arc, LazyLock},
+    thread::available_parallelism,
+};
 
-use std::sync::LazyLock;
 use tokio::sync::Semaphore;
 
 static CORES: LazyLock<usize> = LazyLock::new(|| available_parallelism().map_or(1, NonZeroUsize::get));

@@ -16,7 +16,8 @@ local shared = run and run.shared or position
 if shared > 0 then
   if tonumber(get_part(shared, 'open')) > 0 then return { 'unfinished', '' } end
   if tonumber(get_part(shared, 'wrong') or 0) > 0 then return { 'failed', '' } end
-  return { 'succeeded', get_part(shared, 'reply') or '' }
+  local reply = get_part(shared, 'reply')
+  return { reply and 'succeeded' or 'unknown', reply or '' }
 end
 if run.state == 'succeeded' then return { 'succeeded', get_part(position, 'reply') or '' } end
 return { IS_UNFINISHED[run.state] and 'unfinished' or run.state == 'filtered' and 'unknown' or 'failed', '' }

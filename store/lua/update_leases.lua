@@ -17,8 +17,9 @@ end
 
 function actions.complete(run, result, reply)
   if result ~= '' then put_part(trigger, run.position, 'result', result) end
-  if reply ~= '' and trigger.waits == 1 then
-    local delivery = run.shared > 0 and run.shared or run.position
+  local delivery = run.shared > 0 and run.shared or run.position
+  -- An empty reply tells a delivery that had work from one that was all filtered out.
+  if trigger.waits == 1 and (reply ~= '' or run.shared > 0 and not get_part(delivery, 'reply')) then
     drop_part(trigger, delivery, 'reply')
     put_part(trigger, delivery, 'reply', reply)
   end
