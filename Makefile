@@ -2,7 +2,7 @@ export PATH := $(CURDIR)/target/tools/bin:$(PATH):/usr/sbin
 export GITHUB_EXAMPLES := $(CURDIR)/target/tools/node_modules/@octokit/webhooks-examples/api.github.com/index.json
 export HOOKRUN_PUBLISHED_VECTORS ?= $(CURDIR)/../shared/senders/published.json
 
-.PHONY: run test lint interop bench scale
+.PHONY: run test lint interop examples bench scale
 
 # Start Hookrun with an example trigger, send it a signed delivery, and print each run.
 run:
@@ -22,10 +22,18 @@ lint:
 	shellcheck scripts/* .ci/run
 	luacheck --quiet --std ngx_lua --globals wrk init request done redis KEYS ARGV -- tests/bench
 
-# The checks against outside tools and data, which are the ignored tests.
+# The checks against outside tools and data, which are the ignored tests, and those of the examples.
 interop:
-	@scripts/need redis grpcurl luacheck github-examples
-	cargo test --locked --lib --tests -- --ignored
+	@scripts/need redis grpcurl luacheck github-examples python npm postgres
+	scripts/build-examples mypy ruff types-grpcio types-protobuf
+	cd examples/python && .venv/bin/ruff check --quiet && .venv/bin/ruff format --check --quiet && .venv/bin/mypy
+	cd examples/node && npm run --silent lint
+	PATH="$$PATH:$$(echo /usr/lib/postgresql/*/bin | tr ' ' :)" cargo test --locked --lib --tests -- --ignored
+
+# Build the Python and Node executors.
+examples:
+	@scripts/need python npm
+	scripts/build-examples
 
 # Hookrun's ingress and an nginx + Lua receiver in turns. Needs Debian or Ubuntu.
 bench:

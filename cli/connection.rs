@@ -1,14 +1,14 @@
 //! The options that client commands share: which server, as whom, and in which namespace.
 
+use std::ffi::OsString;
+
 use anyhow::{Result, bail};
 use clap::Args;
-use hookrun_client::Client;
+use hookrun_client::{Client, DEFAULT_SERVER};
 use hookrun_core::names::{DEFAULT_NAMESPACE, TriggerName, check_name};
 use tonic::{Response, Status};
 
 use crate::dev_dir::{self, DevDir};
-
-const DEFAULT_SERVER: &str = "http://127.0.0.1:50051";
 
 #[derive(Args)]
 #[command(next_help_heading = "Connection")]
@@ -45,6 +45,13 @@ impl Connection {
                 self.dev_dir.path.display()
             ),
         }
+    }
+
+    /// What leads a `hookrun` that this process starts to the same server, from any directory.
+    pub fn variables(&self) -> Result<Vec<(&'static str, OsString)>> {
+        let given = [("HOOKRUN_SERVER", &self.server), ("HOOKRUN_API_KEY", &self.api_key)];
+        let given = given.into_iter().filter_map(|(name, value)| Some((name, value.as_ref()?.into())));
+        Ok(given.chain([("HOOKRUN_DATA_DIR", std::path::absolute(&self.dev_dir.path)?.into())]).collect())
     }
 
     pub fn parent(&self) -> String {

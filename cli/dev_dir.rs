@@ -18,7 +18,14 @@ pub const SERVER: &str = "server";
 #[derive(Args)]
 pub struct DevDir {
     /// Where `hookrun dev` keeps its data and keys
-    #[arg(long = "data-dir", env = "HOOKRUN_DATA_DIR", default_value = ".hookrun", value_name = "DIR", global = true)]
+    #[arg(
+        id = "data_dir",
+        long = "data-dir",
+        env = "HOOKRUN_DATA_DIR",
+        default_value = ".hookrun",
+        value_name = "DIR",
+        global = true
+    )]
     pub path: PathBuf,
 }
 

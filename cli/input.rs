@@ -1,8 +1,18 @@
 //! What commands read besides their options.
 
-use std::{fs, io::Read, path::Path};
+use std::{
+    fs,
+    io::Read,
+    path::{Path, PathBuf},
+};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
+use bytes::Bytes;
+use clap::Args;
+use hookrun_client::api::HttpHeader;
+
+/// What fits in a gRPC message, with room to spare.
+const MAX_BODY_BYTES: usize = 3 << 20;
 
 /// `-` is standard input.
 pub fn read(path: &Path) -> Result<Vec<u8>> {
@@ -16,4 +26,30 @@ pub fn read(path: &Path) -> Result<Vec<u8>> {
 
 pub fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok()
+}
+
+#[derive(Args)]
+pub struct Body {
+    /// The body
+    #[arg(short, long, visible_aliases = ["body", "payload"], value_name = "TEXT")]
+    data: Option<String>,
+    /// A file with the body, or - for standard input
+    #[arg(short, long, conflicts_with = "data")]
+    file: Option<PathBuf>,
+}
+
+impl Body {
+    pub fn read(&self) -> Result<Option<Bytes>> {
+        let body = self.file.as_deref().map(read).transpose()?.or(self.data.clone().map(Into::into));
+        ensure!(
+            body.as_ref().is_none_or(|body| body.len() <= MAX_BODY_BYTES),
+            "this command takes a body of at most 3MiB"
+        );
+        Ok(body.map(Into::into))
+    }
+}
+
+pub fn header(line: &str) -> Result<HttpHeader> {
+    let (name, value) = line.split_once(':').context("write it like 'Name: value'")?;
+    Ok(HttpHeader { name: name.trim().into(), value: value.trim().to_owned().into() })
 }

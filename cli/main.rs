@@ -3,6 +3,7 @@
 mod commands;
 mod connection;
 mod dev_dir;
+mod executor;
 mod input;
 mod print;
 mod server;
@@ -12,7 +13,7 @@ use std::{io, process::ExitCode};
 use clap::{Parser, Subcommand};
 use tracing::level_filters::LevelFilter;
 
-use self::commands::{apply, dev, exec, run, serve, status, tail, trigger};
+use self::commands::{apply, callback, dev, exec, forward, import, run, serve, status, tail, trigger};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -40,16 +41,22 @@ enum Command {
     Dispatcher(serve::Dispatcher),
     /// Create or update the triggers of a file, showing the difference
     Apply(apply::Apply),
+    /// Print a trigger file that behaves like a Cannectors pipeline's input
+    Import(import::Import),
     /// Manage triggers
     Trigger(trigger::Triggers),
     /// Find, read and repair runs
     Run(run::Runs),
+    /// Manage one-shot URLs that a run or a service waits on
+    Callback(callback::Callbacks),
     /// Follow the changes of runs as they happen
     Tail(tail::Tail),
     /// Show backlogs, memory and executors
     Status(status::Status),
     /// Run a command for each run of a queue
     Exec(exec::Exec),
+    /// Send each run of a queue to an HTTP endpoint
+    Forward(forward::Forward),
 }
 
 #[tokio::main]
@@ -66,6 +73,9 @@ async fn main() -> ExitCode {
         Command::Run(command) => command.run().await,
         Command::Tail(command) => command.run().await,
         Command::Status(command) => command.run().await,
+        Command::Import(command) => command.run(),
+        Command::Callback(command) => command.run().await,
+        Command::Forward(command) => command.run().await,
         Command::Exec(command) => command.run().await,
     };
     let Err(error) = result else { return ExitCode::SUCCESS };
@@ -74,4 +84,12 @@ async fn main() -> ExitCode {
         eprintln!("error: {error:#}");
     }
     ExitCode::FAILURE
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn no_two_options_clash() {
+        <super::Cli as clap::CommandFactory>::command().debug_assert();
+    }
 }

@@ -81,6 +81,28 @@ pub fn if_set(text: &str) -> Option<&str> {
     Some(text).filter(|text| !text.is_empty())
 }
 
+/// A JSON member for any bytes: `name` with their text, or if they are not UTF-8, `nameBase64`.
+pub fn text_or_base64(name: &str, bytes: &[u8]) -> (String, Value) {
+    match str::from_utf8(bytes) {
+        Ok(text) => (name.into(), text.into()),
+        Err(_) => (format!("{name}Base64"), data_encoding::BASE64.encode(bytes).into()),
+    }
+}
+
+/// Prints an object with further members whose values are JSON text, which parsing would round. In JSON a line break is
+/// only ever spacing.
+pub fn line_with_json(object: &Value, members: &[(&str, &[u8])]) -> io::Result<()> {
+    let mut line = object.to_string().into_bytes();
+    line.pop();
+    for (name, json) in members {
+        line.extend(
+            format!(r#","{name}":"#).bytes().chain(json.iter().copied().filter(|byte| !b"\r\n".contains(byte))),
+        );
+    }
+    line.extend(b"}\n");
+    bytes(&line)
+}
+
 /// Such as `1 run` and `2 runs`.
 pub fn counted(count: usize, thing: &str) -> String {
     format!("{count} {thing}{}", if count == 1 { "" } else { "s" })

@@ -125,3 +125,25 @@ async fn the_senders_address_is_told_from_the_servers() {
     let listed = finish(stack.command(&["trigger", "list"]).env("HOOKRUN_SERVER", &stack.ingress.url)).await;
     listed.assert_fails_with("the dispatcher's gRPC");
 }
+
+#[tokio::test]
+async fn an_imported_pipeline_applies_and_behaves_like_its_input() {
+    let stack = Stack::start().await;
+    let pipeline = "name: shop\ninput:\n  type: webhook\n  path: /webhooks/shop\n  dataField: items\n  signature:\n    type: hmac-sha256\n    secret: ${SHOP_SECRET}\noutput: {type: database}";
+    fs::write(stack.site.dir.path().join("pipeline.yaml"), pipeline).unwrap();
+    let imported = stack.cli(&["import", "pipeline.yaml"]).await;
+    assert!(
+        text(&imported.0.stderr).contains("`output` is left out")
+            && imported.ok().starts_with("# `output` is left out")
+    );
+    apply(&stack, imported.ok(), &[]).await.ok();
+
+    let url = format!("{}/webhooks/shop", stack.ingress.url);
+    post(&url, "{}").send().await.assert_error(401, "unauthorized");
+    let send_twice = join_all([0, 1].map(|_| post(&url, r#"{"items":[1,2]}"#).signed(SECRET).id("same").send()));
+    tokio::select! {
+        answers = send_twice => assert!(answers.iter().all(|answer| answer.status == 200)),
+        () = stack.drain() => unreachable!(),
+    }
+    assert_eq!(stack.counts("shop").await.succeeded, 4);
+}

@@ -84,7 +84,7 @@ async fn no_more_commands_run_at_once_than_asked_and_sigterm_lets_them_finish() 
         .await;
 
     executor.signal(Signal::TERM);
-    executor.wait_for("finishing the commands").await;
+    executor.wait_for("finishing the runs").await;
     fs::write(stack.site.dir.path().join("go"), "").unwrap();
     assert!(executor.exit().await.success());
     assert_eq!(stack.counts("orders").await, RunCounts { succeeded: 3, queued: 5, ..Default::default() });
@@ -148,7 +148,7 @@ async fn a_second_signal_kills_the_commands_and_still_releases_their_runs() {
     let mut executor = exec(&stack, &["--grace", "1h", "--lease", "1h"], WAITS);
     executor.wait_for("started ").await;
     executor.signal(Signal::INT);
-    executor.wait_for("finishing the commands").await;
+    executor.wait_for("finishing the runs").await;
     executor.signal(Signal::INT);
     executor.exit().await;
     let run = stack.run(&run).await;

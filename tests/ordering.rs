@@ -72,7 +72,7 @@ async fn each_keys_order_holds_across_replicas_through_retries_and_a_killed_exec
     assert_eq!(doomed.wait_for("holding ").await, "a0");
     // It takes no more runs, and goes on extending the one that it holds.
     doomed.signal(Signal::TERM);
-    doomed.wait_for("finishing the commands").await;
+    doomed.wait_for("finishing the runs").await;
 
     // Each event fails once. Two at once with one key would interleave their lines.
     let script = r#"id=$HOOKRUN_DELIVERY_ID; echo "start $id" >> "${id%?}"; [ -e "seen.$id" ]; seen=$?

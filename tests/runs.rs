@@ -53,7 +53,8 @@ async fn runs_are_listed_and_counted_by_state() {
             assert_eq!(ids(&stack.list(filter, page_size).await), expected, "{state:?}");
         }
     }
-    let counts = RunCounts { succeeded: 1, queued: 3, retrying: 1, failed: 1, running: 1, cancelled: 3, filtered: 0 };
+    let counts =
+        RunCounts { succeeded: 1, queued: 3, retrying: 1, failed: 1, running: 1, cancelled: 3, ..Default::default() };
     assert_eq!(stack.counts("orders").await, counts);
     let leased: Vec<_> =
         stack.subscribe(LONG_LEASE, 9).await.leases(3).await.into_iter().flat_map(|it| it.run).collect();

@@ -1,6 +1,9 @@
 pub mod apply;
+pub mod callback;
 pub mod dev;
 pub mod exec;
+pub mod forward;
+pub mod import;
 pub mod run;
 pub mod serve;
 pub mod status;

@@ -18,6 +18,7 @@ const BACKLOG_COLUMNS: &[Column] = &[
     ("QUEUED", "/runs/queued"),
     ("RUNNING", "/runs/running"),
     ("RETRYING", "/runs/retrying"),
+    ("SUSPENDED", "/runs/suspended"),
     ("FAILED", "/runs/failed"),
     ("SUCCEEDED", "/runs/succeeded"),
     ("CANCELLED", "/runs/cancelled"),

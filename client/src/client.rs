@@ -2,19 +2,22 @@ use std::time::Duration;
 
 use bytes::{Bytes, BytesMut};
 use tonic::{
-    Request, Status,
+    Request, Status, Streaming,
     metadata::AsciiMetadataValue,
     service::{Interceptor, interceptor::InterceptedService},
     transport::{Channel, ClientTlsConfig, Endpoint},
 };
 
 use crate::{
-    Error,
+    Error, RETRY_PAUSE,
     api::{
-        ReadRunRequest, RunPart, executor_service_client::ExecutorServiceClient, run_service_client::RunServiceClient,
-        trigger_service_client::TriggerServiceClient,
+        Callback, CallbackState, GetCallbackRequest, ReadCallbackRequest, ReadRunRequest, RunPart, WaitCallbackRequest,
+        callback_service_client::CallbackServiceClient, executor_service_client::ExecutorServiceClient,
+        run_service_client::RunServiceClient, trigger_service_client::TriggerServiceClient,
     },
 };
+
+pub const DEFAULT_SERVER: &str = "http://127.0.0.1:50051";
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// Until a reply begins, so streams can last longer.
@@ -57,12 +60,23 @@ impl Client {
         Ok(Self(InterceptedService::new(endpoint.connect_lazy(), ApiKey(authorization))))
     }
 
+    /// From `HOOKRUN_SERVER`, by default `http://127.0.0.1:50051`, and `HOOKRUN_API_KEY`.
+    pub fn from_env() -> Result<Self, Error> {
+        let variable = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
+        let key = variable("HOOKRUN_API_KEY").ok_or(Error::NoApiKey)?;
+        Self::new(variable("HOOKRUN_SERVER").as_deref().unwrap_or(DEFAULT_SERVER), &key)
+    }
+
     pub fn triggers(&self) -> TriggerServiceClient<Connection> {
         TriggerServiceClient::new(self.0.clone())
     }
 
     pub fn runs(&self) -> RunServiceClient<Connection> {
         RunServiceClient::new(self.0.clone())
+    }
+
+    pub fn callbacks(&self) -> CallbackServiceClient<Connection> {
+        CallbackServiceClient::new(self.0.clone())
     }
 
     /// The bare protocol. [`Executor`](crate::Executor) speaks it for you.
@@ -72,12 +86,49 @@ impl Client {
 
     /// The whole of a run's output or body. `name` is the run's resource name.
     pub async fn read_run(&self, name: &str, part: RunPart) -> Result<Bytes, Error> {
-        let mut chunks =
-            self.runs().read_run(ReadRunRequest { name: name.into(), part: part.into() }).await?.into_inner();
-        let mut whole = BytesMut::new();
-        while let Some(response) = chunks.message().await? {
-            whole.extend_from_slice(&response.chunk);
-        }
-        Ok(whole.freeze())
+        let chunks = self.runs().read_run(ReadRunRequest { name: name.into(), part: part.into() }).await?;
+        joined(chunks.into_inner(), |response| response.chunk).await
     }
+
+    /// The whole of a call's payload or body.
+    pub async fn read_callback(&self, request: ReadCallbackRequest) -> Result<Bytes, Error> {
+        joined(self.callbacks().read_callback(request).await?.into_inner(), |response| response.chunk).await
+    }
+
+    /// Fetches what was left out of a callback's calls because it is large.
+    pub async fn with_payloads(&self, mut callback: Callback) -> Result<Callback, Error> {
+        let name = callback.name.clone();
+        if callback.call.as_ref().is_some_and(|call| call.request.is_none()) {
+            callback.call =
+                self.callbacks().get_callback(GetCallbackRequest { name: name.clone() }).await?.into_inner().call;
+        }
+        for (call, late) in [(&mut callback.call, false), (&mut callback.late_call, true)] {
+            if let Some(call) = call.as_mut().filter(|call| call.payload.is_none()) {
+                call.payload =
+                    Some(self.read_callback(ReadCallbackRequest { name: name.clone(), raw: false, late }).await?);
+            }
+        }
+        Ok(callback)
+    }
+
+    /// Returns when a callback has ended, however long that takes, and waits out a server that goes away meanwhile.
+    pub async fn wait_for_callback(&self, name: &str) -> Result<Callback, Error> {
+        let mut callback = self.callbacks().get_callback(GetCallbackRequest { name: name.into() }).await?.into_inner();
+        while callback.state() == CallbackState::Waiting {
+            let request = WaitCallbackRequest { name: name.into(), timeout: None };
+            match self.callbacks().wait_callback(request).await.map_err(Error::from) {
+                Err(error) if error.is_transient() => tokio::time::sleep(RETRY_PAUSE).await,
+                waited => callback = waited?.into_inner(),
+            }
+        }
+        self.with_payloads(callback).await
+    }
+}
+
+async fn joined<T>(mut responses: Streaming<T>, chunk: impl Fn(T) -> Bytes) -> Result<Bytes, Error> {
+    let mut whole = BytesMut::new();
+    while let Some(response) = responses.message().await? {
+        whole.extend_from_slice(&chunk(response));
+    }
+    Ok(whole.freeze())
 }

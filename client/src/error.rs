@@ -6,10 +6,15 @@ use tonic::{Code, Status};
 pub enum Error {
     #[error("`{0}` is not a server address like http://127.0.0.1:50051")]
     BadAddress(String),
+    #[error("set HOOKRUN_API_KEY")]
+    NoApiKey,
     #[error("the API key has characters that no key has")]
     BadApiKey,
     #[error("cannot set up TLS: {0}")]
     Tls(tonic::transport::Error),
+    /// A template is malformed, or a value is missing or unfit for it.
+    #[error("{0}")]
+    Reference(String),
     #[error("{}", describe(.0))]
     Call(Status),
 }
@@ -18,9 +23,9 @@ impl Error {
     /// Whether the same call may succeed later.
     pub fn is_transient(&self) -> bool {
         use Code::*;
-        let lasting =
-            [Unauthenticated, PermissionDenied, InvalidArgument, NotFound, Unimplemented, OutOfRange, DataLoss];
-        matches!(self, Self::Call(status) if !lasting.contains(&status.code()))
+        // A broken connection shows as any of these.
+        let passing = [Unavailable, Unknown, Cancelled, DeadlineExceeded, Aborted, Internal, ResourceExhausted];
+        matches!(self, Self::Call(status) if passing.contains(&status.code()))
     }
 }
 

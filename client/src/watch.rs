@@ -1,15 +1,13 @@
 //! Follows run events, and resumes where it left off after a disconnection.
 
-use std::{collections::VecDeque, time::Duration};
+use std::collections::VecDeque;
 
 use tonic::Streaming;
 
 use crate::{
-    Client, Error,
+    Client, Error, RETRY_PAUSE,
     api::{RunEvent, WatchRunsRequest, WatchRunsResponse},
 };
-
-const RETRY_PAUSE: Duration = Duration::from_millis(500);
 
 /// Gives every event once, each trigger's in order. Made by [`Client::watch`].
 pub struct Watch {

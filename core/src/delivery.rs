@@ -81,6 +81,9 @@ pub struct Summary {
     /// The id of the run that this one replays.
     #[prost(string, tag = "12")]
     pub replay_of: String,
+    /// It is the outcome of the callback that `delivery_id` names.
+    #[prost(bool, tag = "13")]
+    pub of_callback: bool,
 }
 
 /// What a run's output is made from. A stored format.

@@ -1,8 +1,8 @@
 //! How people spell the API's enum values: `hmac-sha256` for `VERIFY_TYPE_HMAC_SHA256`.
 
 use hookrun_proto::v1::{
-    ErrorAction, HandshakeProof, OutputFormat, ParseMode, RepairAction, RunState, TextEncoding, TimestampUnit,
-    TriggerState, UrlForm, VerifyType,
+    CallbackState, ErrorAction, HandshakeProof, OutputFormat, ParseMode, RepairAction, RunState, TextEncoding,
+    TimestampUnit, TriggerState, UrlForm, VerifyType,
 };
 
 pub trait Keyword: Copy + TryFrom<i32> {
@@ -33,6 +33,7 @@ macro_rules! keywords {
 }
 
 keywords! {
+    CallbackState => "CALLBACK_STATE_",
     ErrorAction => "ERROR_ACTION_",
     HandshakeProof => "HANDSHAKE_PROOF_",
     OutputFormat => "OUTPUT_FORMAT_",

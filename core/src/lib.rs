@@ -6,6 +6,7 @@
 pub mod address;
 pub mod admission;
 mod body;
+pub mod callback;
 mod cors;
 pub mod delivery;
 pub mod diagnosis;
@@ -19,7 +20,7 @@ pub mod names;
 pub mod offers;
 pub mod output;
 pub mod path;
-mod redact;
+pub mod redact;
 pub mod reply;
 mod request;
 pub mod rules;
@@ -47,7 +48,7 @@ impl InvalidField {
     }
 
     /// The same mistake, in a field of the group `parent`.
-    pub(crate) fn within(self, parent: &str) -> Self {
+    pub fn within(self, parent: &str) -> Self {
         Self { field: format!("{parent}.{}", self.field), ..self }
     }
 }

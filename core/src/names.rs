@@ -41,11 +41,19 @@ pub fn parse_parent<'a>(field: &str, parent: &'a str) -> Result<Option<&'a str>,
     }
 }
 
-/// Reads `namespaces/{namespace}/runs/{id}`.
-pub fn parse_run_name<'a>(field: &str, name: &'a str) -> Result<(Option<&'a str>, &'a str), InvalidField> {
-    let (parent, id) =
-        name.split_once("/runs/").ok_or_else(|| InvalidField::new(field, "expected `namespaces/NAMESPACE/runs/ID`"))?;
+/// Reads `namespaces/{namespace}/{collection}/{id}`.
+pub fn parse_resource<'a>(
+    field: &str,
+    collection: &str,
+    name: &'a str,
+) -> Result<(Option<&'a str>, &'a str), InvalidField> {
+    let expected = || InvalidField::new(field, format!("expected `namespaces/NAMESPACE/{collection}/ID`"));
+    let (parent, id) = name.split_once(&format!("/{collection}/")).ok_or_else(expected)?;
     Ok((parse_parent(field, parent)?, id))
+}
+
+pub fn callback_name(namespace: &str, id: &str) -> String {
+    format!("namespaces/{namespace}/callbacks/{id}")
 }
 
 pub fn run_name(namespace: &str, id: &str) -> String {

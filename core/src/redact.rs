@@ -6,7 +6,7 @@ use memchr::memmem;
 
 use crate::{admission::Head, names::API_KEY_PREFIX, sender::Locator};
 
-pub(crate) const REDACTED: &str = "[redacted]";
+pub const REDACTED: &str = "[redacted]";
 /// A shorter secret turns up by chance inside other values, so it counts only as a whole value.
 const MIN_EMBEDDED_SECRET_BYTES: usize = 8;
 const CREDENTIAL_NAME_ENDINGS: [&str; 13] = [

@@ -173,7 +173,7 @@ fn check_texts(spec: &TriggerSpec) -> Result<(), InvalidField> {
     check_length("description", &spec.description, MAX_DESCRIPTION_BYTES)
 }
 
-pub(crate) fn check_length(field: &str, text: &str, max_bytes: usize) -> Result<(), InvalidField> {
+pub fn check_length(field: &str, text: &str, max_bytes: usize) -> Result<(), InvalidField> {
     if text.len() > max_bytes {
         return Err(InvalidField::new(field, format!("must be at most {max_bytes} bytes")));
     }

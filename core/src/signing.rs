@@ -62,19 +62,19 @@ pub fn sign(
             draft.put(place, label)?;
         }
     }
-    if let Some(verifier) = &rules.verifier {
-        let key = verifier.keys.first().ok_or(CannotSign::NoSecret);
-        match &verifier.check {
-            Check::Script(_) => return Err(CannotSign::Script),
-            Check::Token(check) => draft.put(&check.places[0], &check.write(&check.places[0], key?))?,
-            Check::Signature(check) => match check.algorithm {
-                Algorithm::Hmac(hash) => draft.sign(check, hash, key?, now_ms, id)?,
-                Algorithm::Ed25519 | Algorithm::EcdsaP256 => return Err(CannotSign::PublicKey),
-            },
-        }
-    }
-    let Draft { head, body, .. } = draft;
-    Ok(SignedRequest { method: head.method, url: with_query(&head.url, &head.query), headers: head.headers, body })
+    draft.finish(now_ms, id)
+}
+
+/// Signs a request that exists already, such as a delivery that is being forwarded, in place of any old signature.
+pub fn resign(trigger: &Trigger, request: SignedRequest, now_ms: u64, id: &str) -> Result<SignedRequest, CannotSign> {
+    let SignedRequest { method, url, headers, body } = request;
+    let head = Head { headers, ..head_of(method, &url) };
+    Draft { rules: &Rules::compile(trigger)?, head, body }.finish(now_ms, id)
+}
+
+fn head_of(method: Method, url: &str) -> Head {
+    let (url, query) = url.split_once('?').unwrap_or((url, ""));
+    Head { method, url: url.into(), query: query.into(), headers: HeaderMap::new(), client: Ipv4Addr::LOCALHOST.into() }
 }
 
 struct Draft<'r> {
@@ -85,9 +85,7 @@ struct Draft<'r> {
 
 impl<'r> Draft<'r> {
     fn new(rules: &'r Rules, url: &str, body: Option<Bytes>) -> Result<Self, CannotSign> {
-        let (url, query) = url.split_once('?').unwrap_or((url, ""));
-        let (method, client) = (rules.methods[0].clone(), Ipv4Addr::LOCALHOST.into());
-        let mut head = Head { method, url: url.into(), query: query.into(), headers: HeaderMap::new(), client };
+        let mut head = head_of(rules.methods[0].clone(), url);
         if head.method == Method::GET {
             let given = str::from_utf8(body.as_deref().unwrap_or(b"test=true")).ok().filter(|it| is_form(it));
             append(
@@ -105,6 +103,22 @@ impl<'r> Draft<'r> {
         };
         head.headers.insert(header::CONTENT_TYPE, HeaderValue::from_static(content_type));
         Ok(Self { rules, head, body })
+    }
+
+    fn finish(mut self, now_ms: u64, id: &str) -> Result<SignedRequest, CannotSign> {
+        if let Some(verifier) = &self.rules.verifier {
+            let key = verifier.keys.first().ok_or(CannotSign::NoSecret);
+            match &verifier.check {
+                Check::Script(_) => return Err(CannotSign::Script),
+                Check::Token(check) => self.put(&check.places[0], &check.write(&check.places[0], key?))?,
+                Check::Signature(check) => match check.algorithm {
+                    Algorithm::Hmac(hash) => self.sign(check, hash, key?, now_ms, id)?,
+                    Algorithm::Ed25519 | Algorithm::EcdsaP256 => return Err(CannotSign::PublicKey),
+                },
+            }
+        }
+        let Draft { head, body, .. } = self;
+        Ok(SignedRequest { method: head.method, url: with_query(&head.url, &head.query), headers: head.headers, body })
     }
 
     fn request(&self) -> Request<'_> {
@@ -154,7 +168,11 @@ impl<'r> Draft<'r> {
                 let name: HeaderName = name.replace('*', "1").parse().map_err(|_| unfit())?;
                 self.head.headers.insert(name, value.parse().map_err(|_| unfit())?);
             }
-            Place::Query => append(&mut self.head.query, &form_pair(&place.name, value)),
+            Place::Query => {
+                let others = self.head.query.split('&').filter(|pair| pair.split('=').next() != Some(&place.name));
+                self.head.query = others.collect::<Vec<_>>().join("&");
+                append(&mut self.head.query, &form_pair(&place.name, value));
+            }
             _ => self.body = self.body_with(place, value).ok_or_else(unfit)?.into(),
         }
         Ok(())

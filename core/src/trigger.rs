@@ -11,7 +11,7 @@ use crate::{
 pub(crate) const SECRET_FIELD: &str = "verify.secret";
 
 const MAX_SECRET_BYTES: usize = 4096;
-const MAX_REQUEST_ID_BYTES: usize = 64;
+pub const MAX_REQUEST_ID_BYTES: usize = 64;
 const REMEMBERED_REQUESTS: usize = 16;
 /// Of URLs, and of secrets: the current one and those in their grace time.
 const MAX_WORKING_CREDENTIALS: usize = 5;

@@ -3,7 +3,7 @@
 use std::{convert::Infallible, time::Duration};
 
 use futures_util::future::join_all;
-use hookrun_proto::v1::{executor_service_server, run_service_server, trigger_service_server};
+use hookrun_proto::v1::{callback_service_server, executor_service_server, run_service_server, trigger_service_server};
 use hookrun_service::logging::ThrottledLog;
 use hookrun_store::{Channel, Partition, Subscribers};
 use tokio::time::{Instant, sleep, timeout};
@@ -15,8 +15,13 @@ const ANNOUNCE_INTERVAL: Duration = Duration::from_secs(5);
 const SIGN_OFF_TIMEOUT: Duration = Duration::from_secs(1);
 const HEALTH_INTERVAL: Duration = Duration::from_secs(1);
 /// The empty name is the server as a whole.
-const HEALTH_NAMES: [&str; 4] =
-    ["", trigger_service_server::SERVICE_NAME, run_service_server::SERVICE_NAME, executor_service_server::SERVICE_NAME];
+const HEALTH_NAMES: [&str; 5] = [
+    "",
+    trigger_service_server::SERVICE_NAME,
+    run_service_server::SERVICE_NAME,
+    executor_service_server::SERVICE_NAME,
+    callback_service_server::SERVICE_NAME,
+];
 
 pub async fn run(dispatcher: &Dispatcher, health: HealthReporter) -> Infallible {
     let (store, queues) = (&dispatcher.store, dispatcher.queues.clone());

@@ -2,18 +2,20 @@
 
 mod api;
 mod background;
+mod callback_view;
 mod queues;
 mod run_view;
 mod subscription;
 
 use std::{sync::Arc, time::Duration};
 
+use hookrun_core::trigger::Trigger;
 use hookrun_proto::v1::{
-    executor_service_server::ExecutorServiceServer, run_service_server::RunServiceServer,
-    trigger_service_server::TriggerServiceServer,
+    callback_service_server::CallbackServiceServer, executor_service_server::ExecutorServiceServer,
+    run_service_server::RunServiceServer, trigger_service_server::TriggerServiceServer,
 };
 use hookrun_service::{Shutdown, quiet};
-use hookrun_store::Store;
+use hookrun_store::{Bells, Store};
 use tokio::net::TcpListener;
 use tokio_util::task::TaskTracker;
 use tonic::transport::{Server, server::TcpIncoming};
@@ -35,9 +37,20 @@ struct Dispatcher {
     store: Store,
     settings: Settings,
     queues: Arc<Queues>,
+    bells: Bells,
     shutdown: Shutdown,
     /// Calls and streams.
     in_flight: TaskTracker,
+}
+
+impl Dispatcher {
+    /// The fixed path of a trigger or a callback, or else its current token under `root`.
+    fn url(&self, root: &str, settings: &Trigger) -> String {
+        match settings.spec.path.as_str() {
+            "" => format!("{}/{root}/{}", self.settings.public_url, settings.urls[0].value),
+            path => format!("{}{path}", self.settings.public_url),
+        }
+    }
 }
 
 /// Serves until shutdown, then tells executors to reconnect and finishes the calls in flight.
@@ -47,8 +60,14 @@ pub async fn serve(
     settings: Settings,
     shutdown: Shutdown,
 ) -> Result<(), tonic::transport::Error> {
-    let dispatcher =
-        Arc::new(Dispatcher { store, settings, queues: Arc::default(), shutdown, in_flight: TaskTracker::new() });
+    let dispatcher = Arc::new(Dispatcher {
+        bells: Bells::start(store.clone()),
+        store,
+        settings,
+        queues: Arc::default(),
+        shutdown,
+        in_flight: TaskTracker::new(),
+    });
     let api = Api(dispatcher.clone());
     let (health_reporter, health) = tonic_health::server::health_reporter();
     let reflection = || {
@@ -61,6 +80,7 @@ pub async fn serve(
         .http2_keepalive_interval(Some(KEEPALIVE))
         .add_service(TriggerServiceServer::new(api.clone()))
         .add_service(RunServiceServer::new(api.clone()))
+        .add_service(CallbackServiceServer::new(api.clone()))
         .add_service(ExecutorServiceServer::new(api))
         .add_service(health)
         .add_service(reflection().build_v1().expect("the build wrote valid descriptors"))

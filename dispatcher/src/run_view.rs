@@ -1,30 +1,42 @@
 //! A stored run as the API shows it.
 
 use bytes::Bytes;
-use hookrun_core::{delivery::Content, names::run_name, output, time::timestamp, units::KIB};
-use hookrun_proto::v1::{HttpRequest, Run, RunState};
+use hookrun_core::{
+    delivery::{Content, Summary},
+    names::run_name,
+    output,
+    time::timestamp,
+    units::KIB,
+};
+use hookrun_proto::v1::{HttpRequest, OutputFormat, Run, RunState};
 use hookrun_store::{Store, StoredRun, Wanted};
 
-use crate::api::{ApiError, off_thread};
+use crate::{
+    api::{ApiError, off_thread},
+    callback_view,
+};
 
 /// Making a larger output would hold up other calls.
 const LIGHT_PAYLOAD_BYTES: usize = 128 * KIB;
 
-/// With its request's head.
+/// With its request's head and its callbacks.
 pub async fn describe(store: &Store, run: StoredRun) -> Result<Run, ApiError> {
     let request = content(store, &run, Wanted::Head).await?.request;
-    Ok(to_api(run, request))
+    let callbacks =
+        run.callbacks.iter().map(|callback| callback_view::outline(&run.trigger.namespace, callback)).collect();
+    Ok(Run { callbacks, ..to_api(run, request) })
 }
 
 pub async fn content(store: &Store, run: &StoredRun, wanted: Wanted) -> Result<Content, ApiError> {
     store.run_content(run, wanted).await?.ok_or(ApiError::NoRun)
 }
 
-pub async fn output(run: &StoredRun, content: &Content) -> Result<Bytes, ApiError> {
-    let rendered = if run.payload_size() <= LIGHT_PAYLOAD_BYTES {
-        output::render(run.summary(), content)
+pub async fn render(summary: &Summary, content: &Content, format: OutputFormat) -> Result<Bytes, ApiError> {
+    let summary = Summary { output: format.into(), ..summary.clone() };
+    let rendered = if content.item.as_ref().unwrap_or(&content.body).len() <= LIGHT_PAYLOAD_BYTES {
+        output::render(&summary, content)
     } else {
-        let (summary, content) = (run.summary().clone(), content.clone());
+        let content = content.clone();
         off_thread(move || output::render(&summary, &content)).await
     };
     rendered.map_err(ApiError::Unreadable)
@@ -44,6 +56,9 @@ pub fn to_api(mut run: StoredRun, request: Option<HttpRequest>) -> Run {
         update_time: timestamp(run.changed_ms).or(timestamp(summary.received_ms)),
         due_time: timestamp(run.due_ms),
         request_id: run.request_id,
+        output_format: summary.output().max(OutputFormat::Payload).into(),
+        callback_id: if summary.of_callback { summary.delivery_id.clone() } else { String::new() },
+        callbacks: Vec::new(),
         delivery_id: summary.delivery_id,
         workflow: summary.workflow,
         route_key: summary.route_key,

@@ -17,7 +17,7 @@ use tokio::{
 use tokio_util::sync::CancellationToken;
 use tonic::{Status, Streaming};
 
-use crate::{Dispatcher, api::ApiError, queues::Line, run_view};
+use crate::{Dispatcher, api::ApiError, callback_view, queues::Line, run_view};
 
 const MAX_CREDIT: usize = 100_000;
 const MAX_LEASES_PER_ROUND: usize = 128;
@@ -168,10 +168,15 @@ impl Subscription {
         let content =
             run_view::content(&self.dispatcher.store, &run, if is_small { Wanted::Payload } else { Wanted::Head })
                 .await?;
-        let output = if is_small { Some(run_view::output(&run, &content).await?) } else { None };
+        let output = if is_small {
+            Some(run_view::render(run.summary(), &content, run.summary().output()).await?)
+        } else {
+            None
+        };
         Ok(Lease {
             token: token.to_string(),
             output: output.filter(|output| output.len() <= MAX_INLINE_OUTPUT_BYTES),
+            resume: callback_view::resume(&self.dispatcher.store, &run).await?,
             run: Some(run_view::to_api(run, content.request)),
         })
     }

@@ -109,8 +109,9 @@ impl<'a> Body<'a> {
 
     /// Throws away what is left, in the background. Closing on a sender that is still writing would reset the
     /// connection before it reads the reply.
-    pub fn finish(self) {
-        let Some(mut chunks) = self.chunks.filter(|_| !self.awaits_continue) else { return };
+    pub fn finish(&mut self) {
+        (self.read, self.permits) = Default::default();
+        let Some(mut chunks) = self.chunks.take().filter(|_| !self.awaits_continue) else { return };
         tokio::spawn(timeout(LINGER, async move {
             let mut discarded_bytes = 0;
             while discarded_bytes <= 2 * MAX_BODY_SIZE

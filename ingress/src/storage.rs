@@ -4,7 +4,10 @@ use std::{collections::HashMap, net::IpAddr, sync::Arc};
 
 use hookrun_core::{offers::OfferedSecret, rules::Rules, trigger::Credential, units::MIB};
 use hookrun_service::{logging::ThrottledLog, now_ms};
-use hookrun_store::{Append, Appended, Appender, Partition, Put, Result, Revision, Route, RouteKey, Store, TriggerId};
+use hookrun_store::{
+    Append, Appended, Appender, Call, Called, Partition, Put, Result, Revision, Route, RouteKey, Store, Ticket,
+    TriggerId,
+};
 use quick_cache::sync::Cache;
 
 use crate::{
@@ -16,15 +19,32 @@ const MAX_CACHED_TRIGGERS: usize = 100_000;
 
 static LOG: ThrottledLog = ThrottledLog::new();
 
-/// A trigger, as reached through one of its URLs. It may be out of date: whatever is decided from it
-/// counts only once Redis has confirmed its revision.
+/// What a URL leads to.
 pub struct Target {
+    /// The trigger, or the one that holds the callback.
     pub id: TriggerId,
-    pub revision: Revision,
     pub rules: Rules,
+    pub kind: Kind,
+    pub workers: Share,
+}
+
+pub enum Kind {
+    Trigger(TriggerUrl),
+    Callback { ticket: Ticket, name: String },
+}
+
+/// It may be out of date: whatever is decided from it counts only once Redis has confirmed its revision.
+pub struct TriggerUrl {
+    pub revision: Revision,
     /// `None` if the trigger has retired this URL.
     pub url: Option<Credential>,
-    pub workers: Share,
+}
+
+pub enum Found {
+    Target(Arc<Target>),
+    /// A callback that has been removed.
+    Expired,
+    Nothing,
 }
 
 /// The store failed, and the cause has been logged.
@@ -42,7 +62,9 @@ type Answer<T> = std::result::Result<T, Unavailable>;
 pub struct Storage {
     pub store: Store,
     targets: Cache<RouteKey, Arc<Target>>,
+    shares: Cache<TriggerId, Share>,
     routes: Batcher<FindRoutes>,
+    calls: Batcher<CallCallbacks>,
     revisions: Batcher<CheckRevisions>,
     public_url: Batcher<ReadPublicUrl>,
     appends: HashMap<Partition, Batcher<Appender>>,
@@ -52,6 +74,8 @@ impl Storage {
     pub fn start(store: Store) -> Self {
         Self {
             targets: Cache::new(MAX_CACHED_TRIGGERS),
+            shares: Cache::new(MAX_CACHED_TRIGGERS),
+            calls: Batcher::start(CallCallbacks(store.clone())),
             routes: Batcher::start(FindRoutes(store.clone())),
             revisions: Batcher::start(CheckRevisions(store.clone())),
             public_url: Batcher::start(ReadPublicUrl(store.clone())),
@@ -63,36 +87,45 @@ impl Storage {
         }
     }
 
-    /// `None` if the URL leads to no trigger. That is never cached. A fixed path has no `token`.
-    pub async fn target(&self, key: &RouteKey, token: Option<&str>) -> Answer<Option<Arc<Target>>> {
+    /// Only triggers are cached. A fixed path has no `token`.
+    pub async fn find(&self, key: &RouteKey, token: Option<&str>) -> Answer<Found> {
         if let Some(cached) = self.targets.get(key) {
-            return Ok(Some(cached));
+            return Ok(Found::Target(cached));
         }
-        let stored = match self.routes.ask(key.clone()).await.ok_or(Unavailable)? {
-            Route::To(stored) => stored,
-            Route::Nowhere => return Ok(None),
+        let (id, settings, kind) = match self.routes.ask(key.clone()).await.ok_or(Unavailable)? {
+            Route::To(stored) => {
+                let url = match token {
+                    Some(token) => stored.trigger.urls.iter().find(|url| url.value == token).cloned(),
+                    None => Some(Credential::of_path()),
+                };
+                (stored.id, stored.trigger, Kind::Trigger(TriggerUrl { revision: stored.revision, url }))
+            }
+            Route::Callback(ticket, settings) => {
+                let name = settings.name.clone();
+                (ticket.id.trigger(), *settings, Kind::Callback { ticket, name })
+            }
+            Route::Expired => return Ok(Found::Expired),
+            Route::Nowhere => return Ok(Found::Nothing),
             Route::Changing => return Err(Unavailable),
         };
-        let rules = Rules::compile(&stored.trigger).map_err(|error| {
-            LOG.error(&format!("use {}", stored.trigger.full_name()), &error);
+        let rules = Rules::compile(&settings).map_err(|error| {
+            LOG.error(&format!("use {}", settings.full_name()), &error);
             Unavailable
         })?;
-        let url = match token {
-            Some(token) => stored.trigger.urls.into_iter().find(|url| url.value == token),
-            None => Some(Credential::of_path()),
-        };
-        let target =
-            Arc::new(Target { id: stored.id, revision: stored.revision, rules, url, workers: Share::default() });
-        self.targets.insert(key.clone(), target.clone());
-        Ok(Some(target))
+        let workers = self.shares.get_or_insert_with(&id, || Ok::<_, Unavailable>(Share::default()))?;
+        let target = Arc::new(Target { id, rules, kind, workers });
+        if matches!(target.kind, Kind::Trigger(_)) {
+            self.targets.insert(key.clone(), target.clone());
+        }
+        Ok(Found::Target(target))
     }
 
     pub fn forget(&self, key: &RouteKey) {
         self.targets.remove(key);
     }
 
-    pub async fn is_current(&self, target: &Target) -> Answer<bool> {
-        self.revisions.ask((target.id, target.revision)).await.ok_or(Unavailable)
+    pub async fn is_current(&self, id: TriggerId, revision: Revision) -> Answer<bool> {
+        self.revisions.ask((id, revision)).await.ok_or(Unavailable)
     }
 
     /// `None` until a dispatcher has started.
@@ -104,10 +137,20 @@ impl Storage {
         self.appends.get(&target.id.partition()).ok_or(Unavailable)?.ask(append).await.ok_or(Unavailable)
     }
 
+    pub async fn call(&self, call: Call) -> Answer<Called> {
+        self.calls.ask(call).await.ok_or(Unavailable)
+    }
+
     /// Whether the trigger holds the offer now, or `None` if it has changed.
-    pub async fn hold_offer(&self, target: &Target, offered: &OfferedSecret, client: IpAddr) -> Answer<Option<bool>> {
+    pub async fn hold_offer(
+        &self,
+        target: &Target,
+        revision: Revision,
+        offered: &OfferedSecret,
+        client: IpAddr,
+    ) -> Answer<Option<bool>> {
         let stored = self.store.trigger_by_id(target.id).await?;
-        let Some(stored) = stored.filter(|stored| stored.revision == target.revision) else { return Ok(None) };
+        let Some(stored) = stored.filter(|stored| stored.revision == revision) else { return Ok(None) };
         let mut trigger = stored.trigger.clone();
         let is_held = trigger.hold_offer(offered, client, now_ms());
         if trigger == stored.trigger {
@@ -167,5 +210,22 @@ impl Work for Appender {
 
     async fn run(&self, batch: &[Append]) -> Result<Vec<Result<Appended>>> {
         self.append(batch).await
+    }
+}
+
+struct CallCallbacks(Store);
+
+impl Work for CallCallbacks {
+    type Question = Call;
+    type Answer = Called;
+    const PURPOSE: &str = "store a callback's call";
+    const FULL_WEIGHT: usize = 2 * MIB;
+
+    fn weight(call: &Call) -> usize {
+        call.size().max(Self::FULL_WEIGHT / 256)
+    }
+
+    async fn run(&self, batch: &[Call]) -> Result<Vec<Result<Called>>> {
+        Ok(self.0.call_callbacks(batch).await)
     }
 }

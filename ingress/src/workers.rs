@@ -14,6 +14,7 @@ static CORES: LazyLock<usize> = LazyLock::new(|| available_parallelism().map_or(
 pub struct Workers(Arc<Semaphore>);
 
 /// One trigger's part of the workers: half of them.
+#[derive(Clone)]
 pub struct Share(Arc<Semaphore>);
 
 impl Default for Workers {

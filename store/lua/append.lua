@@ -10,6 +10,7 @@
 --   'stored' has its first run's position, and 'rate_limited' the ms until there is room. The others are
 --   'duplicate', 'queue_full', 'over_share', 'full', and 'gone' if what it would reuse is no longer there.
 --@include arguments
+--@include arrival
 --@include dedupe
 --@include failure
 
@@ -73,32 +74,21 @@ local function refusal(delivery)
 end
 
 local function store_run(new, entry)
-  local follows_cursor = trigger.cursor >= trigger.last
   if new.item ~= '' then put_part(trigger, entry.position, 'item', new.item) end
-  redis.call('XADD', keys.runs, digits(entry.position) .. '-0',
-    'n', entry.nonce, 's', entry.shared, 'd', entry.dedupe_key, 'o', entry.order_key, 'r', entry.record)
-  trigger.last, trigger.waiting = entry.position, trigger.waiting + 1
-  trigger.bytes = trigger.bytes + #entry.record + ENTRY_BYTES
   -- Where many runs are filtered or blocked, all are indexed now, so that no lease has to look past them.
-  if new.state == 'queued' and trigger.indexes_all == 0 then return report(entry.position, entry.nonce, 'queued', 0) end
-
-  local run = untouched(entry)
-  if new.reason ~= '' then note_failure(trigger, run, new.reason) end
-  if new.state == 'queued' then enqueue(trigger, run) else transition(trigger, run, new.state) end
-  if follows_cursor then trigger.cursor = entry.position end
+  if new.state == 'queued' and trigger.indexes_all == 0 then return add_run(trigger, entry) end
+  add_run(trigger, entry, function(run)
+    if new.reason ~= '' then note_failure(trigger, run, new.reason) end
+    if new.state == 'queued' then enqueue(trigger, run) else transition(trigger, run, new.state) end
+  end)
 end
 
 -- Returns the position of its first run.
 local function store(delivery)
-  local first, tag = math.max(trigger.last + 1, now_us), string.sub(delivery.nonce, 1, TAG_BYTES)
+  local first, tag = next_position(trigger), string.sub(delivery.nonce, 1, TAG_BYTES)
   local shared = delivery.head ~= '' and first or delivery.reused
   if delivery.has_work then join_turns(trigger) end
-  if shared == first then
-    put_part(trigger, shared, 'head', delivery.head)
-    put_part(trigger, shared, 'body', delivery.body)
-  end
-  if shared > 0 then redis.call('HINCRBY', keys.parts, part_field(shared, 'users'), #delivery.runs) end
-  open_runs(trigger, shared, #delivery.runs)
+  share_request(trigger, shared, delivery.head, delivery.body, #delivery.runs)
   mark(delivery.key, first, tag)
   for i, new in ipairs(delivery.runs) do
     store_run(new, {

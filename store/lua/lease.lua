@@ -6,6 +6,7 @@
 
 -- Entries past the cursor that have a progress record, such as runs that were cancelled while they waited.
 local MAX_SKIPPED = 128
+local MAX_CALLBACKS = 500
 
 local turn, queue, wanted, term_ms, token = ARGV[1], ARGV[2], tonumber(ARGV[3]), tonumber(ARGV[4]), ARGV[5]
 local trigger = load_trigger()
@@ -14,12 +15,26 @@ if not trigger or trigger.queue ~= queue or trigger.paused == 1 then return fals
 
 local slots = trigger.max_concurrent > 0 and trigger.max_concurrent - count_in_state('running') or math.huge
 wanted = math.max(math.min(wanted, slots), 0)
-local rows, skipped = {}, 0
+local rows, skipped, callback_budget = {}, 0, MAX_CALLBACKS
+
+local function show_callbacks(run)
+  local shown = {}
+  for _, callback in ipairs(callbacks_of(run)) do
+    if callback.state ~= 'waiting' and callback.stage == 'awaited' then
+      callback.stage = 'seen'
+      save_callback(trigger, callback)
+    end
+    if callback.stage ~= 'replaced' then shown[#shown + 1] = callback_row(callback) end
+    callback_budget = callback_budget - 1
+  end
+  return shown
+end
 
 local function lease(run, entry)
-  run.attempt, run.token, run.term_ms, run.started_ms = run.attempt + 1, token, term_ms, now_ms
+  run.attempt, run.just_suspended = run.attempt + (run.just_suspended and 0 or 1), false
+  run.token, run.term_ms, run.started_ms = token, term_ms, now_ms
   transition(trigger, run, 'running', now_ms + math.min(term_ms, trigger.attempt_ms))
-  rows[#rows + 1] = row(run, entry, 1)
+  rows[#rows + 1] = row(run, entry, 1, run.resumes and show_callbacks(run))
 end
 
 -- Moves the cursor towards `limit`, leasing the runs that have never changed.
@@ -43,6 +58,7 @@ for _, member in ipairs(first_members('queued', wanted)) do
   local run = load_progress(position_of(member))
   local entry = run and run.state == 'queued' and load_entry(run.position)
   if entry then lease(run, entry) else redis.call('ZREM', keys.index, member) end
+  if callback_budget <= 0 then wanted = #rows end
 end
 lease_waiting(trigger.last)
 

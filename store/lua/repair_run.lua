@@ -16,7 +16,7 @@ elseif action == 'retry' and state == 'retrying' then
   run.attempt, run.token = 0, ''
   transition(trigger, run, 'queued')
 elseif action == 'retry' and (state == 'failed' or state == 'cancelled') then
-  run.attempt, run.token = 0, ''
+  run.attempt, run.token, run.just_suspended = 0, '', false
   open_runs(trigger, run.shared, 1)
   if run.shared > 0 then redis.call('HINCRBY', keys.parts, part_field(run.shared, 'wrong'), -1) end
   enqueue(trigger, run)

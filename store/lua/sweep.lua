@@ -5,7 +5,7 @@
 -- Returns 1 if it left some for the next call.
 --@include removal
 
-local RUNS, IDS = 400, 500
+local RUNS, IDS = 200, 500
 local ACTIVITY_AFTER_PURGE = 10
 -- Waiting a little gathers what expires one by one into batches.
 local SLACK_MS = 1000
@@ -35,6 +35,7 @@ local function sweep_state(state)
       return due_ms
     end
     local run = load_progress(position_of(oldest[1]))
+    budget = budget - (run and 4 * #callbacks_of(run) or 0)
     if run and run.state == state then remove_run(trigger, run) else redis.call('ZREM', keys.index, oldest[1]) end
     excess, budget = excess - 1, budget - 1 - math.min(run and run.errors or 0, MAX_KEPT_ERRORS) / 4
     oldest = first_members(prefix, 1)

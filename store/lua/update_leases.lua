@@ -1,8 +1,8 @@
 #!lua flags=allow-oom
 -- Extends or settles leases of one trigger. A repeated settle is 'ok' and changes nothing.
--- Arguments: 1 if memory is short; then for each lease: position, lease secret, action, result or error,
+-- Arguments: 1 if memory is short; then for each lease: position, lease secret, action, result, error or state,
 --   and the reply of a completion or the delay in ms of a retry, or ''.
--- Returns { status, end of the lease } for each: 'ok', 'stale' or 'cancelled'.
+-- Returns { status, end of the lease } for each: 'ok', 'stale', 'cancelled', 'suspended' or 'nothing_to_wait_for'.
 --@include arguments
 --@include failure
 
@@ -20,8 +20,7 @@ function actions.complete(run, result, reply)
   local delivery = run.shared > 0 and run.shared or run.position
   -- An empty reply tells a delivery that had work from one that was all filtered out.
   if trigger.waits == 1 and (reply ~= '' or run.shared > 0 and not get_part(delivery, 'reply')) then
-    drop_part(trigger, delivery, 'reply')
-    put_part(trigger, delivery, 'reply', reply)
+    replace_part(trigger, delivery, 'reply', reply)
   end
   transition(trigger, run, 'succeeded')
 end
@@ -40,13 +39,35 @@ function actions.release(run)
   release(trigger, run)
 end
 
+-- Returns true if there is nothing to wait for.
+function actions.suspend(run, state)
+  local callbacks, unseen = callbacks_of(run), {}
+  for _, callback in ipairs(callbacks) do
+    if callback.stage == 'new' or callback.stage == 'awaited' then unseen[callback.state] = true end
+  end
+  if not next(unseen) then return true end
+  for _, callback in ipairs(callbacks) do
+    if callback.stage == 'new' then
+      callback.stage = 'awaited'
+      save_callback(trigger, callback)
+    end
+  end
+  replace_part(trigger, run.position, 'state', state)
+  run.resumes, run.just_suspended = true, true
+  -- An executor that cancels one callback and waits for another is not woken for that.
+  transition(trigger, run, unseen.waiting and not (unseen.called or unseen['timed-out']) and 'suspended' or 'queued')
+end
+
 local function update(position, token, action, text, detail)
   local run = trigger and load_progress(tonumber(position))
   if not run or run.token ~= token then return { 'stale', 0 } end
   if run.state == 'cancelled' then return { 'cancelled', 0 } end
+  if action == 'extend' and run.just_suspended and now_ms < run.started_ms + trigger.attempt_ms then
+    return { 'suspended', 0 }
+  end
   -- Only a settle leaves its secret on a run that is no longer running.
   if run.state ~= 'running' then return { action == 'extend' and 'stale' or 'ok', 0 } end
-  actions[action](run, text, detail)
+  if actions[action](run, text, detail) then return { 'nothing_to_wait_for', 0 } end
   if action ~= 'extend' then return { 'ok', 0 } end
   return run.state == 'running' and { 'ok', run.due_ms } or { 'stale', 0 }
 end

@@ -10,7 +10,6 @@ use hookrun_core::{
     reply::Refusal,
     units::shorten,
 };
-use prost::Message;
 use redis::Cmd;
 
 use crate::{
@@ -18,7 +17,7 @@ use crate::{
     ids::{Nonce, Partition, RunId, TriggerId, to_text},
     keys::Scope,
     link::{Link, With},
-    records::{MAX_INLINE_BYTES, RunRecord, pack},
+    records::{MAX_INLINE_BYTES, RunRecord, arrange, pack},
     runs::StoredRun,
     script,
     triggers::Revision,
@@ -100,13 +99,7 @@ impl Append {
         let is_whole = matches!(&runs[..], [only] if only.item.is_none());
         let (mut inline, head, body) = match () {
             () if reused.is_some() || runs.is_empty() => Default::default(),
-            () if is_whole && request.encoded_len() + body.len() <= MAX_INLINE_BYTES => {
-                (Content { request: Some(request), body, item: None }, Vec::new(), Vec::new())
-            }
-            () => {
-                let head = Content { request: Some(request), ..Content::default() };
-                (Content::default(), pack(&head), pack(&Content { body, ..Content::default() }))
-            }
+            () => arrange(request, body, is_whole),
         };
         let runs = runs.into_iter().map(|run| PackedRun::new(run, std::mem::take(&mut inline))).collect();
         Self { trigger, revision, nonce, url_serial, secret_serial, dedupe_key, head, body, reused, runs }

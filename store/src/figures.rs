@@ -24,6 +24,7 @@ impl TriggerFigures {
             failed: self.get("failed"),
             cancelled: self.get("cancelled"),
             filtered: self.get("filtered"),
+            suspended: self.get("suspended"),
         }
     }
 

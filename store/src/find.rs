@@ -6,7 +6,7 @@ use redis::Cmd;
 use crate::{
     Result, Store,
     figures::TRIGGERS_PER_READ,
-    ids::{RunId, TriggerId},
+    ids::{CallbackId, RunId, TriggerId},
     keys::Scope,
     link::With,
     runs::{Row, StoredRun},
@@ -34,6 +34,7 @@ pub enum Trace {
     NoRun(TriggerId),
     Started(Started),
     Repeated(Started),
+    Callback(CallbackId),
 }
 
 type DeliveryReply = Option<(String, String, u64, Vec<u8>, Vec<Row>)>;
@@ -45,6 +46,7 @@ impl Store {
             None => None,
             Some(RequestPlace::Nowhere) => Some(Trace::NoTrigger),
             Some(RequestPlace::NoRun(trigger)) => Some(Trace::NoRun(trigger)),
+            Some(RequestPlace::Callback(id)) => Some(Trace::Callback(id)),
             Some(RequestPlace::Started(run)) => self.runs_from(run).await?.map(Trace::Started),
             Some(RequestPlace::Repeated(run)) => {
                 self.runs_from(run).await?.map(|started| Trace::Repeated(Started { first: None, ..started }))

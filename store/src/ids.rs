@@ -109,6 +109,45 @@ pub(crate) fn position_from_bytes(bytes: [u8; 7]) -> u64 {
     u64::from_be_bytes(joined(&[&[0], &bytes]))
 }
 
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub struct CallbackId {
+    /// The trigger among whose parts it is kept.
+    pub(crate) trigger: TriggerId,
+    pub(crate) key: [u8; 6],
+}
+
+impl CallbackId {
+    pub fn parse(text: &str) -> Option<Self> {
+        from_text(text.strip_prefix("cb_")?).map(Self::from_bytes)
+    }
+
+    pub fn trigger(self) -> TriggerId {
+        self.trigger
+    }
+
+    pub(crate) fn with_key(trigger: TriggerId, key: &str) -> crate::Result<Self> {
+        Ok(Self { trigger, key: from_text(key).ok_or(crate::Error::Damaged("callback id"))? })
+    }
+
+    pub(crate) fn key(self) -> String {
+        to_text(&self.key)
+    }
+
+    pub(crate) fn from_bytes(bytes: [u8; 16]) -> Self {
+        Self { key: slice_at(&bytes, 0), trigger: TriggerId(slice_at(&bytes, 6)) }
+    }
+
+    pub(crate) fn to_bytes(self) -> [u8; 16] {
+        joined(&[&self.key, &self.trigger.0])
+    }
+}
+
+impl fmt::Display for CallbackId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "cb_{}", to_text(&self.to_bytes()))
+    }
+}
+
 /// A run's id, and a secret that is new for each lease of it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct LeaseToken {
@@ -117,6 +156,10 @@ pub struct LeaseToken {
 }
 
 impl LeaseToken {
+    pub fn run(self) -> RunId {
+        self.run
+    }
+
     pub fn parse(text: &str) -> Option<Self> {
         let (run, secret) = text.split_once('.')?;
         Some(Self { run: RunId::parse(run)?, secret: from_text(secret)? })

@@ -3,7 +3,7 @@
 use crate::ids::{Partition, TriggerId};
 
 const DIRECTORY_KEYS: &[&str] =
-    &["marker", "touched", "names", "paths", "namespaces", "api_keys", "public_url", "dispatchers"];
+    &["marker", "touched", "names", "paths", "path_lapses", "namespaces", "api_keys", "public_url", "dispatchers"];
 const PARTITION_KEYS: &[&str] = &[
     "marker",
     "touched",

@@ -57,6 +57,7 @@ pub enum LeaseAction {
     Retry { error: String, delay: Option<Duration> },
     Fail { error: String },
     Release,
+    Suspend { state: Bytes },
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -67,6 +68,8 @@ pub enum LeaseOutcome {
     },
     Stale,
     Cancelled,
+    Suspended,
+    NothingToWaitFor,
 }
 
 impl Store {
@@ -155,6 +158,8 @@ impl Store {
                 outcomes[index] = match status.as_str() {
                     "ok" => LeaseOutcome::Done { expires_ms },
                     "cancelled" => LeaseOutcome::Cancelled,
+                    "suspended" => LeaseOutcome::Suspended,
+                    "nothing_to_wait_for" => LeaseOutcome::NothingToWaitFor,
                     _ => LeaseOutcome::Stale,
                 };
             }
@@ -192,6 +197,7 @@ impl Store {
                 call.with(("retry", shorten(error, MAX_ERROR_BYTES), delay_ms))
             }
             LeaseAction::Fail { error } => call.with(("fail", shorten(error, MAX_ERROR_BYTES), "")),
+            LeaseAction::Suspend { state } => call.with("suspend").with(&state[..]).with(""),
             LeaseAction::Release => call.with(("release", "", "")),
         }
     }

@@ -5,6 +5,8 @@
 mod activity;
 mod api_keys;
 mod append;
+mod bells;
+mod callbacks;
 mod durability;
 mod endings;
 mod error;
@@ -38,12 +40,14 @@ pub use self::{
     activity::Note,
     api_keys::{ApiKey, new_api_key},
     append::{Append, Appended, Appender, Origin, Repeats},
+    bells::Bells,
+    callbacks::{Binding, Call, Callback, Called, Created, NewCallback, StoredCallback, Ticket},
     endings::Ending,
     error::Error,
     events::{Cursor, EventFilter, RunChange},
     figures::{TriggerFigures, TriggerLoad},
     find::{Started, Trace},
-    ids::{LeaseToken, Nonce, Partition, RunId, TriggerId},
+    ids::{CallbackId, LeaseToken, Nonce, Partition, RunId, TriggerId},
     leases::{LeaseAction, LeaseOutcome, Round, Turn},
     link::RedisSettings,
     listing::{RunPage, RunQuery},

@@ -58,6 +58,11 @@ impl Memory {
         let fair = self.largest_bytes.max(self.max_bytes / 10) as f64 / 2.0;
         (fair * room_left) as u64
     }
+
+    /// The same for callbacks that have no run. Up to a point they are taken even when deliveries are not.
+    pub(crate) fn callback_share(self) -> u64 {
+        self.share().max(self.level(1))
+    }
 }
 
 /// The last reading, with what this process has stored since.

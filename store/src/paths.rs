@@ -1,11 +1,25 @@
-//! Fixed paths: a claim in the directory that points to a trigger.
+//! Fixed paths: a claim in the directory that points to a trigger or a callback.
 //!
-//! A claim reads `id revision nonce`, and is made just before that revision is replaced by one with the path. It
-//! counts only while the trigger's record has the path, so a change that stops halfway leaves nothing to clean up.
+//! A trigger's claim reads `id revision nonce`, and is made just before that revision is replaced by one with the path.
+//! It counts only while the trigger's record has the path, so a change that stops halfway leaves nothing to clean up.
+//! A callback's reads `id deadline`, and gives way to another once the callback has ended.
 
-use hookrun_core::rules::Rules;
+use hookrun_core::{
+    rules::Rules,
+    time::{days, millis},
+};
+use hookrun_proto::v1::CallbackState;
 
-use crate::{Error, Result, Store, ids::TriggerId, keys::Scope, link::With, routes::Route, script, triggers::Revision};
+use crate::{
+    Deleted, Error, Result, Store,
+    callbacks::Ticket,
+    ids::{CallbackId, TriggerId},
+    keys::Scope,
+    link::With,
+    routes::Route,
+    script,
+    triggers::Revision,
+};
 
 const NO_REVISION: &str = "new";
 
@@ -14,34 +28,54 @@ pub(crate) struct Claim {
     text: String,
 }
 
-fn parse(claim: &str) -> Result<(TriggerId, &str)> {
+enum Claimant<'a> {
+    Trigger(TriggerId, &'a str),
+    Callback(Ticket),
+}
+
+fn parse(claim: &str) -> Result<Claimant<'_>> {
+    let ticket = |id, deadline: &str| Some(Ticket { id: CallbackId::parse(id)?, deadline_ms: deadline.parse().ok()? });
     match claim.split(' ').collect::<Vec<_>>()[..] {
-        [id, revision, _nonce] => Ok((TriggerId::parse(id)?, revision)),
+        [id, revision, _nonce] => Ok(Claimant::Trigger(TriggerId::parse(id)?, revision)),
+        [id, deadline] => ticket(id, deadline).map(Claimant::Callback).ok_or(Error::Damaged("path")),
         _ => Err(Error::Damaged("path")),
     }
 }
 
 impl Store {
-    /// False if another trigger has the path.
+    /// False if something else has the path.
     pub(crate) async fn claim_path(&self, path: &str, id: TriggerId, replaces: Option<Revision>) -> Result<bool> {
         let revision = replaces.map_or(NO_REVISION.into(), |revision| revision.to_string());
-        let own = format!("{id} {revision} {:x}", rand::random::<u64>());
+        self.claim(path, &id.to_string(), &format!("{revision} {:x}", rand::random::<u64>()), 0).await
+    }
+
+    /// It lasts past the deadline, so that a late call is answered as one.
+    pub(crate) async fn claim_callback_path(&self, path: &str, Ticket { id, deadline_ms }: Ticket) -> Result<bool> {
+        self.claim(path, &id.to_string(), &deadline_ms.to_string(), deadline_ms + millis(days(7))).await
+    }
+
+    async fn claim(&self, path: &str, id: &str, rest: &str, lapses_ms: u64) -> Result<bool> {
         loop {
-            let call = script::CLAIM_PATH.call(Scope::Directory).with((path, id.to_string(), &own));
+            let call = script::CLAIM_PATH.call(Scope::Directory).with((path, id, format!("{id} {rest}"), lapses_ms));
             let Some(text) = self.0.writes.write::<Option<String>>(Scope::Directory, call).await? else {
                 return Ok(true);
             };
-            let (holder, _) = parse(&text)?;
-            // The holder may be about to store the path. Moving its revision on makes that write fail.
-            let is_fenced = match self.trigger_by_id(holder).await? {
-                Some(stored) if stored.path() == Some(path) => return Ok(false),
-                Some(stored) => {
-                    let rules = Rules::compile(&stored.trigger).map_err(|_| Error::Damaged("trigger"))?;
-                    self.put_record(holder, Some(stored.revision), &stored.trigger, &rules).await?.is_some()
-                }
-                None => self.delete_record(holder, None, false).await? == crate::Deleted::Yes,
+            let has_given_way = match parse(&text)? {
+                Claimant::Callback(ticket) => match self.get_callback(ticket.id).await? {
+                    Some(stored) if stored.callback.state == CallbackState::Waiting => return Ok(false),
+                    _ => true,
+                },
+                // The trigger may be about to store the path. Moving its revision on makes that write fail.
+                Claimant::Trigger(holder, _) => match self.trigger_by_id(holder).await? {
+                    Some(stored) if stored.path() == Some(path) => return Ok(false),
+                    Some(stored) => {
+                        let rules = Rules::compile(&stored.trigger).map_err(|_| Error::Damaged("trigger"))?;
+                        self.put_record(holder, Some(stored.revision), &stored.trigger, &rules).await?.is_some()
+                    }
+                    None => self.delete_record(holder, None, false).await? == Deleted::Yes,
+                },
             };
-            self.free_path(is_fenced.then(|| Claim { path: path.into(), text })).await?;
+            self.free_path(has_given_way.then(|| Claim { path: path.into(), text })).await?;
         }
     }
 
@@ -60,7 +94,10 @@ impl Store {
 
     /// Where a path with this claim leads.
     pub(crate) async fn follow_claim(&self, path: &str, claim: &str) -> Result<Route> {
-        let (id, revision) = parse(claim)?;
+        let (id, revision) = match parse(claim)? {
+            Claimant::Trigger(id, revision) => (id, revision),
+            Claimant::Callback(ticket) => return self.follow_ticket(ticket).await,
+        };
         let partition = Scope::Trigger(id);
         let reads = [
             redis::cmd("GET").with(partition.key("marker")),

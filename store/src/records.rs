@@ -1,6 +1,8 @@
 //! How a run's data is stored: a version byte, then LZ4-compressed protobuf. Lua never looks inside.
 
+use bytes::Bytes;
 use hookrun_core::delivery::{Content, Summary};
+use hookrun_proto::v1::HttpRequest;
 use prost::Message;
 
 use crate::{Error, Result};
@@ -23,6 +25,15 @@ pub(crate) struct RunRecord {
     pub item_size: Option<u32>,
 }
 
+/// What of a request goes in the record, and else its packed head and body. A split's runs share those.
+pub(crate) fn arrange(request: HttpRequest, body: Bytes, is_whole: bool) -> (Content, Vec<u8>, Vec<u8>) {
+    if is_whole && request.encoded_len() + body.len() <= MAX_INLINE_BYTES {
+        return (Content { request: Some(request), body, item: None }, Vec::new(), Vec::new());
+    }
+    let head = Content { request: Some(request), ..Content::default() };
+    (Content::default(), pack(&head), pack(&Content { body, ..Content::default() }))
+}
+
 pub(crate) fn pack(message: &impl Message) -> Vec<u8> {
     let mut packed = lz4_flex::block::compress_prepend_size(&message.encode_to_vec());
     packed.insert(0, VERSION);
@@ -33,5 +44,5 @@ pub(crate) fn pack(message: &impl Message) -> Vec<u8> {
 pub(crate) fn unpack_into(message: &mut impl Message, packed: &[u8]) -> Result<()> {
     let encoded =
         packed.strip_prefix(&[VERSION]).and_then(|block| lz4_flex::block::decompress_size_prepended(block).ok());
-    encoded.and_then(|encoded| message.merge(bytes::Bytes::from(encoded)).ok()).ok_or(Error::Damaged("run"))
+    encoded.and_then(|encoded| message.merge(Bytes::from(encoded)).ok()).ok_or(Error::Damaged("run"))
 }

@@ -1,9 +1,11 @@
-//! From a request's URL to its trigger.
+//! From a request's URL to its trigger or callback.
 
-use futures_util::future::join_all;
+use futures_util::future::{Either, join_all};
+use hookrun_core::trigger::Trigger;
 
 use crate::{
     Error, Result, Store,
+    callbacks::Ticket,
     ids::{Partition, TriggerId},
     keys::Scope,
     link::With,
@@ -21,13 +23,18 @@ pub enum RouteKey {
         partition: Option<Partition>,
     },
     Path(String),
+    Callback(Ticket),
 }
 
 #[derive(Debug)]
 pub enum Route {
     /// For a token, the trigger that it was issued for, which may have retired it since.
     To(Box<StoredTrigger>),
-    /// No trigger has it.
+    /// With its settings.
+    Callback(Ticket, Box<Trigger>),
+    /// To a callback that has been removed.
+    Expired,
+    /// Nothing has it.
     Nowhere,
     /// A trigger is being given this path.
     Changing,
@@ -40,16 +47,26 @@ impl Store {
         RouteKey::Token { digest: digest(token), partition: self.0.installation.token_key.partition_of(token) }
     }
 
+    /// One that was never issued is looked up like any other unknown token.
+    pub fn callback_key(&self, token: &str) -> RouteKey {
+        self.ticket_of(token).map_or(RouteKey::Token { digest: [0; 20], partition: None }, RouteKey::Callback)
+    }
+
     /// Asks Redis even about a token that was never issued, so that every URL fails alike while Redis does.
     pub async fn find_routes(&self, keys: &[RouteKey]) -> Result<Vec<Result<Route>>> {
-        let calls = keys.iter().map(|key| match key {
+        let calls = keys.iter().filter_map(|key| match key {
             RouteKey::Token { digest, partition } => {
-                script::FIND_TOKEN.call(Scope::Partition(partition.unwrap_or(Partition(0)))).with(digest)
+                Some(script::FIND_TOKEN.call(Scope::Partition(partition.unwrap_or(Partition(0)))).with(digest))
             }
-            RouteKey::Path(path) => script::FIND_PATH.call(Scope::Directory).with(path),
+            RouteKey::Path(path) => Some(script::FIND_PATH.call(Scope::Directory).with(path)),
+            RouteKey::Callback(_) => None,
         });
         let mut replies = self.0.reads.read_all(calls).await?;
-        Ok(join_all(keys.iter().map(|key| self.route(key, replies.take()))).await)
+        let routes = keys.iter().map(|key| match key {
+            RouteKey::Callback(ticket) => Either::Left(self.follow_ticket(*ticket)),
+            _ => Either::Right(self.route(key, replies.take())),
+        });
+        Ok(join_all(routes).await)
     }
 
     async fn route(&self, key: &RouteKey, reply: Result<TokenReply>) -> Result<Route> {

@@ -11,6 +11,7 @@ use hookrun_proto::v1::{FailedAttempt, RunState};
 
 use crate::{
     Error, Result, Store,
+    callbacks::{Callback, CallbackRow},
     ids::{Nonce, RunId, TriggerId},
     keys::Scope,
     link::With,
@@ -22,7 +23,7 @@ use crate::{
 const MAX_SHOWN_FAILURES: usize = 100;
 
 /// What `row` in `lua/lib/run.lua` returns.
-pub(crate) type Row = (u64, [u8; 8], u64, Vec<u8>, String, u32, u64, u64, Vec<String>);
+pub(crate) type Row = (u64, [u8; 8], u64, Vec<u8>, String, u32, u64, u64, Vec<String>, Vec<CallbackRow>);
 
 #[derive(Debug, Clone)]
 pub struct StoredRun {
@@ -37,6 +38,8 @@ pub struct StoredRun {
     pub request_id: String,
     pub failures: Vec<FailedAttempt>,
     pub result: Bytes,
+    /// From `get_run`, all of them. From a lease, those that it resumes with.
+    pub callbacks: Vec<Callback>,
     record: RunRecord,
     /// The position under which its request's head and body are kept, if they are not in the record.
     pub(crate) shared: Option<u64>,
@@ -65,10 +68,14 @@ impl StoredRun {
 impl Store {
     /// With only its latest failure.
     pub(crate) fn run_from_row(&self, trigger_id: TriggerId, trigger: &TriggerName, row: Row) -> Result<StoredRun> {
-        let (position, nonce, shared, packed, state, attempt, changed_ms, due_ms, errors) = row;
+        let (position, nonce, shared, packed, state, attempt, changed_ms, due_ms, errors, callbacks) = row;
         let (nonce, shared) = (Nonce(nonce), (shared > 0).then_some(shared));
         let mut record = RunRecord::default();
         unpack_into(&mut record, &packed)?;
+        // The record for a callback that is never called is made in advance.
+        if record.summary.received_ms == 0 {
+            record.summary.received_ms = position / 1000;
+        }
         Ok(StoredRun {
             id: RunId::new(trigger_id, position, nonce),
             trigger: trigger.clone(),
@@ -76,7 +83,10 @@ impl Store {
             attempt,
             changed_ms,
             due_ms,
-            request_id: match record.summary.is_test || !record.summary.replay_of.is_empty() {
+            request_id: match record.summary.is_test
+                || record.summary.of_callback
+                || !record.summary.replay_of.is_empty()
+            {
                 true => String::new(),
                 false => self.request_id(
                     nonce,
@@ -85,6 +95,7 @@ impl Store {
             },
             failures: parse_failures(&errors, 1).ok_or(Error::Damaged("attempt"))?,
             result: Bytes::new(),
+            callbacks: callbacks.into_iter().map(|row| Callback::from_row(trigger_id, row)).collect::<Result<_>>()?,
             record,
             shared,
         })
@@ -97,6 +108,16 @@ impl Store {
         let failures = parse_failures(&row.8, MAX_SHOWN_FAILURES).ok_or(Error::Damaged("attempt"))?;
         let run = self.run_from_row(id.trigger, &TriggerName { namespace, name }, row)?;
         Ok(Some(StoredRun { result: result.into(), failures, ..run }))
+    }
+
+    /// The executor's own state, for a run that resumes.
+    pub async fn resume_state(&self, run: &StoredRun) -> Result<Bytes> {
+        let owner = match run.callbacks.first().filter(|_| run.summary().of_callback) {
+            Some(callback) => callback.ticket.id.key(),
+            None => run.id.position.to_string(),
+        };
+        let read = redis::cmd("HGET").with((Scope::Trigger(run.id.trigger).key("parts"), format!("{owner}:state")));
+        Ok(self.0.reads.read::<Option<Vec<u8>>>(read).await?.unwrap_or_default().into())
     }
 
     /// `None` if the run has been removed since it was read.

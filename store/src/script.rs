@@ -25,12 +25,15 @@ macro_rules! scripts {
 }
 
 scripts! {
-    libraries: "arguments", "clock", "dedupe", "failure", "figures", "index", "parts", "removal", "run",
+    libraries: "arguments", "arrival", "callback", "clock", "dedupe", "failure", "figures", "index", "outcome", "parts", "removal", "run",
         "sizes", "sweep_timer", "tally", "transition", "trigger", "turns";
     ANNOUNCE = "announce",
     APPEND = "append",
+    CALL_CALLBACK = "call_callback",
+    CHANGE_CALLBACK = "change_callback",
     CLAIM_NAME = "claim_name",
     CLAIM_PATH = "claim_path",
+    CREATE_CALLBACK = "create_callback",
     DELETE_TRIGGER = "delete_trigger",
     DUE_TIMERS = "due_timers",
     FIND_PATH = "find_path",
@@ -43,6 +46,7 @@ scripts! {
     LIST_RUNS = "list_runs",
     NOTE_ACTIVITY = "note_activity",
     PUT_TRIGGER = "put_trigger",
+    READ_CALLBACK = "read_callback",
     READ_DELIVERY = "read_delivery",
     READ_ENDING = "read_ending",
     READ_FIGURES = "read_figures",

@@ -1,4 +1,4 @@
-//! Acts on what has fallen due: ends of leases and backoffs, and sweeps of old runs and ids.
+//! Acts on what has fallen due: ends of leases, backoffs and callbacks, and sweeps of old runs and ids.
 
 use std::collections::BTreeMap;
 

@@ -6,8 +6,10 @@ use subtle::ConstantTimeEq;
 
 use crate::{
     Store,
+    callbacks::Ticket,
     ids::{
-        Nonce, Partition, RunId, TriggerId, from_text, joined, position_bytes, position_from_bytes, slice_at, to_text,
+        CallbackId, Nonce, Partition, RunId, TriggerId, from_text, joined, position_bytes, position_from_bytes,
+        slice_at, to_text,
     },
     seal::keyed_mac,
 };
@@ -18,6 +20,9 @@ const CHECKSUM_BYTES: usize = 8;
 const NO_TRIGGER: TriggerId = TriggerId([0; 10]);
 /// Above every position.
 const REPEATED_BIT: u64 = 1 << 55;
+const CALLBACK_BIT: u64 = 1 << 54;
+/// A callback's id and deadline.
+const TICKET_BYTES: usize = 16 + 7;
 
 /// Where a request went. Its id carries this, so that finding it takes no index.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -27,6 +32,7 @@ pub enum RequestPlace {
     /// With its first run.
     Started(RunId),
     Repeated(RunId),
+    Callback(CallbackId),
 }
 
 /// Made by `init` and kept sealed in the marker.
@@ -68,6 +74,22 @@ impl Store {
         to_text(&[&checked[..], &self.0.installation.token_key.mac::<CHECKSUM_BYTES>("url", &checked)].concat())
     }
 
+    /// The ticket, and 160 bits that only this installation can derive from it. So Redis need not hold the token.
+    pub fn callback_token(&self, ticket: Ticket) -> String {
+        let named: [u8; TICKET_BYTES] = joined(&[&ticket.id.to_bytes(), &position_bytes(ticket.deadline_ms)]);
+        to_text(&[&self.0.installation.token_key.mac::<RANDOM_BYTES>("callback", &named)[..], &named].concat())
+    }
+
+    /// `None` if this installation never issued the token.
+    pub(crate) fn ticket_of(&self, token: &str) -> Option<Ticket> {
+        let bytes: [u8; RANDOM_BYTES + TICKET_BYTES] = from_text(token)?;
+        let (proof, named) = bytes.split_at(RANDOM_BYTES);
+        bool::from(self.0.installation.token_key.mac::<RANDOM_BYTES>("callback", named).ct_eq(proof)).then(|| Ticket {
+            id: CallbackId::from_bytes(slice_at(named, 0)),
+            deadline_ms: position_from_bytes(slice_at(named, 16)),
+        })
+    }
+
     /// The nonce, then where the request went, masked. The mask makes the id for an unknown URL look like any other.
     pub fn request_id(&self, nonce: Nonce, place: RequestPlace) -> String {
         let (trigger, position) = match place {
@@ -75,6 +97,7 @@ impl Store {
             RequestPlace::NoRun(trigger) => (trigger, 0),
             RequestPlace::Started(run) => (run.trigger, run.position),
             RequestPlace::Repeated(run) => (run.trigger, run.position | REPEATED_BIT),
+            RequestPlace::Callback(id) => (id.trigger, position_from_bytes(joined(&[&[0], &id.key])) | CALLBACK_BIT),
         };
         let place: [u8; 17] = joined(&[&trigger.0, &position_bytes(position)]);
         format!(
@@ -93,6 +116,9 @@ impl Store {
         Some(match position {
             0 if trigger == NO_TRIGGER => RequestPlace::Nowhere,
             0 => RequestPlace::NoRun(trigger),
+            _ if position & CALLBACK_BIT != 0 => {
+                RequestPlace::Callback(CallbackId { trigger, key: slice_at(&place, 11) })
+            }
             _ if position & REPEATED_BIT == 0 => RequestPlace::Started(run),
             _ => RequestPlace::Repeated(run),
         })

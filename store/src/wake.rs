@@ -12,7 +12,7 @@ const RECONNECT_PAUSE: Duration = Duration::from_millis(250);
 pub enum Channel {
     /// Gives the name of a queue in which a trigger has gained work.
     Work,
-    /// Gives the `ending_notice` of a delivery's first run once all have ended, if its trigger has `respond.wait`.
+    /// Gives the `ending_notice` of a callback, or of a delivery's first run if its trigger has `respond.wait`.
     Ended,
 }
 

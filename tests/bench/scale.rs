@@ -1,4 +1,4 @@
-//! Hookrun with much in it: memory after a million runs, and the outage of `docs/runbook.md`.
+//! Hookrun with much in it: `memory` after a million runs, the `outage` of `docs/runbook.md`, and `suspended` runs.
 //! Name one to run it alone: `cargo bench --bench scale -- outage`.
 
 #[allow(dead_code, unused_imports, reason = "the tests use the rest")]
@@ -28,6 +28,9 @@ async fn main() {
     }
     if is_wanted("outage") {
         outage().await;
+    }
+    if is_wanted("suspended") {
+        suspended().await;
     }
 }
 
@@ -69,6 +72,8 @@ async fn assert_no_slow_script(stack: &Stack) {
 
 async fn memory() {
     let stack = start("64mb").await;
+    // The log of slow commands is in Redis's memory too.
+    stack.site.ask::<()>(&["CONFIG", "SET", "slowlog-max-len", "0"]).await;
     let url = stack.live("orders", "").await;
     let level_after = async |runs: Range<usize>| {
         for first in runs.step_by(WAVE) {
@@ -140,7 +145,7 @@ async fn play(stack: &Stack, line: &str) -> usize {
 }
 
 async fn outage() {
-    let stack = start("600mb").await;
+    let stack = start("450mb").await;
     let url = stack.live("orders", "").await;
     break_down(&stack, &url, 0..4000).await;
     let small = page_costs(&stack).await;
@@ -180,5 +185,55 @@ async fn outage() {
         play(&stack, line).await;
     }
     assert_eq!(stack.counts("orders").await.failed, 0);
+    assert_no_slow_script(&stack).await;
+}
+
+/// The share of one core that Redis and the two services use while nothing is asked of them.
+async fn idle_load(stack: &Stack) -> f64 {
+    const PERIOD: Duration = Duration::from_secs(20);
+    let pids = [
+        stack.site.redis.pid().unwrap().as_raw_pid() as u32,
+        stack.ingress.process.id(),
+        stack.dispatcher.process.id(),
+    ];
+    // Linux counts a process's user and system time in hundredths of a second, in these two fields.
+    let ticks = |pid: &u32| {
+        let stat = std::fs::read_to_string(format!("/proc/{pid}/stat")).unwrap();
+        stat.split(' ').skip(13).take(2).map(|field| field.parse::<f64>().unwrap()).sum::<f64>()
+    };
+    let before: f64 = pids.iter().map(ticks).sum();
+    tokio::time::sleep(PERIOD).await;
+    (pids.iter().map(ticks).sum::<f64>() - before) / 100.0 / PERIOD.as_secs_f64()
+}
+
+async fn suspended() {
+    const RUNS: usize = 100_000;
+    let stack = start("1gb").await;
+    let url = stack.live("orders", "maxConcurrent: 500").await;
+    let mut executor = stack.subscribe(LONG_LEASE, 0).await;
+    let (empty_load, empty_bytes) = (idle_load(&stack).await, used_memory(&stack).await);
+    send(&url, 0..RUNS, false).await;
+    let queued_bytes = used_memory(&stack).await;
+
+    let deadline = Instant::now() + Duration::from_secs(100);
+    for _ in 0..RUNS / 500 {
+        executor.grant(500);
+        let leases = executor.leases(500).await;
+        let make =
+            async |lease| drop(create(&stack.client, Some(lease), lasting("Pay", deadline - Instant::now())).await);
+        stream::iter(&leases).for_each_concurrent(64, make).await;
+        settle_all(&stack.client, &leases, suspend(&"s".repeat(100))).await;
+    }
+    assert_eq!(stack.counts("orders").await, RunCounts { suspended: RUNS as u64, ..Default::default() });
+    let (full_load, full_bytes) = (idle_load(&stack).await, used_memory(&stack).await);
+    assert!(Instant::now() < deadline, "this machine was too slow to measure before the deadline");
+    let each = |bytes: u64| (bytes - empty_bytes) / RUNS as u64;
+    println!("A suspended run takes {} bytes, against {} when it was queued.", each(full_bytes), each(queued_bytes));
+    println!("Idle load: {:.2}% of a core with none, {:.2}% with 100,000.", 100.0 * empty_load, 100.0 * full_load);
+    assert!(full_load < 2.0 * empty_load);
+
+    tokio::time::sleep_until(deadline.into()).await;
+    until("every timeout", async || stack.counts("orders").await.queued == RUNS as u64).await;
+    println!("All timed out within {:.1?} of their common deadline.", deadline.elapsed());
     assert_no_slow_script(&stack).await;
 }

@@ -1,3 +1,5 @@
+mod callback;
+mod endpoint;
 mod executor;
 mod process;
 mod sender;
@@ -5,7 +7,7 @@ mod stack;
 
 use std::time::Duration;
 
-pub use self::{executor::*, process::*, sender::*, stack::*};
+pub use self::{callback::*, endpoint::*, executor::*, process::*, sender::*, stack::*};
 
 /// Only a failing test waits this long.
 const PATIENCE: Duration = Duration::from_secs(60);

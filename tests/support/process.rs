@@ -85,8 +85,12 @@ impl Process {
         self.lines.borrow().clone()
     }
 
+    pub fn id(&self) -> u32 {
+        self.child.id().unwrap()
+    }
+
     pub fn signal(&self, signal: Signal) {
-        send_signal(self.child.id().unwrap(), signal);
+        send_signal(self.id(), signal);
     }
 
     pub async fn exit(&mut self) -> ExitStatus {

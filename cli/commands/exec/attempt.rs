@@ -2,14 +2,23 @@
 
 use std::{
     ffi::OsString,
-    io,
+    io::{self, Write},
+    path::Path,
     process::{ExitStatus, Stdio},
+    sync::Arc,
     time::Duration,
 };
 
-use hookrun_client::{Job, Outcome, api::HttpReply};
+use anyhow::Context;
+use hookrun_client::{
+    Job, Outcome,
+    api::{HttpReply, Resume},
+    callback_json,
+};
 use hookrun_core::reply::MAX_EXECUTOR_BODY_BYTES;
 use rustix::process::Pid;
+use serde_json::json;
+use tempfile::NamedTempFile;
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
     process::{ChildStderr, ChildStdout, Command},
@@ -17,8 +26,12 @@ use tokio::{
     time::timeout,
 };
 
-use super::watchdog::Watchdog;
-use crate::connection::short_name;
+use super::{arguments::Arguments, watchdog::Watchdog};
+use crate::{
+    connection::short_name,
+    executor::{LEASE_TOKEN_VARIABLE, Trouble},
+    print::text_or_base64,
+};
 
 /// With the exit status, this fits in the 1 KiB that an attempt's error may have.
 const STDERR_TAIL_BYTES: usize = 900;
@@ -26,28 +39,56 @@ const STDERR_TAIL_BYTES: usize = 900;
 const STDERR_LINGER: Duration = Duration::from_millis(200);
 
 pub struct Program {
-    pub command: Vec<OsString>,
+    pub path: OsString,
+    pub arguments: Arguments,
+    pub variables: Vec<(&'static str, OsString)>,
     /// Its standard output answers the sender.
     pub replies: bool,
     pub watchdog: Watchdog,
 }
 
-pub async fn attempt(Program { command, replies, watchdog }: &Program, job: &Job) -> io::Result<Outcome> {
-    let run = &job.run;
-    let variables = [
+pub async fn attempt(program: Arc<Program>, job: Job) -> Result<Outcome, Trouble> {
+    let arguments = program.arguments.for_job(&job).await?;
+    match run(&program, arguments, &job).await {
+        Err(error) if error.kind() == io::ErrorKind::ArgumentListTooLong => Ok(Outcome::fail(error)),
+        ran => ran.with_context(|| format!("cannot run {}", program.path.display())).map_err(Trouble::Executor),
+    }
+}
+
+/// Readable by this user alone, and removed when it is dropped.
+fn resume_file(Resume { state, callbacks }: &Resume) -> io::Result<NamedTempFile> {
+    let (state_key, state) = text_or_base64("state", state);
+    let callbacks: Vec<_> =
+        callbacks.iter().map(|(name, it)| format!("{}:{}", json!(name), callback_json(it))).collect();
+    let mut file = NamedTempFile::with_suffix(".json")?;
+    file.write_all(format!("{{\"{state_key}\":{state},\"callbacks\":{{{}}}}}\n", callbacks.join(",")).as_bytes())?;
+    Ok(file)
+}
+
+async fn run(
+    Program { path, variables, replies, watchdog, .. }: &Program,
+    arguments: Vec<OsString>,
+    job: &Job,
+) -> io::Result<Outcome> {
+    let (run, resume_file) = (&job.run, job.resume.as_ref().map(resume_file).transpose()?);
+    let facts = [
         ("HOOKRUN_RUN_ID", run.id.as_str()),
         ("HOOKRUN_ATTEMPT", &run.attempt.to_string()),
+        ("HOOKRUN_NAMESPACE", run.name.split('/').nth(1).unwrap_or_default()),
         ("HOOKRUN_TRIGGER", short_name(&run.trigger)),
         ("HOOKRUN_EVENT_TYPE", &run.event_type),
         ("HOOKRUN_TEST", if run.test { "1" } else { "" }),
         ("HOOKRUN_DELIVERY_ID", &run.delivery_id),
         ("HOOKRUN_WORKFLOW", &run.workflow),
         ("HOOKRUN_ROUTE_KEY", &run.route_key),
+        (LEASE_TOKEN_VARIABLE, job.lease_token()),
     ];
-    let mut child = Command::new(&command[0])
-        .args(&command[1..])
+    let mut child = Command::new(path)
+        .args(arguments)
+        .envs(variables.iter().cloned())
         // A variable cannot hold a NUL.
-        .envs(variables.map(|(name, value)| (name, value.replace('\0', "\u{fffd}"))))
+        .envs(facts.map(|(name, value)| (name, value.replace('\0', "\u{fffd}"))))
+        .env("HOOKRUN_RESUME", resume_file.as_ref().map_or(Path::new(""), NamedTempFile::path))
         .stdin(Stdio::piped())
         .stdout(if *replies { Stdio::piped() } else { Stdio::inherit() })
         .stderr(Stdio::piped())

@@ -8,13 +8,12 @@ use hookrun_client::{
     api::{GetRunRequest, Run, RunPart},
 };
 use hookrun_core::names::run_name;
-use serde_json::json;
 use tonic::Code;
 
 use super::{selection::Selection, view};
 use crate::{
     connection::Connection,
-    print::{self, Format, counted},
+    print::{self, Format, counted, text_or_base64},
 };
 
 const RUNS_PER_STEP: usize = 1000;
@@ -50,7 +49,7 @@ pub async fn export(client: &Client, connection: &Connection, format: Format, se
                 };
                 (exported.body, last_split) = (Some(body), split);
             }
-            print::bytes(&line(exported))?;
+            print_line(exported)?;
             written += 1;
         }
     }
@@ -78,12 +77,10 @@ fn unless_gone<T>(read: Result<T, Error>) -> Result<Option<T>, Error> {
     }
 }
 
-fn line(Exported { run, output, body }: Exported) -> Vec<u8> {
+fn print_line(Exported { run, output, body }: Exported) -> std::io::Result<()> {
     let mut object = view::to_json(&run);
-    match body.as_deref().map(|body| (str::from_utf8(body), body)) {
-        Some((Ok(text), _)) => object["body"] = json!(text),
-        Some((Err(_), bytes)) => object["bodyBase64"] = json!(data_encoding::BASE64.encode(bytes)),
-        None => {}
+    if let Some((name, body)) = body.map(|body| text_or_base64("body", &body)) {
+        object[name] = body;
     }
-    view::line_with_output(&object, &output)
+    print::line_with_json(&object, &[("output", &output)])
 }

@@ -20,7 +20,7 @@ pub struct Filters {
     /// Only this trigger's runs
     #[arg(long, value_name = "NAME", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     trigger: Option<String>,
-    /// queued, running, retrying, succeeded, failed, cancelled or filtered
+    /// queued, running, retrying, suspended, succeeded, failed, cancelled or filtered
     #[arg(long, value_parser = RunState::from_keyword)]
     pub state: Option<RunState>,
     /// Only this kind of event, as its sender names it

@@ -6,16 +6,20 @@ mod repair;
 mod selection;
 pub mod view;
 
-use anyhow::{Result, ensure};
+use std::{ffi::OsString, path::PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
 use clap::{Args, Subcommand};
-use hookrun_client::{Client, api::*};
-use hookrun_core::names::run_name;
+use hookrun_client::{Client, Landing, Template, api::*};
+use hookrun_core::{callback::check_state, names::run_name};
 use serde_json::json;
 
 use self::{filters::Filters, repair::Repair, selection::Selection};
 use super::trigger::view::entry_json;
 use crate::{
     connection::{Connection, reply, short_name},
+    executor::LEASE_TOKEN_VARIABLE,
+    input,
     print::{self, Format, if_set, printable},
 };
 
@@ -37,7 +41,7 @@ enum Verb {
     List(Filters),
     /// Show a run, with its request and each attempt's error
     Get { id: String },
-    /// Say what became of a delivery id, a request id or a run id
+    /// Say what became of a delivery id, a request id, a run id or a callback id
     Find {
         id: String,
         /// Look for a delivery id in this trigger alone
@@ -60,6 +64,23 @@ enum Verb {
     Discard(Selection),
     /// Print runs with their outputs and bodies, one JSON object a line, oldest first
     Export(Selection),
+    /// Print a text with its references filled in, such as '{{record.email}}'
+    Fill {
+        id: String,
+        text: String,
+        /// Where the result is going: text, url, header or json
+        #[arg(long, value_parser = landing, default_value = "text", value_name = "FOR")]
+        escape: Landing,
+    },
+    /// Inside `hookrun exec`: pause the run until one of its callbacks ends. Make it the command's last step
+    Suspend {
+        /// Comes back in the file that HOOKRUN_RESUME names
+        #[arg(long, allow_hyphen_values = true)]
+        state: Option<OsString>,
+        /// A file with the state, or - for standard input
+        #[arg(long, conflicts_with = "state", value_name = "FILE")]
+        state_file: Option<PathBuf>,
+    },
 }
 
 impl Runs {
@@ -90,8 +111,40 @@ impl Runs {
                 let run = reply(client.runs().rerun_run(RerunRunRequest { name: name(id) }).await)?;
                 Ok(format.outcome(&view::to_json(&run), &view::summary(&run))?)
             }
+            Verb::Fill { id, text, escape } => {
+                Ok(print::line(client.fill(&name(id), &Template::new(&text, escape)?).await?)?)
+            }
+            Verb::Suspend { state, state_file } => {
+                let piped = state_file.as_deref().map(input::read).transpose()?;
+                suspend(client, piped.or(state.map(OsString::into_encoded_bytes)).unwrap_or_default()).await
+            }
             Verb::Export(selection) => export::export(client, connection, format, selection).await,
         }
+    }
+}
+
+fn landing(word: &str) -> Result<Landing> {
+    let landings =
+        [("text", Landing::Text), ("url", Landing::Url), ("header", Landing::Header), ("json", Landing::Json)];
+    landings
+        .into_iter()
+        .find(|(name, _)| word.eq_ignore_ascii_case(name))
+        .map(|it| it.1)
+        .context("expected text, url, header or json")
+}
+
+async fn suspend(client: &Client, state: Vec<u8>) -> Result<()> {
+    let token =
+        input::variable(LEASE_TOKEN_VARIABLE).context("this works only in a command that `hookrun exec` runs")?;
+    check_state("the state", &state)?;
+    let settlements =
+        vec![Settlement { token, outcome: Some(settlement::Outcome::Suspend(Suspend { state: state.into() })) }];
+    let result =
+        reply(client.executors().settle(SettleRequest { settlements }).await)?.results.pop().unwrap_or_default();
+    match result.status() {
+        LeaseStatus::Ok => Ok(()),
+        LeaseStatus::Invalid => bail!("{}", result.message),
+        _ => bail!("this attempt is over: its run was cancelled, or its lease was lost"),
     }
 }
 

@@ -64,7 +64,7 @@ impl Repair<'_> {
         use RunState::*;
         match self.action {
             RepairAction::Retry => matches!(state, Failed | Cancelled | Retrying),
-            RepairAction::Cancel => matches!(state, Queued | Running | Retrying),
+            RepairAction::Cancel => matches!(state, Queued | Running | Retrying | Suspended),
             RepairAction::Discard => state != Running,
             RepairAction::Replay | RepairAction::Unspecified => true,
         }

@@ -1,10 +1,14 @@
 //! A run as commands print it.
 
-use hookrun_client::api::{HttpHeader, HttpRequest, Run};
+use hookrun_client::{
+    api::{HttpRequest, Run},
+    headers_json,
+};
 use hookrun_core::keyword::Keyword;
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 use crate::{
+    commands::callback,
     connection::short_name,
     print::{Column, if_set, printable, time},
 };
@@ -48,23 +52,11 @@ pub fn to_json(run: &Run) -> Value {
         "bodySize": run.body_size,
         "result": if_set(&String::from_utf8_lossy(&run.result)),
         "failedAttempts": attempts.collect::<Value>(),
+        "callbacks": run.callbacks.iter().map(callback::outline_json).collect::<Value>(),
         "request": run.request.as_ref().map(request_json),
     })
 }
 
-/// The output goes in as text, since parsing would round its numbers. In JSON a line break is only ever spacing.
-pub fn line_with_output(object: &Value, output: &[u8]) -> Vec<u8> {
-    let output: Vec<u8> = output.iter().copied().filter(|byte| !b"\r\n".contains(byte)).collect();
-    let object = object.to_string();
-    [&object.as_bytes()[..object.len() - 1], br#","output":"#, &output, b"}\n"].concat()
-}
-
-fn request_json(request: &HttpRequest) -> Value {
-    let mut headers = Map::new();
-    for HttpHeader { name, value } in &request.headers {
-        let earlier =
-            headers.get(name).and_then(Value::as_str).map(|earlier| format!("{earlier}, ")).unwrap_or_default();
-        headers.insert(name.clone(), json!(earlier + &String::from_utf8_lossy(value)));
-    }
-    json!({"method": request.method, "query": request.query, "clientAddress": request.client_address, "headers": headers})
+pub fn request_json(request: &HttpRequest) -> Value {
+    json!({"method": request.method, "query": request.query, "clientAddress": request.client_address, "headers": headers_json(request)})
 }

@@ -71,7 +71,7 @@ enum Verb {
     DiscardOffers { name: String },
     /// Show why requests started no run, newest first
     Activity { name: String },
-    /// Put a payload through the trigger with no network, and print the output
+    /// Put a body, by default the samplePayload, through the trigger with no network, and print the output
     Test(trials::Test),
     /// Post a request to the trigger's URL, signed as its sender would sign it
     Send(trials::Send),

@@ -1,9 +1,6 @@
 //! `trigger test`, `send` and `activity`: trying a trigger, and seeing why it said no.
 
-use std::path::PathBuf;
-
-use anyhow::{Context, Result, ensure};
-use bytes::Bytes;
+use anyhow::{Result, ensure};
 use clap::Args;
 use hookrun_client::{Client, api::*};
 use serde_json::json;
@@ -12,33 +9,9 @@ use super::view::entry_json;
 use crate::{
     commands::run,
     connection::{Connection, reply},
-    input,
+    input::{Body, header},
     print::{self, Format, counted, if_set, printable, time},
 };
-
-/// What fits in a gRPC message, with room to spare.
-const MAX_BODY_BYTES: usize = 3 << 20;
-
-#[derive(Args)]
-struct Body {
-    /// The body [default: the trigger's samplePayload]
-    #[arg(short, long, visible_aliases = ["body", "payload"], value_name = "TEXT")]
-    data: Option<String>,
-    /// A file with the body, or - for standard input
-    #[arg(short, long, conflicts_with = "data")]
-    file: Option<PathBuf>,
-}
-
-impl Body {
-    fn read(&self) -> Result<Option<Bytes>> {
-        let body = self.file.as_deref().map(input::read).transpose()?.or(self.data.clone().map(Into::into));
-        ensure!(
-            body.as_ref().is_none_or(|body| body.len() <= MAX_BODY_BYTES),
-            "this command takes a body of at most 3MiB"
-        );
-        Ok(body.map(Into::into))
-    }
-}
 
 #[derive(Args)]
 pub struct Test {
@@ -53,11 +26,6 @@ pub struct Test {
     dispatch: bool,
 }
 
-fn header(line: &str) -> Result<HttpHeader> {
-    let (name, value) = line.split_once(':').context("write it like 'Name: value'")?;
-    Ok(HttpHeader { name: name.trim().into(), value: value.trim().to_owned().into() })
-}
-
 impl Test {
     pub async fn run(&self, client: &Client, connection: &Connection, format: Format) -> Result<()> {
         let (name, payload) = (connection.trigger(&self.name)?, self.body.read()?);
@@ -66,7 +34,7 @@ impl Test {
         for run in &runs {
             let output = client.read_run(&run.name, RunPart::Output).await?;
             if format.json {
-                print::bytes(&run::view::line_with_output(&run::view::to_json(run), &output))?;
+                print::line_with_json(&run::view::to_json(run), &[("output", &output)])?;
                 continue;
             }
             let fate = match (run.state(), run.failed_attempts.last()) {

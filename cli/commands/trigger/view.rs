@@ -71,9 +71,10 @@ pub fn to_json(trigger: &Trigger) -> Value {
 }
 
 pub fn counts_json(counts: Option<RunCounts>) -> Value {
-    let RunCounts { queued, running, retrying, succeeded, failed, cancelled, filtered } = counts.unwrap_or_default();
+    let RunCounts { queued, running, retrying, succeeded, failed, cancelled, filtered, suspended } =
+        counts.unwrap_or_default();
     json!({
-        "queued": queued, "running": running, "retrying": retrying,
+        "queued": queued, "running": running, "retrying": retrying, "suspended": suspended,
         "succeeded": succeeded, "failed": failed, "cancelled": cancelled, "filtered": filtered,
     })
 }

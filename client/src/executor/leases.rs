@@ -14,9 +14,8 @@ use tokio::{
 };
 use tokio_util::sync::CancellationToken;
 
-use super::RETRY_PAUSE;
 use crate::{
-    Client, Error,
+    Client, Error, RETRY_PAUSE,
     api::{ExtendRequest, LeaseResult, LeaseStatus, SettleRequest, Settlement, settlement},
 };
 
@@ -87,6 +86,11 @@ impl Drop for HeldLease<'_> {
     }
 }
 
+/// A command that has suspended its own run may still be tidying up.
+fn still_wanted(status: LeaseStatus) -> bool {
+    matches!(status, LeaseStatus::Ok | LeaseStatus::Suspended)
+}
+
 /// Jobs go on while the server is out of reach: after an outage, it gives their leases another term.
 async fn extend(client: &Client, held: &Held, term: Duration) -> Infallible {
     loop {
@@ -96,8 +100,7 @@ async fn extend(client: &Client, held: &Held, term: Duration) -> Infallible {
             let mut executors = client.executors();
             let extended = timeout(EXTEND_TIMEOUT, executors.extend(ExtendRequest { tokens: tokens.into() })).await;
             let Ok(Ok(response)) = extended else { continue };
-            let lost =
-                tokens.iter().zip(response.into_inner().results).filter(|(_, it)| it.status() != LeaseStatus::Ok);
+            let lost = tokens.iter().zip(response.into_inner().results).filter(|(_, it)| !still_wanted(it.status()));
             let held = held.lock();
             lost.filter_map(|(token, _)| held.get(token)).for_each(CancellationToken::cancel);
         }

@@ -1,72 +1,28 @@
 //! Runs a handler for each run of a queue.
 
+mod job;
 mod leases;
+mod outcome;
 mod subscription;
 
 use std::{pin::pin, sync::Arc, time::Duration};
 
-use bytes::Bytes;
 use futures_util::FutureExt;
 use tokio::{sync::Semaphore, time::timeout};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use self::leases::Leases;
+pub use self::{
+    job::{CallbackOptions, Job, JobCallback},
+    outcome::Outcome,
+};
 use crate::{
     Client, Error,
-    api::{self, Lease, Run, RunPart, Subscription, settlement},
+    api::{Lease, Subscription},
 };
 
 /// How long the last settlements may take. After that, their leases are left to expire.
 const SETTLE_ON_EXIT: Duration = Duration::from_secs(5);
-const RETRY_PAUSE: Duration = Duration::from_millis(250);
-
-/// One attempt at a run.
-#[derive(Debug, Clone)]
-#[non_exhaustive]
-pub struct Job {
-    pub run: Run,
-    /// JSON, in the form that the trigger's settings ask for.
-    pub output: Bytes,
-}
-
-/// How an attempt ended.
-#[derive(Debug, Clone)]
-pub struct Outcome(settlement::Outcome);
-
-impl Outcome {
-    pub fn complete() -> Self {
-        Self::complete_with(Bytes::new())
-    }
-
-    /// The result, of at most 16 KiB, is shown on the run.
-    pub fn complete_with(result: impl Into<Bytes>) -> Self {
-        Self(settlement::Outcome::Complete(api::Complete { result: result.into(), reply: None }))
-    }
-
-    /// Completes the run, and answers a sender that waits because the trigger has `respond.wait`.
-    pub fn reply(reply: api::HttpReply) -> Self {
-        Self(settlement::Outcome::Complete(api::Complete { result: Bytes::new(), reply: Some(reply) }))
-    }
-
-    /// Tries again after the trigger's backoff, while attempts are left.
-    pub fn retry(error: impl ToString) -> Self {
-        Self(settlement::Outcome::Retry(api::Retry { error: error.to_string(), delay: None }))
-    }
-
-    pub fn retry_after(error: impl ToString, delay: Duration) -> Self {
-        Self(settlement::Outcome::Retry(api::Retry { error: error.to_string(), delay: delay.try_into().ok() }))
-    }
-
-    /// Fails the run for good.
-    pub fn fail(error: impl ToString) -> Self {
-        Self(settlement::Outcome::Fail(api::Fail { error: error.to_string() }))
-    }
-
-    /// Gives the run back, with no attempt spent.
-    pub fn release() -> Self {
-        Self(settlement::Outcome::Release(api::Release {}))
-    }
-}
 
 /// Subscribes to a queue, and reconnects, extends leases and settles them for its handler.
 pub struct Executor {
@@ -123,11 +79,12 @@ impl Executor {
 
     /// Works until `stop` resolves, or until the server refuses the subscription for good.
     ///
-    /// A handler is dropped when its run is cancelled or its lease is lost. One that panics has failed its attempt.
+    /// A handler returns an [`Outcome`], nothing to complete its run, or a `Result` whose error retries it.
+    /// It is dropped when its run is cancelled or its lease is lost. One that panics has failed its attempt.
     pub async fn run<H, F>(self, handler: H, stop: impl Future<Output = ()>) -> Result<(), Error>
     where
         H: Fn(Job) -> F + Send + Sync + 'static,
-        F: Future<Output = Outcome> + Send + 'static,
+        F: Future<Output: Into<Outcome>> + Send + 'static,
     {
         let (leases, keep_leases) = Leases::new(self.client.clone(), self.lease_duration);
         let (stopping, out_of_time) = (CancellationToken::new(), CancellationToken::new());
@@ -180,15 +137,15 @@ struct Worker<H> {
     leases: Leases,
 }
 
-impl<H: Fn(Job) -> F, F: Future<Output = Outcome>> Worker<H> {
-    async fn work(&self, Lease { token, run, output }: Lease, abandon: CancellationToken) {
-        let held = self.leases.hold(token, abandon.clone());
+impl<H: Fn(Job) -> F, F: Future<Output: Into<Outcome>>> Worker<H> {
+    async fn work(&self, lease: Lease, abandon: CancellationToken) {
+        let held = self.leases.hold(lease.token.clone(), abandon.clone());
         let attempt = async {
-            let run = run.unwrap_or_default();
-            match self.output(&run, output).await {
-                Ok(output) => (self.handler)(Job { run, output }).await,
-                Err(error) => Outcome::retry(format!("cannot read the run's output: {error}")),
-            }
+            let job = match Job::of_lease(&self.client, lease).await {
+                Ok(job) => job,
+                Err(error) => return Outcome::retry(format!("cannot read the run: {error}")),
+            };
+            (self.handler)(job).await.into()
         };
         let outcome = match abandon.run_until_cancelled(std::panic::AssertUnwindSafe(attempt).catch_unwind()).await {
             Some(Ok(outcome)) => outcome,
@@ -198,18 +155,6 @@ impl<H: Fn(Job) -> F, F: Future<Output = Outcome>> Worker<H> {
         if let Some(problem) = held.settle(outcome.0).await {
             // Left to expire, the run would be done again and again to the same end.
             held.settle(Outcome::fail(format!("the executor's outcome was refused: {problem}")).0).await;
-        }
-    }
-
-    async fn output(&self, run: &Run, inline: Option<Bytes>) -> Result<Bytes, Error> {
-        if let Some(output) = inline {
-            return Ok(output);
-        }
-        loop {
-            match self.client.read_run(&run.name, RunPart::Output).await {
-                Err(error) if error.is_transient() => tokio::time::sleep(RETRY_PAUSE).await,
-                result => return result,
-            }
         }
     }
 }

@@ -10,9 +10,8 @@ use tokio_stream::wrappers::UnboundedReceiverStream;
 use tokio_util::sync::CancellationToken;
 use tonic::{Status, Streaming};
 
-use super::RETRY_PAUSE;
 use crate::{
-    Client, Error,
+    Client, Error, RETRY_PAUSE,
     api::{Lease, SubscribeRequest, SubscribeResponse, Subscription, subscribe_response::Event},
 };
 

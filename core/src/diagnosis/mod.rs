@@ -62,6 +62,11 @@ pub fn retired_url() -> Diagnosis {
     Diagnosis::new("retired_url", "the request went to a URL that was rotated away: give its sender the current one")
 }
 
+/// A call that its callback's filter turned down.
+pub fn filtered(reason: &str) -> Diagnosis {
+    Diagnosis::new("filtered", reason)
+}
+
 /// `repeats` is how many events had an id that was seen before, and `is_whole` says that all of them did.
 pub fn duplicate(repeats: u32, is_whole: bool, run_id: Option<String>) -> Diagnosis {
     let first_run = run_id.as_deref().unwrap_or("an earlier item");
@@ -112,6 +117,7 @@ pub fn of_refusal(rules: &Rules, head: &Head, body: &[u8], refusal: &Refusal, no
                 None => format!("{} is not in `methods`: change the sender, or add it", shorten(request.method, 20)),
             }
         }
+        Refusal::AlreadyCalled | Refusal::Expired => refusal.message(),
         Refusal::NotPublished => "the trigger is a draft: publish it".into(),
         Refusal::AddressNotAllowed => {
             let proxy = ", or if it is your proxy, have the ingress trust it";

@@ -1,5 +1,6 @@
 //! The trigger file: YAML or JSON, with one trigger, a list, or several YAML documents.
 
+mod import;
 mod layout;
 mod mistakes;
 mod placeholder;
@@ -8,13 +9,16 @@ mod section;
 mod sender;
 mod shapes;
 
-use std::collections::HashSet;
+use std::{borrow::Cow, collections::HashSet};
 
 use hookrun_proto::v1::{SenderProfile, TriggerSpec};
 use serde::de::DeserializeOwned;
 
-pub use self::placeholder::expand_secret;
 pub(crate) use self::placeholder::is_placeholder;
+pub use self::{
+    import::{Imported, import},
+    placeholder::expand_secret,
+};
 use self::{layout::TriggerFile, mistakes::camel_case, sender::ProfileFile, shapes::List};
 use crate::{
     InvalidField,
@@ -44,12 +48,7 @@ pub enum FileError {
 
 /// Reads and checks every trigger of a file, with placeholders in secrets filled from `variable`.
 pub fn read(bytes: &[u8], variable: impl Fn(&str) -> Option<String>) -> Result<Vec<Definition>, FileError> {
-    let (text, encoding, malformed) = encoding_rs::UTF_8.decode(bytes);
-    if malformed {
-        let line = text.lines().take_while(|line| !line.contains(char::REPLACEMENT_CHARACTER)).count() + 1;
-        return Err(FileError::Encoding { encoding: encoding.name(), line });
-    }
-    let documents: Vec<List<TriggerFile>> = documents(&text)?;
+    let documents: Vec<List<TriggerFile>> = documents(&text_of(bytes)?)?;
     let mut definitions: Vec<Definition> = documents.into_iter().flat_map(|it| it.0).map(Into::into).collect();
 
     let mut names = HashSet::new();
@@ -66,6 +65,16 @@ pub fn read(bytes: &[u8], variable: impl Fn(&str) -> Option<String>) -> Result<V
 /// Reads the file of a preset.
 pub(crate) fn read_profile(text: &str) -> Result<SenderProfile, FileError> {
     documents::<ProfileFile>(text)?.pop().map(Into::into).ok_or(FileError::Empty)
+}
+
+/// A file as people save it: UTF-8, or what its byte order mark says.
+pub fn text_of(bytes: &[u8]) -> Result<Cow<'_, str>, FileError> {
+    let (text, encoding, malformed) = encoding_rs::UTF_8.decode(bytes);
+    if malformed {
+        let line = text.lines().take_while(|line| !line.contains(char::REPLACEMENT_CHARACTER)).count() + 1;
+        return Err(FileError::Encoding { encoding: encoding.name(), line });
+    }
+    Ok(text)
 }
 
 fn documents<T: DeserializeOwned>(text: &str) -> Result<Vec<T>, FileError> {

@@ -49,6 +49,10 @@ pub enum Refusal {
     StoreFull,
     /// The delivery was stored, and the run that its sender waited for failed or was cancelled.
     RunFailed,
+    /// The callback was called with another body.
+    AlreadyCalled,
+    /// The callback timed out, was cancelled, or has been removed.
+    Expired,
     /// Any doubt about the store.
     Unavailable,
 }
@@ -90,6 +94,8 @@ impl Refusal {
             Self::Timeout => (StatusCode::REQUEST_TIMEOUT, "timeout"),
             Self::RateLimited { .. } => (StatusCode::TOO_MANY_REQUESTS, "rate_limited"),
             Self::QueueFull | Self::OverShare => (StatusCode::SERVICE_UNAVAILABLE, "queue_full"),
+            Self::AlreadyCalled => (StatusCode::CONFLICT, "already_called"),
+            Self::Expired => (StatusCode::GONE, "expired"),
             Self::RunFailed => (StatusCode::INTERNAL_SERVER_ERROR, "run_failed"),
             Self::AwaitingSecret | Self::UrlUnknown | Self::Busy | Self::StoreFull | Self::Unavailable => {
                 (StatusCode::SERVICE_UNAVAILABLE, "unavailable")
@@ -121,6 +127,8 @@ impl Refusal {
             Self::RateLimited { .. } => "this trigger's rate limit has been reached; try again later".into(),
             Self::QueueFull | Self::OverShare => "this trigger's backlog is full; try again later".into(),
             Self::StoreFull => "the store is full; try again later".into(),
+            Self::AlreadyCalled => "this callback has been called already, with another body".into(),
+            Self::Expired => "this callback no longer waits for a call".into(),
             Self::RunFailed => "the delivery was stored, but its run failed".into(),
             Self::Unavailable => "the delivery could not be confirmed as stored; try again".into(),
         }

@@ -16,14 +16,8 @@ use crate::{
     rules::Rules,
 };
 
-/// What a verified POST of this JSON would store. Without `dispatch`, its runs are only recorded.
-pub fn test(
-    rules: &Rules,
-    mut headers: HeaderMap,
-    body: Bytes,
-    dispatch: bool,
-    now_ms: u64,
-) -> Result<Delivery, Refusal> {
+/// What a verified POST of this body would store. It is JSON unless `headers` say otherwise.
+pub fn unverified(rules: &Rules, mut headers: HeaderMap, body: Bytes, now_ms: u64) -> Result<Delivery, Refusal> {
     check_size(rules, body.len())?;
     headers.entry(header::CONTENT_TYPE).or_insert(HeaderValue::from_static("application/json"));
     let head = Head {
@@ -35,13 +29,18 @@ pub fn test(
     };
     let request = rules.confidential.stored_request(&head);
     let Runs { mut runs, skipped, .. } = of_request(rules, &Request::stored(&request, &body, rules.reading()), now_ms)?;
-    for run in &mut runs {
-        (run.dedupe_key, run.summary.is_test) = (None, true);
+    runs.iter_mut().for_each(|run| run.dedupe_key = None);
+    Ok(Delivery { request, body, dedupe_key: None, secret_serial: None, runs, skipped })
+}
+
+/// Without `dispatch`, its runs are only recorded.
+pub fn mark_as_test(delivery: &mut Delivery, dispatch: bool) {
+    for run in &mut delivery.runs {
+        run.summary.is_test = true;
         if !dispatch && run.standing == Standing::Queued {
             run.standing = Standing::Recorded;
         }
     }
-    Ok(Delivery { request, body, dedupe_key: None, secret_serial: None, runs, skipped })
 }
 
 /// One run with the payload that `original` had, under today's filter, order key, output, workflow and route key.

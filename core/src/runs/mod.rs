@@ -9,7 +9,7 @@ use std::cell::LazyCell;
 use bytes::Bytes;
 use hookrun_proto::v1::{ErrorAction, OutputFormat, ParseMode, TriggerSpec};
 
-pub use self::manual::{replay, test};
+pub use self::manual::{mark_as_test, replay, unverified};
 use self::{labels::DeliveryId, schema::Schema};
 use crate::{
     InvalidField,

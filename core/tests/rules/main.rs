@@ -7,6 +7,7 @@ mod diagnoses;
 mod expressions;
 mod file;
 mod generated;
+mod import;
 mod ingress;
 mod outputs;
 mod presets;

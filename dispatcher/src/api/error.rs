@@ -3,7 +3,7 @@
 use std::{collections::HashMap, time::Duration};
 
 use hookrun_core::{InvalidField, keyword::Keyword, signing::CannotSign};
-use hookrun_proto::v1::RunState;
+use hookrun_proto::v1::{CallbackState, RunState};
 use hookrun_service::logging::ThrottledLog;
 use tonic::{Code, Status};
 use tonic_types::{ErrorDetails, StatusExt};
@@ -32,7 +32,7 @@ pub enum ApiError {
     Contended,
     #[error("a draft {0}; publish it first")]
     InDraft(&'static str),
-    #[error("another trigger has the path `{0}`")]
+    #[error("another trigger or a waiting callback has the path `{0}`")]
     PathTaken(String),
     #[error("a fixed path cannot be rotated; change or remove `path`")]
     RotatingPath,
@@ -44,12 +44,26 @@ pub enum ApiError {
     CannotSign(#[from] CannotSign),
     #[error("the dispatcher got no answer from the ingress at {public_url}: {cause}")]
     IngressUnreachable { public_url: String, cause: String },
-    #[error("Redis has no room for new runs; let executors drain the backlog, or discard runs")]
+    #[error("Redis has no room for this; let executors drain the backlog, or discard runs")]
     StoreFull,
     #[error("the trigger has {0} unfinished or failed runs; use force to delete them with it")]
     TriggerHasRuns(u64),
     #[error("the run is {}, so it cannot be {done}", .state.keyword())]
     WrongRunState { state: RunState, done: &'static str },
+    #[error("there is no such callback; it may have been removed with its run")]
+    NoCallback,
+    #[error("the callback has had no such call")]
+    NoCall,
+    #[error("the callback has ended already: it is {}", .0.keyword())]
+    CallbackEnded(CallbackState),
+    #[error("the callback has been called already, with another body")]
+    CalledDifferently,
+    #[error("the lease is over, so its run cannot be given a callback")]
+    LeaseIsOver,
+    #[error("a run can have at most 100 callbacks with different names")]
+    TooManyCallbacks,
+    #[error("the run is a callback's outcome, which only a retry can repeat")]
+    OutcomeOfCallback,
     #[error("this server is shutting down; try again")]
     Stopping,
     #[error("the run's output cannot be made: {0}")]
@@ -92,6 +106,13 @@ impl ApiError {
             Self::TriggerHasRuns(_) => (Code::FailedPrecondition, "TRIGGER_HAS_RUNS"),
             Self::WrongRunState { .. } => (Code::FailedPrecondition, "WRONG_RUN_STATE"),
             Self::Unreadable(_) | Self::Store(hookrun_store::Error::Damaged(_)) => (Code::DataLoss, "DAMAGED_RECORD"),
+            Self::NoCallback => (Code::NotFound, "CALLBACK_NOT_FOUND"),
+            Self::NoCall => (Code::NotFound, "CALL_NOT_FOUND"),
+            Self::CallbackEnded(_) => (Code::FailedPrecondition, "CALLBACK_ENDED"),
+            Self::CalledDifferently => (Code::FailedPrecondition, "ALREADY_CALLED"),
+            Self::LeaseIsOver => (Code::FailedPrecondition, "LEASE_OVER"),
+            Self::TooManyCallbacks => (Code::FailedPrecondition, "TOO_MANY_CALLBACKS"),
+            Self::OutcomeOfCallback => (Code::FailedPrecondition, "OUTCOME_OF_CALLBACK"),
             Self::Stopping => (Code::Unavailable, "SHUTTING_DOWN"),
             Self::Store(_) => (Code::Unavailable, "STORE_UNAVAILABLE"),
         }

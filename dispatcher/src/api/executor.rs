@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use hookrun_core::{
     InvalidField,
+    callback::check_state,
     flow::LEASE_TERMS,
     names::queue_or_default,
     reply,
@@ -79,6 +80,11 @@ impl Api {
                 LeaseResult { expire_time: timestamp(expires_ms), ..result(LeaseStatus::Ok) }
             }
             Ok(Some(LeaseOutcome::Cancelled)) => result(LeaseStatus::Cancelled),
+            Ok(Some(LeaseOutcome::Suspended)) => result(LeaseStatus::Suspended),
+            Ok(Some(LeaseOutcome::NothingToWaitFor)) => LeaseResult {
+                message: "suspend: the run has no callback that waits or has news; create one first".into(),
+                ..result(LeaseStatus::Invalid)
+            },
             Ok(Some(LeaseOutcome::Stale) | None) => result(LeaseStatus::Stale),
             Err(invalid) => LeaseResult { message: invalid.to_string(), ..result(LeaseStatus::Invalid) },
         });
@@ -86,7 +92,7 @@ impl Api {
     }
 }
 
-fn lease_token(text: &str) -> Result<LeaseToken, InvalidField> {
+pub(super) fn lease_token(text: &str) -> Result<LeaseToken, InvalidField> {
     LeaseToken::parse(text).ok_or_else(|| InvalidField::new("token", "is not a lease's token"))
 }
 
@@ -106,6 +112,10 @@ fn action(outcome: Option<Outcome>) -> Result<LeaseAction, InvalidField> {
             LeaseAction::Retry { error, delay: duration_within("retry.delay", delay, Duration::ZERO..=days(30))? }
         }
         Outcome::Fail(Fail { error }) => LeaseAction::Fail { error },
+        Outcome::Suspend(Suspend { state }) => {
+            check_state("suspend.state", &state)?;
+            LeaseAction::Suspend { state }
+        }
         Outcome::Release(Release {}) => LeaseAction::Release,
     })
 }

@@ -2,7 +2,7 @@
 
 use hookrun_core::{InvalidField, keyword::Keyword, time::rfc3339};
 use hookrun_proto::v1::{FindRequest, Finding, Run, RunState};
-use hookrun_store::{RunId, Started, Trace, TriggerId};
+use hookrun_store::{CallbackId, RunId, Started, Trace, TriggerId};
 
 use super::{Api, ApiError};
 use crate::run_view::to_api;
@@ -17,9 +17,10 @@ impl Api {
         }
         let namespace = self.parent(&request.parent).await?;
         let trigger = self.trigger_in("trigger", namespace, &request.trigger).await?;
-        let mut findings = match RunId::parse(&request.id) {
-            Some(id) => self.of_run(id, namespace).await?.into_iter().collect(),
-            None => self.of_request(&request.id, namespace).await?,
+        let mut findings = match (RunId::parse(&request.id), CallbackId::parse(&request.id)) {
+            (Some(id), _) => self.of_run(id, namespace).await?.into_iter().collect(),
+            (_, Some(id)) => self.of_callback(id, namespace, "It is").await?.into_iter().collect(),
+            _ => self.of_request(&request.id, namespace).await?,
         };
         // One Hookrun can feed another, so a delivery id can look like either.
         for started in self.store().find_delivery(&request.id, trigger).await? {
@@ -49,6 +50,7 @@ impl Api {
             None => Vec::new(),
             Some(Trace::Started(started)) => of_delivery(started, namespace, false, or_discarded),
             Some(Trace::Repeated(started)) => of_delivery(started, namespace, true, or_discarded),
+            Some(Trace::Callback(id)) => self.of_callback(id, namespace, "It went to").await?.into_iter().collect(),
             Some(Trace::NoTrigger) => {
                 let summary = "It reached no trigger: its URL was unknown or deleted, or Redis could not be asked.";
                 vec![Finding { summary: summary.into(), ..Finding::default() }]
@@ -66,6 +68,23 @@ impl Api {
                 vec![Finding { trigger, summary, activity, ..Finding::default() }]
             }
         })
+    }
+
+    async fn of_callback(
+        &self,
+        id: CallbackId,
+        namespace: Option<&str>,
+        subject: &str,
+    ) -> Result<Option<Finding>, ApiError> {
+        let Some(trigger) = self.name_in(id.trigger(), namespace).await? else { return Ok(None) };
+        let callback = self.store().get_callback(id).await?.map(|stored| stored.callback);
+        let fate = callback.as_ref().map_or("no longer kept".into(), |callback| callback.state.keyword());
+        Ok(Some(Finding {
+            trigger,
+            summary: format!("{subject} the callback {id}, which is {fate}."),
+            run_id: callback.and_then(|callback| callback.run).map(|run| run.to_string()).unwrap_or_default(),
+            ..Finding::default()
+        }))
     }
 
     async fn name_in(&self, id: TriggerId, namespace: Option<&str>) -> Result<Option<String>, ApiError> {

@@ -1,5 +1,6 @@
 //! The gRPC services.
 
+mod callbacks;
 mod error;
 mod executor;
 mod find;
@@ -15,12 +16,16 @@ mod watch;
 
 use std::sync::Arc;
 
+use bytes::Bytes;
+use futures_util::{StreamExt, stream::BoxStream};
 use hookrun_core::{
     InvalidField,
     names::{TriggerName, parse_parent},
-    units::MIB,
+    units::{KIB, MIB},
 };
+use hookrun_proto::v1::HttpHeader;
 use hookrun_store::{Store, StoredTrigger, TriggerFigures};
+use http::{HeaderMap, HeaderName, HeaderValue};
 use tonic::{Request, Response, Status};
 
 pub use self::error::ApiError;
@@ -30,11 +35,15 @@ const DEFAULT_PAGE_SIZE: usize = 50;
 const MAX_PAGE_SIZE: usize = 200;
 /// Keeps a page under the 4 MiB that clients accept.
 const FULL_PAGE_BYTES: usize = 3 * MIB;
+const CHUNK_BYTES: usize = MIB;
+const MAX_HEADERS: usize = 100;
+const MAX_HEADER_BYTES: usize = 64 * KIB;
 /// For what must be done again if its trigger changed meanwhile. Each lost race is one that another call won, so
 /// this many are lost only under a storm of changes.
 const MAX_TRIES: usize = 64;
 
 type Reply<T> = Result<Response<T>, Status>;
+type Chunks<T> = BoxStream<'static, Result<T, Status>>;
 
 #[derive(Clone)]
 pub struct Api(pub(crate) Arc<Dispatcher>);
@@ -57,6 +66,15 @@ impl Api {
         };
         self.store().find_api_key(key.trim()).await.map_err(ApiError::from)?.ok_or(ApiError::UnknownApiKey)?;
         Ok(Response::new(method(message).await?))
+    }
+
+    fn in_chunks<T: 'static>(&self, bytes: Bytes, message: fn(Bytes) -> T) -> Chunks<T> {
+        let in_flight = self.0.in_flight.token();
+        let chunks = (0..bytes.len()).step_by(CHUNK_BYTES).map(move |start| {
+            let _until_sent = &in_flight;
+            Ok(message(bytes.slice(start..bytes.len().min(start + CHUNK_BYTES))))
+        });
+        futures_util::stream::iter(chunks).boxed()
     }
 
     /// The namespace that a `parent` field names, which must exist. `None` is every namespace.
@@ -97,4 +115,20 @@ fn page_size(requested: i32) -> Result<usize, InvalidField> {
 fn page_start<T>(token: &str, parse: impl Fn(&str) -> Option<T>) -> Result<Option<T>, InvalidField> {
     let start = || parse(token).ok_or_else(|| InvalidField::new("page_token", "is not one that this method returned"));
     (!token.is_empty()).then(start).transpose()
+}
+
+fn header_map(headers: &[HttpHeader]) -> Result<HeaderMap, InvalidField> {
+    let invalid = |problem: &str| InvalidField::new("headers", problem);
+    let bytes: usize = headers.iter().map(|header| header.name.len() + header.value.len()).sum();
+    if headers.len() > MAX_HEADERS || bytes > MAX_HEADER_BYTES {
+        return Err(invalid("at most 100 are allowed, of 64KiB in all"));
+    }
+    let parse = |header: &HttpHeader| {
+        Some((header.name.parse::<HeaderName>().ok()?, HeaderValue::from_bytes(&header.value).ok()?))
+    };
+    headers
+        .iter()
+        .map(parse)
+        .collect::<Option<_>>()
+        .ok_or_else(|| invalid("one has a name or a value that HTTP does not allow"))
 }

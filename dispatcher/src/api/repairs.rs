@@ -121,6 +121,9 @@ impl Api {
         if state.is_some_and(|state| state != original.state) {
             return Err(ApiError::WrongRunState { state: original.state, done: "replayed" });
         }
+        if original.summary().of_callback {
+            return Err(ApiError::OutcomeOfCallback);
+        }
         let (content, revision) = (content(self.store(), &original, Wanted::Payload).await?, stored.revision);
         let append = off_thread(move || {
             let delivery = runs::replay(&rules, &id.to_string(), original.summary(), content, now_ms())?;

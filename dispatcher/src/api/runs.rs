@@ -1,26 +1,22 @@
 //! `RunService`.
 
-use futures_util::{StreamExt, stream::BoxStream};
 use hookrun_core::{
     InvalidField,
-    names::{TriggerName, check_name, parse_run_name},
+    names::{TriggerName, check_name, parse_resource},
     rules::known_value,
     time::unix_ms,
-    units::MIB,
 };
 use hookrun_proto::v1::{run_service_server::RunService, *};
 use hookrun_store::{RunId, RunQuery, StoredRun, TriggerId, Wanted};
 use tokio_stream::wrappers::ReceiverStream;
 use tonic::{Request, Status};
 
-use super::{Api, ApiError, Reply, page_size, page_start};
-use crate::run_view::{content, describe, output, to_api};
-
-const CHUNK_BYTES: usize = MIB;
+use super::{Api, ApiError, Chunks, Reply, page_size, page_start};
+use crate::run_view::{content, describe, render, to_api};
 
 #[tonic::async_trait]
 impl RunService for Api {
-    type ReadRunStream = BoxStream<'static, Result<ReadRunResponse, Status>>;
+    type ReadRunStream = Chunks<ReadRunResponse>;
     type WatchRunsStream = ReceiverStream<Result<WatchRunsResponse, Status>>;
 
     async fn get_run(&self, request: Request<GetRunRequest>) -> Reply<Run> {
@@ -51,18 +47,19 @@ impl RunService for Api {
     async fn read_run(&self, request: Request<ReadRunRequest>) -> Reply<Self::ReadRunStream> {
         self.call(request, async |request| {
             let run = self.named_run(&request.name).await?;
-            let bytes = match known_value("part", request.part)? {
-                RunPart::Body => content(self.store(), &run, Wanted::Body).await?.body,
-                RunPart::Output | RunPart::Unspecified => {
-                    output(&run, &content(self.store(), &run, Wanted::Payload).await?).await?
-                }
+            let format = match known_value("part", request.part)? {
+                RunPart::Body => None,
+                RunPart::Output | RunPart::Unspecified => Some(run.summary().output()),
+                RunPart::Payload => Some(OutputFormat::Payload),
+                RunPart::Merged => Some(OutputFormat::Merged),
             };
-            let in_flight = self.0.in_flight.token();
-            let chunks = (0..bytes.len()).step_by(CHUNK_BYTES).map(move |start| {
-                let _until_sent = &in_flight;
-                Ok(ReadRunResponse { chunk: bytes.slice(start..bytes.len().min(start + CHUNK_BYTES)) })
-            });
-            Ok(futures_util::stream::iter(chunks).boxed())
+            let bytes = match format {
+                Some(format) => {
+                    render(run.summary(), &content(self.store(), &run, Wanted::Payload).await?, format).await?
+                }
+                None => content(self.store(), &run, Wanted::Body).await?.body,
+            };
+            Ok(self.in_chunks(bytes, |chunk| ReadRunResponse { chunk }))
         })
         .await
     }
@@ -125,8 +122,12 @@ impl Api {
             return Ok(None);
         }
         let namespace = namespace.ok_or_else(|| InvalidField::new(field, "needs a parent that names one namespace"))?;
+        let full_name = TriggerName::new(namespace, name);
+        if let Some(holder) = self.store().holder_id(&full_name) {
+            return Ok(Some(holder));
+        }
         check_name(field, name)?;
-        let id = self.store().trigger_id(&TriggerName::new(namespace, name)).await?;
+        let id = self.store().trigger_id(&full_name).await?;
         id.map(Some).ok_or_else(|| ApiError::NoTrigger(name.into()))
     }
 
@@ -141,7 +142,7 @@ impl Api {
 }
 
 fn parse_name(name: &str) -> Result<(Option<&str>, RunId), InvalidField> {
-    let (namespace, id) = parse_run_name("name", name)?;
+    let (namespace, id) = parse_resource("name", "runs", name)?;
     Ok((namespace, parse_id("name", id)?))
 }
 

@@ -2,19 +2,18 @@
 
 use bytes::Bytes;
 use hookrun_core::{InvalidField, diagnosis, names::TriggerName, rules::Rules, runs};
-use hookrun_proto::v1::{HttpHeader, Run, TestTriggerRequest, TestTriggerResponse};
+use hookrun_proto::v1::{Run, TestTriggerRequest, TestTriggerResponse};
 use hookrun_service::now_ms;
 use hookrun_store::{Append, Appended, Nonce, Origin, StoredRun};
-use http::{HeaderMap, HeaderName, HeaderValue};
 
-use super::{Api, ApiError, MAX_TRIES, off_thread};
+use super::{Api, ApiError, MAX_TRIES, header_map, off_thread};
 use crate::run_view::to_api;
-
-const MAX_HEADERS: usize = 100;
-const MAX_HEADER_BYTES: usize = 64 * 1024;
 
 impl Api {
     pub(super) async fn rerun(&self, run: StoredRun) -> Result<Run, ApiError> {
+        if run.summary().of_callback {
+            return Err(ApiError::OutcomeOfCallback);
+        }
         let request = TestTriggerRequest { name: run.trigger.to_string(), dispatch: true, ..Default::default() };
         let TestTriggerResponse { runs, notes, .. } = self.test(request).await?;
         runs.into_iter().next().ok_or_else(|| ApiError::SampleStartsNothing(notes.join("; ")))
@@ -30,8 +29,9 @@ impl Api {
             let (id, headers) = (stored.id, headers.clone());
             let prepared = off_thread(move || {
                 let rules = Rules::compile(&stored.trigger)?;
-                let delivery = runs::test(&rules, headers, payload, request.dispatch, now_ms())
+                let mut delivery = runs::unverified(&rules, headers, payload, now_ms())
                     .map_err(|refusal| InvalidField::new(field, refusal.message()))?;
+                runs::mark_as_test(&mut delivery, request.dispatch);
                 let notes = diagnosis::of_delivery(&rules, &delivery).into_iter().map(|it| it.message).collect();
                 Ok::<_, InvalidField>((
                     Append::new(id, stored.revision, Origin::Test, Nonce::random(), delivery),
@@ -53,20 +53,4 @@ impl Api {
         }
         Err(ApiError::Contended)
     }
-}
-
-fn header_map(headers: &[HttpHeader]) -> Result<HeaderMap, InvalidField> {
-    let invalid = |problem: &str| InvalidField::new("headers", problem);
-    let bytes: usize = headers.iter().map(|header| header.name.len() + header.value.len()).sum();
-    if headers.len() > MAX_HEADERS || bytes > MAX_HEADER_BYTES {
-        return Err(invalid("at most 100 are allowed, of 64KiB in all"));
-    }
-    let parse = |header: &HttpHeader| {
-        Some((header.name.parse::<HeaderName>().ok()?, HeaderValue::from_bytes(&header.value).ok()?))
-    };
-    headers
-        .iter()
-        .map(parse)
-        .collect::<Option<_>>()
-        .ok_or_else(|| invalid("one has a name or a value that HTTP does not allow"))
 }

@@ -9,11 +9,7 @@ use super::{Api, trigger_changes::Changed};
 impl Api {
     /// `None` in draft.
     pub(super) fn url_of(&self, trigger: &trigger::Trigger) -> Option<String> {
-        let public_url = &self.0.settings.public_url;
-        (trigger.spec.state() != TriggerState::Draft).then(|| match trigger.spec.path.as_str() {
-            "" => format!("{public_url}/hooks/{}", trigger.urls[0].value),
-            path => format!("{public_url}{path}"),
-        })
+        (trigger.spec.state() != TriggerState::Draft).then(|| self.0.url("hooks", trigger))
     }
 
     pub(super) fn to_api(&self, Changed { stored, trigger, figures }: Changed) -> Trigger {

@@ -2,7 +2,7 @@
 
 use std::{convert::Infallible, sync::Arc};
 
-use hookrun_core::{InvalidField, names::check_name, time::timestamp, units::MIB};
+use hookrun_core::{InvalidField, time::timestamp, units::MIB};
 use hookrun_proto::v1::{RunEvent, WatchRunsRequest, WatchRunsResponse};
 use hookrun_store::{Cursor, EventFilter, RunChange};
 use prost::Message;
@@ -42,7 +42,6 @@ impl Api {
             trigger: if_set(request.trigger),
             tag: if_set(request.tag),
         };
-        filter.trigger.iter().try_for_each(|name| check_name("trigger", name))?;
 
         let (responses, receiver) = mpsc::channel(1);
         tokio::spawn(Watch { dispatcher: self.0.clone(), filter, responses }.run(cursor));

@@ -2,9 +2,9 @@
 -- `ended:state:time:position` for those that retention removes. All scores are 0, so it sorts by text.
 -- A 'blocked' run waits for an earlier one with its order key. Users see it as queued.
 local RETAINED_STATES = { 'succeeded', 'cancelled', 'filtered' }
-local KEPT_STATES = { 'queued', 'blocked', 'running', 'retrying', 'failed' }
+local KEPT_STATES = { 'queued', 'blocked', 'running', 'retrying', 'suspended', 'failed' }
 local IS_RETAINED = { succeeded = true, cancelled = true, filtered = true }
-local IS_UNFINISHED = { queued = true, blocked = true, running = true, retrying = true }
+local IS_UNFINISHED = { queued = true, blocked = true, running = true, retrying = true, suspended = true }
 
 local function shown_state(state)
   return state == 'blocked' and 'queued' or state

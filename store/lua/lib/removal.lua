@@ -10,6 +10,10 @@ local function remove_run(trigger, run)
     drop_part(trigger, run.position, number)
   end
   if run.state == 'succeeded' then drop_part(trigger, run.position, 'result') end
+  if run.has_callbacks then
+    for _, callback in ipairs(callbacks_of(run)) do remove_callback(trigger, callback) end
+    for _, name in ipairs({ 'callbacks', 'state' }) do drop_part(trigger, run.position, name) end
+  end
   if run.shared == 0 then
     if run.state == 'succeeded' then drop_part(trigger, run.position, 'reply') end
   else

@@ -26,18 +26,22 @@ local function load_entry(position)
 end
 
 -- Returns nil for a run that has never changed, and for one that is gone.
+--   resumes         its leases carry its state and callbacks
+--   just_suspended  its last lease suspended it, so the next goes on with the same attempt
 local function load_progress(position)
   local packed = redis.call('HGET', keys.progress, digits(position))
   if not packed then return nil end
   local run = { position = position, indexed = true }
   run.state, run.attempt, run.errors, run.token, run.term_ms, run.started_ms, run.changed_ms, run.due_ms,
-    run.size, run.shared, run.tag, run.dedupe_key, run.order_key = cmsgpack.unpack(packed)
+    run.size, run.shared, run.tag, run.dedupe_key, run.order_key,
+    run.has_callbacks, run.resumes, run.just_suspended = cmsgpack.unpack(packed)
   return run
 end
 
 local function pack_progress(run)
   return cmsgpack.pack(run.state, run.attempt, run.errors, run.token, run.term_ms, run.started_ms, run.changed_ms,
-    run.due_ms, run.size, run.shared, run.tag, run.dedupe_key, run.order_key)
+    run.due_ms, run.size, run.shared, run.tag, run.dedupe_key, run.order_key,
+    run.has_callbacks, run.resumes, run.just_suspended)
 end
 
 -- The progress of a run that has no record of it yet. It copies all that later changes need from the entry,
@@ -47,6 +51,7 @@ local function untouched(entry)
     position = entry.position, indexed = false, state = 'queued', attempt = 0, errors = 0, token = '', term_ms = 0,
     started_ms = 0, changed_ms = 0, due_ms = 0, size = #entry.record, shared = entry.shared,
     tag = string.sub(entry.nonce, 1, TAG_BYTES), dedupe_key = entry.dedupe_key, order_key = entry.order_key,
+    has_callbacks = false, resumes = false, just_suspended = false,
   }
 end
 
@@ -61,13 +66,13 @@ local function find_run(position, tag)
 end
 
 -- What `Store::run_from_row` reads, with the latest `error_count` errors.
-local function row(run, entry, error_count)
+local function row(run, entry, error_count, callback_rows)
   local errors = {}
   for number = math.max(run.errors - error_count, 0) + 1, run.errors do
     errors[#errors + 1] = get_part(run.position, number) or nil
   end
   return {
     run.position, entry.nonce, entry.shared, entry.record,
-    shown_state(run.state), run.attempt, run.changed_ms, run.due_ms, errors,
+    shown_state(run.state), run.attempt, run.changed_ms, run.due_ms, errors, callback_rows or {},
   }
 end

@@ -1,4 +1,5 @@
 -- Changes a run's state. It adds the run to its new places before it takes it from the old ones.
+--@include callback
 --@include index
 --@include run
 --@include sizes
@@ -83,6 +84,12 @@ function transition(trigger, run, state, due_ms)
   if state == 'queued' or old_state == 'running' and trigger.max_concurrent > 0 then join_turns(trigger) end
   if IS_UNFINISHED[old_state] and not IS_UNFINISHED[state] then
     close_run(trigger, run, state == 'failed' or state == 'cancelled')
+  end
+  -- A failed run's callbacks go on waiting, since it can be retried.
+  if IS_RETAINED[state] then
+    for _, callback in ipairs(callbacks_of(run)) do
+      if callback.state == 'waiting' then close_callback(trigger, callback, 'cancelled') end
+    end
   end
   if IS_RETAINED[state] and not trigger.sweep_is_set then
     sweep_by(trigger, now_ms)

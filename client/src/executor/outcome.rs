@@ -1,0 +1,66 @@
+//! How an attempt ends.
+
+use std::{fmt::Display, time::Duration};
+
+use bytes::Bytes;
+
+use crate::api::{self, settlement};
+
+/// How an attempt ended.
+#[derive(Debug, Clone)]
+pub struct Outcome(pub(super) settlement::Outcome);
+
+impl Outcome {
+    pub fn complete() -> Self {
+        Self::complete_with(Bytes::new())
+    }
+
+    /// The result, of at most 16 KiB, is shown on the run.
+    pub fn complete_with(result: impl Into<Bytes>) -> Self {
+        Self(settlement::Outcome::Complete(api::Complete { result: result.into(), reply: None }))
+    }
+
+    /// Completes the run, and answers a sender that waits because the trigger has `respond.wait`.
+    pub fn reply(reply: api::HttpReply) -> Self {
+        Self(settlement::Outcome::Complete(api::Complete { result: Bytes::new(), reply: Some(reply) }))
+    }
+
+    /// Tries again after the trigger's backoff, while attempts are left.
+    pub fn retry(error: impl ToString) -> Self {
+        Self(settlement::Outcome::Retry(api::Retry { error: error.to_string(), delay: None }))
+    }
+
+    pub fn retry_after(error: impl ToString, delay: Duration) -> Self {
+        Self(settlement::Outcome::Retry(api::Retry { error: error.to_string(), delay: delay.try_into().ok() }))
+    }
+
+    /// Fails the run for good.
+    pub fn fail(error: impl ToString) -> Self {
+        Self(settlement::Outcome::Fail(api::Fail { error: error.to_string() }))
+    }
+
+    /// Waits for the run's callbacks, without holding a slot. The state, of at most 256 KiB, comes back in
+    /// [`Job::resume`](super::Job::resume).
+    pub fn suspend(state: impl Into<Bytes>) -> Self {
+        Self(settlement::Outcome::Suspend(api::Suspend { state: state.into() }))
+    }
+
+    /// Gives the run back, with no attempt spent.
+    pub fn release() -> Self {
+        Self(settlement::Outcome::Release(api::Release {}))
+    }
+}
+
+/// A handler that returns nothing has completed its run.
+impl From<()> for Outcome {
+    fn from((): ()) -> Self {
+        Self::complete()
+    }
+}
+
+/// An error retries the run, so a handler can use `?`.
+impl<T: Into<Outcome>, E: Display> From<Result<T, E>> for Outcome {
+    fn from(result: Result<T, E>) -> Self {
+        result.map_or_else(|error| Self::retry(format!("{error:#}")), Into::into)
+    }
+}

@@ -1,0 +1,5 @@
+create table leads (
+  lead_id text primary key,
+  email text not null,
+  source text not null
+);

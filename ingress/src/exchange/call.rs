@@ -1,0 +1,50 @@
+//! A request to a callback.
+
+use std::sync::Arc;
+
+use hookrun_core::{
+    admission::Verdict,
+    callback,
+    delivery::Delivery,
+    diagnosis,
+    reply::{Refusal, Reply},
+};
+use hookrun_store::{Call, Called, RequestPlace, Ticket};
+
+use super::{Exchange, Judged};
+use crate::storage::{Target, Unavailable};
+
+enum Admitted {
+    Call(Call),
+    Filtered(String),
+}
+
+impl Exchange<'_> {
+    pub(super) async fn call(
+        &mut self,
+        target: &Arc<Target>,
+        ticket: Ticket,
+        name: String,
+    ) -> Result<Reply, Unavailable> {
+        self.place = RequestPlace::Callback(ticket.id);
+        let nonce = self.nonce;
+        let prepare = move |_: &Target, delivery: Delivery| {
+            let filtered = callback::filter_reason(&delivery)?.map(Admitted::Filtered);
+            Ok(filtered.unwrap_or_else(|| Admitted::Call(Call::new(ticket, &name, nonce, delivery))))
+        };
+        let verdict = match self.judge(target, prepare).await? {
+            Judged::Accepted(Admitted::Filtered(reason), reply) => {
+                self.note(target, "filtered", 1, vec![diagnosis::filtered(&reason)]).await;
+                return Ok(reply);
+            }
+            Judged::Accepted(Admitted::Call(call), reply) => match self.in_time(self.ingress.storage.call(call)).await?
+            {
+                Called::Yes => return Ok(reply),
+                Called::WithAnotherBody => Verdict::Refuse(Refusal::AlreadyCalled),
+                Called::TooLate => Verdict::Refuse(Refusal::Expired),
+            },
+            Judged::Other(verdict) => verdict,
+        };
+        Ok(self.conclude(target, verdict).await)
+    }
+}

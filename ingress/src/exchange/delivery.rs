@@ -1,0 +1,123 @@
+//! A request to a trigger.
+
+use std::sync::Arc;
+
+use hookrun_core::{
+    admission::{self, Head, Verdict},
+    delivery::Delivery,
+    diagnosis::{self, Diagnosis},
+    reply::{Refusal, Reply},
+    rules::Rules,
+};
+use hookrun_service::now_ms;
+use hookrun_store::{Append, Appended, Ending, Origin, Repeats, RequestPlace};
+use tokio::time::timeout;
+
+use super::{Exchange, Judged};
+use crate::storage::{Target, TriggerUrl, Unavailable};
+
+struct Accepted {
+    append: Append,
+    /// What it leaves out, and how many items that is.
+    dropped: (Vec<Diagnosis>, u32),
+}
+
+/// `None` if the trigger has changed, so that the request must be judged again.
+type Served = Result<Option<Reply>, Unavailable>;
+
+impl Exchange<'_> {
+    pub(super) async fn deliver(&mut self, target: &Arc<Target>, trigger: &TriggerUrl) -> Served {
+        self.place = RequestPlace::NoRun(target.id);
+        let Some(url) = trigger.url.as_ref().filter(|url| url.works_at(now_ms())) else {
+            return self.serve_retired(target, trigger).await;
+        };
+        match self.serve(target, trigger, url.serial).await {
+            Ok(Some(reply)) => Ok(Some(self.after_waiting(&target.rules).await.unwrap_or(reply))),
+            Ok(None) => Ok(None),
+            Err(Unavailable) => Ok(Some(admission::refusal_reply(&target.rules, &self.head, &Refusal::Unavailable))),
+        }
+    }
+
+    async fn serve_retired(&mut self, target: &Target, trigger: &TriggerUrl) -> Served {
+        if !self.in_time(self.ingress.storage.is_current(target.id, trigger.revision)).await? {
+            return Ok(None);
+        }
+        self.note(target, "retired_url", 1, vec![diagnosis::retired_url()]).await;
+        Ok(Some(admission::answer_unknown(&self.head)))
+    }
+
+    async fn serve(
+        &mut self,
+        target: &Arc<Target>,
+        &TriggerUrl { revision, .. }: &TriggerUrl,
+        url_serial: u32,
+    ) -> Served {
+        let (storage, nonce) = (&self.ingress.storage, self.nonce);
+        let prepare = move |target: &Target, delivery: Delivery| {
+            Ok(Box::new(Accepted {
+                dropped: (diagnosis::of_delivery(&target.rules, &delivery), delivery.skipped.count),
+                append: Append::new(target.id, revision, Origin::Sender { url_serial }, nonce, delivery),
+            }))
+        };
+        let verdict = match self.judge(target, prepare).await? {
+            Judged::Accepted(accepted, reply) => return self.store(target, *accepted, reply).await,
+            Judged::Other(Verdict::Offer(offered, reply)) => {
+                match self.in_time(storage.hold_offer(target, revision, &offered, self.head.client)).await? {
+                    Some(true) => Verdict::Offer(offered, reply),
+                    Some(false) => Verdict::Refuse(Refusal::AwaitingSecret),
+                    None => return Ok(None),
+                }
+            }
+            Judged::Other(verdict) if self.in_time(storage.is_current(target.id, revision)).await? => verdict,
+            Judged::Other(_) => return Ok(None),
+        };
+        Ok(Some(self.conclude(target, verdict).await))
+    }
+
+    async fn store(&mut self, target: &Arc<Target>, Accepted { append, dropped }: Accepted, reply: Reply) -> Served {
+        match self.in_time(self.ingress.storage.append(target, append)).await? {
+            Appended::Stored { first, repeats, .. } => {
+                self.place = first.map_or(self.place, RequestPlace::Started);
+                let (diagnoses, skipped) = dropped;
+                if let Some(Diagnosis { kind, .. }) = diagnoses.first() {
+                    self.note(target, kind, skipped.max(1), diagnoses).await;
+                }
+                if repeats.count > 0 {
+                    self.note_repeats(target, repeats, false).await;
+                }
+            }
+            Appended::Duplicate(repeats) => {
+                self.place = repeats.run.map_or(self.place, RequestPlace::Repeated);
+                self.note_repeats(target, repeats, true).await;
+            }
+            Appended::Refused(refusal) => return Ok(Some(self.conclude(target, Verdict::Refuse(refusal)).await)),
+            Appended::Stale | Appended::OriginalGone => return Ok(None),
+        }
+        Ok(Some(reply))
+    }
+
+    async fn note_repeats(&mut self, target: &Target, Repeats { count, run }: Repeats, is_whole: bool) {
+        let diagnosis = diagnosis::duplicate(count, is_whole, run.map(|run| run.to_string()));
+        self.note(target, diagnosis.kind, if is_whole { 1 } else { count }, vec![diagnosis]).await;
+    }
+
+    /// The reply that `respond.wait` leads to, if the trigger has it and the runs end in time.
+    async fn after_waiting(&mut self, rules: &Rules) -> Option<Reply> {
+        let (RequestPlace::Started(run) | RequestPlace::Repeated(run), Some(wait)) = (self.place, rules.wait) else {
+            return None;
+        };
+        self.free_body();
+        let ending = self.ingress.stop.run_until_cancelled(timeout(wait, self.ingress.endings.of(run))).await?.ok()?;
+        reply_to_ending(rules, &self.head, ending)
+    }
+}
+
+fn reply_to_ending(rules: &Rules, head: &Head, ending: Ending) -> Option<Reply> {
+    match ending {
+        Ending::Succeeded(given) => {
+            Some(admission::success_reply(rules, head, given.and_then(|given| Reply::of_executor(&given).ok())))
+        }
+        Ending::Failed => Some(admission::refusal_reply(rules, head, &Refusal::RunFailed)),
+        Ending::Unknown => None,
+    }
+}

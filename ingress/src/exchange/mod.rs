@@ -1,0 +1,221 @@
+//! One request, from its path to its reply.
+
+mod call;
+mod delivery;
+
+use std::{sync::Arc, time::Duration};
+
+use bytes::{Buf, Bytes};
+use futures_util::Stream;
+use hookrun_core::{
+    admission::{self, Head, Verdict},
+    delivery::Delivery,
+    diagnosis::{self, Diagnosis},
+    path,
+    reply::{Refusal, Reply},
+    time::timestamp,
+};
+use hookrun_proto::v1::ActivityEntry;
+use hookrun_service::now_ms;
+use hookrun_store::{Nonce, Note, RequestPlace, RouteKey};
+use http::{Method, header};
+use tokio::time::{Instant, timeout};
+
+use crate::{
+    Ingress,
+    body::Body,
+    storage::{Found, Kind, Target, Unavailable},
+};
+
+/// For all of one request's calls to the store. Senders are promised an answer within 5 s.
+const STORE_TIME: Duration = Duration::from_millis(4500);
+
+/// The reply, and the request's id.
+pub async fn answer<S, B>(ingress: &Ingress, path: &str, head: Head, stream: S) -> (Reply, String)
+where
+    S: Stream<Item = Result<B, warp::Error>> + Send + 'static,
+    B: Buf,
+{
+    let mut exchange = Exchange {
+        ingress,
+        path,
+        body: Body::new(stream, head.headers.contains_key(header::EXPECT), &ingress.memory),
+        head: Arc::new(head),
+        judged: (Bytes::new(), 0),
+        nonce: Nonce::random(),
+        store_time: STORE_TIME,
+        place: RequestPlace::Nowhere,
+    };
+    let reply = exchange.route().await.unwrap_or_else(|Unavailable| Refusal::Unavailable.reply());
+    exchange.body.finish();
+    (reply, ingress.storage.store.request_id(exchange.nonce, exchange.place))
+}
+
+fn token_under<'a>(root: &str, path: &'a str) -> Option<&'a str> {
+    path::normalize(path).strip_prefix(root).filter(|token| !token.is_empty() && !token.contains('/'))
+}
+
+struct Exchange<'a> {
+    ingress: &'a Ingress,
+    path: &'a str,
+    head: Arc<Head>,
+    body: Body<'a>,
+    /// The body and the time that the verdict was given on.
+    judged: (Bytes, u64),
+    nonce: Nonce,
+    /// What is left of `STORE_TIME`.
+    store_time: Duration,
+    place: RequestPlace,
+}
+
+enum Judged<T> {
+    /// With the reply to send once it is stored.
+    Accepted(T, Reply),
+    /// Any but `Verdict::Accept`.
+    Other(Verdict),
+}
+
+impl Exchange<'_> {
+    async fn route(&mut self) -> Result<Reply, Unavailable> {
+        let (storage, token) = (&self.ingress.storage, token_under("/hooks/", self.path));
+        let key = match (token, token_under("/callbacks/", self.path)) {
+            (Some(token), _) => storage.store.token_key(token),
+            (_, Some(token)) => storage.store.callback_key(token),
+            _ if path::is_possible(self.path) => RouteKey::Path(path::normalize(self.path).into()),
+            _ => return Ok(Refusal::NotFound.reply()),
+        };
+        loop {
+            let target = match self.in_time(storage.find(&key, token)).await? {
+                Found::Target(target) => target,
+                Found::Nothing if matches!(key, RouteKey::Path(_)) => return Ok(Refusal::NotFound.reply()),
+                Found::Expired if ![Method::GET, Method::HEAD].contains(&self.head.method) => {
+                    return Ok(Refusal::Expired.reply());
+                }
+                Found::Nothing | Found::Expired => return Ok(admission::answer_unknown(&self.head)),
+            };
+            match &target.kind {
+                Kind::Callback { ticket, name } => return self.call(&target, *ticket, name.clone()).await,
+                Kind::Trigger(trigger) => match self.deliver(&target, trigger).await? {
+                    Some(reply) => return Ok(reply),
+                    None => storage.forget(&key),
+                },
+            }
+        }
+    }
+
+    /// Reads the body and admits the request. `prepare` makes what is to be stored, on the same thread.
+    async fn judge<T, F>(&mut self, target: &Arc<Target>, prepare: F) -> Result<Judged<T>, Unavailable>
+    where
+        T: Send + 'static,
+        F: FnOnce(&Target, Delivery) -> Result<T, Refusal> + Send + 'static,
+    {
+        let rules = &target.rules;
+        if let Some(verdict) = admission::screen(rules, &self.head) {
+            return Ok(Judged::Other(verdict));
+        }
+        match self.body.read(rules.max_body_size, rules.request_timeout).await {
+            Ok(body) => self.judged = (body, now_ms()),
+            Err(refusal) => return Ok(Judged::Other(Verdict::Refuse(refusal))),
+        }
+        if rules.signs_url()
+            && let Some(public_url) = self.in_time(self.ingress.storage.public_url()).await?
+        {
+            Arc::make_mut(&mut self.head).url = public_url + self.path;
+        }
+        let judge =
+            move |target: &Target, head: &Head, body, now_ms| match admission::judge(&target.rules, head, body, now_ms)
+            {
+                Verdict::Accept(delivery, reply) => match prepare(target, *delivery) {
+                    Ok(prepared) => Judged::Accepted(prepared, reply),
+                    Err(refusal) => Judged::Other(Verdict::Refuse(refusal)),
+                },
+                verdict => Judged::Other(verdict),
+            };
+        self.compute(target, judge).await.ok_or(Unavailable)
+    }
+
+    /// For a reply that is held for long.
+    fn free_body(&mut self) {
+        self.judged.0 = Bytes::new();
+        self.body.finish();
+    }
+
+    /// The reply for a verdict that stands and starts no run.
+    async fn conclude(&mut self, target: &Arc<Target>, verdict: Verdict) -> Reply {
+        let (reply, counter) = match &verdict {
+            Verdict::Answer(reply) | Verdict::Accept(_, reply) => return reply.clone(),
+            Verdict::Handshake(reply) | Verdict::Offer(_, reply) => (reply.clone(), "handshake"),
+            Verdict::Refuse(refusal) => (admission::refusal_reply(&target.rules, &self.head, refusal), refusal.code()),
+        };
+        if self.samples(target, counter, 1) {
+            let explain = move |target: &Target, head: &Head, body: Bytes, now_ms| {
+                diagnosis::of_verdict(&target.rules, head, &body, &verdict, now_ms)
+            };
+            let diagnoses = self.compute(target, explain).await.unwrap_or_default();
+            self.write_note(target, counter, 1, diagnoses).await;
+        }
+        reply
+    }
+
+    async fn note(&mut self, target: &Target, counter: &'static str, count: u32, diagnoses: Vec<Diagnosis>) {
+        if self.samples(target, counter, count) {
+            self.write_note(target, counter, count, diagnoses).await;
+        }
+    }
+
+    /// Before the reply, so that whoever reads the activity next finds it.
+    async fn write_note(&mut self, target: &Target, counter: &'static str, count: u32, diagnoses: Vec<Diagnosis>) {
+        let entries = diagnoses.into_iter().map(|diagnosis| ActivityEntry {
+            time: timestamp(now_ms()),
+            kind: diagnosis.kind.into(),
+            message: diagnosis.message,
+            request_id: self.ingress.storage.store.request_id(self.nonce, self.place),
+            client_address: self.head.client.to_string(),
+            run_id: diagnosis.run_id.unwrap_or_default(),
+        });
+        let (Ingress { activity, storage, .. }, entries): (_, Vec<_>) = (self.ingress, entries.collect());
+        let write = async {
+            match (&target.kind, entries.first()) {
+                (Kind::Callback { ticket, .. }, Some(entry)) => {
+                    Ok(storage.store.note_refusal(ticket.id, entry).await?)
+                }
+                _ => activity
+                    .write(Note { trigger: target.id, counter, count: count.into(), entries })
+                    .await
+                    .ok_or(Unavailable),
+            }
+        };
+        let _ = self.in_time(write).await;
+    }
+
+    /// Whether to write a note. What a callback's sample leaves out is not counted.
+    fn samples(&self, target: &Target, counter: &'static str, count: u32) -> bool {
+        match target.kind {
+            Kind::Trigger(_) => self.ingress.activity.samples(target.id, counter, count.into()),
+            Kind::Callback { .. } => self.ingress.activity.samples(target.id, "callback", 0),
+        }
+    }
+
+    /// Calls `work` with what is judged, on another thread if it may take long. `None` if it panicked there.
+    fn compute<T, F>(&self, target: &Arc<Target>, work: F) -> impl Future<Output = Option<T>> + Send
+    where
+        T: Send + 'static,
+        F: FnOnce(&Target, &Head, Bytes, u64) -> T + Send + 'static,
+    {
+        let (workers, head, (body, now_ms)) = (&self.ingress.workers, &self.head, self.judged.clone());
+        async move {
+            if !admission::is_heavy(&target.rules, head, body.len()) {
+                return Some(work(target, head, body, now_ms));
+            }
+            let (owned, head) = (target.clone(), head.clone());
+            workers.run(&target.workers, move || work(&owned, &head, body, now_ms)).await
+        }
+    }
+
+    async fn in_time<T>(&mut self, call: impl Future<Output = Result<T, Unavailable>>) -> Result<T, Unavailable> {
+        let began = Instant::now();
+        let result = timeout(self.store_time, call).await.map_err(|_| Unavailable)?;
+        self.store_time = self.store_time.saturating_sub(began.elapsed());
+        result
+    }
+}

@@ -1,0 +1,66 @@
+#!lua
+-- Arguments: key, origin, name, binding, timeout in ms, sealed settings, and then what the binding needs:
+--   'run'    the run's position and its lease secret
+--   others   the most bytes that the trigger may hold; for 'queue' also the state, and the record of the run that
+--            starts if no call comes
+-- Returns { outcome, the callback's key }: 'created', 'existed', 'key_taken', 'no_trigger', 'stale', 'too_many', 'full'.
+--@include transition
+
+local MAX_PER_RUN = 100
+
+local key, origin, name, binding, timeout_ms, settings = unpack(ARGV, 1, 6)
+local trigger = load_trigger()
+if not trigger then return { 'no_trigger', '' } end
+local holder = load_callback(key)
+if holder then return { holder.origin == origin and holder.stage ~= 'removed' and 'existed' or 'key_taken', key } end
+
+local callback = {
+  key = key, state = 'waiting', name = name, binding = binding, stage = 'new', created_ms = now_ms,
+  deadline_ms = now_ms + timeout_ms, ended_ms = 0, position = 0, tag = '', origin = origin, digest = '', body_size = 0,
+}
+
+local function store()
+  put_part(trigger, key, 'settings', settings)
+  redis.call('ZADD', keys.timers, callback.deadline_ms, callback_timer(trigger.id, key))
+  save_callback(trigger, callback)
+  trigger.bytes = trigger.bytes + CALLBACK_BYTES
+end
+
+local function bind_to(run)
+  local siblings, namesake, spare = callbacks_of(run), nil, nil
+  for i, sibling in ipairs(siblings) do
+    if sibling.name == name then namesake = sibling end
+    if not spare and (sibling.stage == 'replaced' or sibling.name == name) then spare = i end
+  end
+  if namesake and (namesake.state == 'waiting' or namesake.state == 'called') then return 'existed', namesake.key end
+  if #siblings >= MAX_PER_RUN and not spare then return 'too_many', '' end
+
+  callback.position, callback.tag = run.position, run.tag
+  store()
+  if namesake then
+    namesake.stage = 'replaced'
+    save_callback(trigger, namesake)
+  end
+  if #siblings >= MAX_PER_RUN then remove_callback(trigger, table.remove(siblings, spare)) end
+  siblings[#siblings + 1] = callback
+  set_callbacks(trigger, run, siblings)
+  save_progress(run)
+  return 'created', key
+end
+
+local outcome = { 'created', key }
+if binding == 'run' then
+  local run = load_progress(tonumber(ARGV[7]))
+  if not run or run.state ~= 'running' or run.token ~= ARGV[8] then return { 'stale', '' } end
+  outcome = { bind_to(run) }
+elseif trigger.bytes > tonumber(ARGV[7]) then
+  return { 'full', '' }
+else
+  if binding == 'queue' then
+    put_part(trigger, key, 'state', ARGV[8])
+    put_part(trigger, key, 'silent_run', ARGV[9])
+  end
+  store()
+end
+save_tally(trigger)
+return outcome

@@ -1,0 +1,14 @@
+#!lua flags=no-writes
+-- Arguments: trigger id, key. Returns the partition's marker, the time, 1 if the trigger was deleted, and false or
+-- the trigger's namespace and queue, the callback's row, its sealed settings if it still has them, and its last refusal.
+--@include callback
+--@include trigger
+
+local trigger = load_trigger()
+local callback = trigger and load_callback(ARGV[2])
+local found = callback and {
+  trigger.namespace, trigger.queue, callback_row(callback), get_part(callback.key, 'settings'),
+  get_part(callback.key, 'refusal'),
+}
+local is_deleted = not trigger and redis.call('HGET', keys.triggers, ARGV[1]) == ''
+return { redis.call('GET', keys.marker), now_ms, is_deleted and 1 or 0, found or false }

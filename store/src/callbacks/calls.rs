@@ -1,0 +1,94 @@
+//! The calls that callbacks get.
+
+use hookrun_core::delivery::{Content, Delivery, Summary};
+use sha2::{Digest, Sha256};
+
+use super::Ticket;
+use crate::{
+    Result, Store,
+    ids::{CallbackId, Nonce, slice_at},
+    keys::Scope,
+    link::With,
+    records::{RunRecord, arrange, pack, unpack_into},
+    script,
+};
+
+/// An admitted call in its stored form, which is that of a run, since it may start one.
+pub struct Call {
+    ticket: Ticket,
+    nonce: Nonce,
+    body_digest: [u8; 16],
+    body_size: usize,
+    record: Vec<u8>,
+    head: Vec<u8>,
+    body: Vec<u8>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Called {
+    /// This call won, or one with the same body did.
+    Yes,
+    WithAnotherBody,
+    /// The callback had timed out, or been cancelled or removed.
+    TooLate,
+}
+
+impl Call {
+    /// `name` is the callback's.
+    pub fn new(ticket: Ticket, name: &str, nonce: Nonce, mut delivery: Delivery) -> Self {
+        let summary = outcome_summary(ticket.id, name, delivery.runs.pop().map(|run| run.summary).unwrap_or_default());
+        let (body_digest, body_size) = (slice_at(&Sha256::digest(&delivery.body), 0), delivery.body.len());
+        let (content, head, body) = arrange(delivery.request, delivery.body, true);
+        Self {
+            ticket,
+            nonce,
+            body_digest,
+            body_size,
+            record: pack(&RunRecord { summary, content, item_size: None }),
+            head,
+            body,
+        }
+    }
+
+    pub fn size(&self) -> usize {
+        self.record.len() + self.head.len() + self.body.len()
+    }
+}
+
+pub(super) fn outcome_summary(id: CallbackId, name: &str, of_call: Summary) -> Summary {
+    Summary { of_callback: true, delivery_id: id.to_string(), event_type: name.into(), ..of_call }
+}
+
+impl Store {
+    /// The results are in the order of `calls`.
+    pub async fn call_callbacks(&self, calls: &[Call]) -> Vec<Result<Called>> {
+        let scripts = calls.iter().map(|call| {
+            let Ticket { id, deadline_ms } = call.ticket;
+            let script = script::CALL_CALLBACK.call(Scope::Trigger(id.trigger)).with((id.key(), deadline_ms));
+            let script = script.with(&call.body_digest).with(call.body_size).with(&call.nonce.0);
+            (id.trigger, script.with(&call.record).with(&call.head).with(&call.body))
+        });
+        let outcomes = self.write_to_triggers::<String>(scripts.collect()).await.into_iter().map(|outcome| {
+            Ok(match outcome?.as_str() {
+                "won" | "same" => Called::Yes,
+                "different" => Called::WithAnotherBody,
+                _ => Called::TooLate,
+            })
+        });
+        outcomes.collect()
+    }
+
+    /// The call that won, or the first that was late.
+    pub async fn read_call(&self, id: CallbackId, late: bool) -> Result<Option<(Summary, Content)>> {
+        let fields =
+            ["", "_head", "_body"].map(|part| format!("{}:{}{part}", id.key(), if late { "late" } else { "call" }));
+        let read = redis::cmd("HMGET").with(Scope::Trigger(id.trigger).key("parts")).with(&fields);
+        let [Some(packed), head, body] = self.0.reads.read::<[Option<Vec<u8>>; 3]>(read).await? else {
+            return Ok(None);
+        };
+        let mut record = RunRecord::default();
+        unpack_into(&mut record, &packed)?;
+        [head, body].iter().flatten().try_for_each(|part| unpack_into(&mut record.content, part))?;
+        Ok(Some((record.summary, record.content)))
+    }
+}

@@ -1,0 +1,175 @@
+//! The executors of `examples/`. `make interop` builds them, and runs these.
+
+use std::{os::unix::fs::chown, path::Path};
+
+use futures_util::future::join_all;
+use hookrun_client::api::*;
+use tokio::process::Command;
+
+use crate::support::*;
+
+const EXAMPLES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/examples");
+const NOBODY: u32 = 65534;
+
+/// `file` is the example's source.
+fn example(stack: &Stack, server: &str, file: &str) -> Command {
+    let (program, script) = match file.strip_suffix(".ts") {
+        Some(name) => ("node".into(), format!("{EXAMPLES}/node/dist/{name}.js")),
+        None => (format!("{EXAMPLES}/python/.venv/bin/python"), format!("{EXAMPLES}/python/{file}")),
+    };
+    let mut command = Command::new::<String>(program);
+    command.arg(script).kill_on_drop(true).env("no_grpc_proxy", "127.0.0.1").env("CALLBACK_SECRET", SECRET);
+    command.env("HOOKRUN_SERVER", server).env("HOOKRUN_API_KEY", &stack.api_key);
+    command
+}
+
+async fn apply(stack: &Stack, file: &str) {
+    finish(stack.command(&["apply", "-f", &format!("{EXAMPLES}/{file}")]).env("WEBHOOK_SECRET", SECRET)).await.ok();
+}
+
+async fn report_payment(url: &str, padding: usize) {
+    let body = format!(r#"{{"transactionId":"txn_1","status":"settled"{}}}"#, " ".repeat(padding));
+    post(url, body).header("x-event-id", "evt_9").signed(SECRET).accepted().await;
+}
+
+#[tokio::test]
+#[ignore = "needs the examples to be built"]
+async fn a_run_that_python_suspended_outlives_it_and_its_dispatcher_and_resumes_in_any_executor() {
+    let mut stack = Stack::start().await;
+    apply(&stack, "payments.yaml").await;
+    let references = ["body.transactionId", "body.status", "headers['x-event-id']"]
+        .map(|path| format!("{{{{ResponseBinding.PaymentCallback.{path}}}}}"));
+    for resumer in ["exec", "payment.py", "payment.ts"] {
+        let mut python = Process::start(&mut example(&stack, &stack.dispatcher.url, "payment.py"));
+        stack.cli(&["trigger", "send", "payments"]).await.ok();
+        let url = python.wait_for("will be reported to ").await;
+        let run = stack.run_when(&stack.runs().await[0], RunState::Suspended).await;
+        for process in [&mut python, &mut stack.dispatcher.process] {
+            process.signal(Signal::KILL);
+            process.exit().await;
+        }
+
+        post(&url, "{}").signed("wrong").send().await.assert_error(401, "unauthorized");
+        report_payment(&url, 0).await;
+        (stack.dispatcher, stack.client) = stack.another_dispatcher(&[]).await;
+        let mut next = match resumer {
+            "exec" => Process::start(
+                stack.command(&["exec", "--queue", "payments", "--", "echo", "was paying:"]).args(&references),
+            ),
+            file => Process::start(&mut example(&stack, &stack.dispatcher.url, file)),
+        };
+        assert_eq!(next.wait_for("was paying: ").await, "txn_1 settled evt_9");
+        assert_eq!(stack.run_when(&run, RunState::Succeeded).await.attempt, 1);
+        next.signal(Signal::TERM);
+        assert!(next.exit().await.success(), "{resumer}");
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs the examples to be built"]
+async fn each_executor_extends_its_leases_and_reconnects() {
+    for file in ["payment.py", "payment.ts"] {
+        let stack = Stack::start().await;
+        apply(&stack, "payments.yaml").await;
+        let address = format!("127.0.0.1:{}", spare_port());
+        let (mut dispatcher, _) = stack.another_dispatcher(&["--grpc", &address]).await;
+        let executor = Process::start(
+            example(&stack, &dispatcher.url, file).env("LEASE_SECONDS", "3").env("PROVIDER_SECONDS", "5"),
+        );
+        stack.cli(&["trigger", "send", "payments"]).await.ok();
+        let url = executor.wait_for("will be reported to ").await;
+        let run = stack.run_when(&stack.runs().await[0], RunState::Suspended).await;
+
+        dispatcher.process.signal(Signal::KILL);
+        dispatcher.process.exit().await;
+        executor.wait_for("cannot reach the server").await;
+        // Too large for a lease.
+        report_payment(&url, 900_000).await;
+        let _dispatcher = stack.another_dispatcher(&["--grpc", &address]).await;
+        let run = stack.run_when(&run, RunState::Succeeded).await;
+        assert_eq!((text(&run.result), run.attempt), ("txn_1 settled evt_9", 1), "{file}");
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs the examples to be built"]
+async fn signed_orders_each_go_on_as_a_patch() {
+    let (stack, mut erp) = (Stack::start().await, Endpoint::accepting().await);
+    apply(&stack, "pipelines/orders.yaml").await;
+    let _executor = Process::start(
+        example(&stack, &stack.dispatcher.url, "orders.ts").env("ORDERS_URL", format!("{}/api/orders", erp.url)),
+    );
+    let (url, body) = (
+        format!("{}/webhooks/orders", stack.ingress.url),
+        r#"{"orders":[{"id":9007199254740993,"total":1.10},{"id":"a/b","metadata":{"k":1}}]}"#,
+    );
+    post(&url, body).send().await.assert_error(401, "unauthorized");
+    assert_eq!(
+        post(&url, body).header("x-webhook-signature", signature(SECRET, body.as_bytes())).send().await.status,
+        200
+    );
+
+    let mut got =
+        [erp.next().await, erp.next().await].map(|it| format!("{} {} {}", it.method, it.target, text(&it.body)));
+    got.sort();
+    assert_eq!(
+        got[0],
+        r#"PATCH /api/orders/9007199254740993 {"id":9007199254740993,"total":1.10,"metadata":{"received_by":"hookrun"}}"#
+    );
+    assert_eq!(got[1], r#"PATCH /api/orders/a%2Fb {"id":"a/b","metadata":{"k":1,"received_by":"hookrun"}}"#);
+}
+
+/// On a Unix socket in `dir`. PostgreSQL refuses to run as root.
+async fn start_postgres(dir: &Path) -> Process {
+    let is_root = rustix::process::geteuid().is_root();
+    chown(dir, is_root.then_some(NOBODY), None).unwrap();
+    let command = |program| {
+        let mut command = Command::new(program);
+        command.args(["-D", "data"]).current_dir(dir).kill_on_drop(true);
+        if is_root {
+            command.uid(NOBODY).gid(NOBODY);
+        }
+        command
+    };
+    finish(command("initdb").args(["--username=crm", "--auth=trust", "--no-sync", "--no-locale", "--encoding=UTF8"]))
+        .await
+        .ok();
+    let postgres = Process::start(command("postgres").args(["-h", "", "-k"]).arg(dir));
+    postgres.wait_for("ready to accept connections").await;
+    postgres
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL, and the examples to be built"]
+async fn rate_limited_leads_are_cleaned_and_inserted_with_bound_parameters() {
+    let (stack, dir) = (Stack::start().await, tempfile::tempdir().unwrap());
+    let mut postgres = start_postgres(dir.path()).await;
+    let database = format!("host={} user=crm dbname=postgres", dir.path().display());
+    let psql = async |arguments: &[&str]| {
+        finish(Command::new("psql").args(["-AtX", "-v", "ON_ERROR_STOP=1", &database]).args(arguments))
+            .await
+            .ok()
+            .to_owned()
+    };
+    psql(&["-f", &format!("{EXAMPLES}/pipelines/leads.sql")]).await;
+    apply(&stack, "pipelines/leads.yaml").await;
+    let _executor =
+        Process::start(example(&stack, &stack.dispatcher.url, "leads.py").env("CRM_DATABASE_URL", &database));
+
+    let url = format!("{}/webhooks/leads", stack.ingress.url);
+    let leads = r#"{"leads":[{"id":9007199254740993,"email":"  Ana@Example.COM "},{"id":"b","email":"b@example.com","source":"'); drop table leads; --"},
+        {"id":"no email"},{"id":"c","email":"c\u0000"},{"id":"b","email":"b@example.com","source":"'); drop table leads; --"}]}"#;
+    post(&url, leads).accepted().await;
+    until("every lead", async || {
+        stack.counts("leads").await == RunCounts { succeeded: 4, failed: 1, ..Default::default() }
+    })
+    .await;
+    let rows = psql(&["-c", "select * from leads order by 1"]).await;
+    assert_eq!(rows, "9007199254740993|ana@example.com|webhook\nb|b@example.com|'); drop table leads; --\n");
+    let burst = async || {
+        join_all((0..100).map(|_| post(&url, r#"{"leads":[]}"#).send())).await.iter().any(|it| it.status == 429)
+    };
+    until("the rate limit", burst).await;
+    postgres.signal(Signal::INT);
+    postgres.exit().await;
+}
