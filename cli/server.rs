@@ -1,6 +1,6 @@
 //! The options and start-up steps that the server commands share.
 
-use std::{net::SocketAddr, time::Duration};
+use std::{net::SocketAddr, path::PathBuf, time::Duration};
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::{Args, builder::BoolishValueParser};
@@ -17,6 +17,8 @@ use tokio::{
 };
 use tokio_util::task::AbortOnDropHandle;
 
+use crate::input;
+
 /// Long enough for a Redis that is started at the same moment.
 const REDIS_PATIENCE: Duration = Duration::from_secs(5);
 const REDIS_RETRY_PAUSE: Duration = Duration::from_millis(100);
@@ -24,27 +26,41 @@ const REDIS_RETRY_PAUSE: Duration = Duration::from_millis(100);
 #[derive(Args)]
 #[command(next_help_heading = "Redis")]
 pub struct RedisOptions {
-    /// redis://HOST:PORT, rediss://HOST:PORT or redis+unix:///PATH
+    /// redis://HOST:PORT, redis+unix:///PATH, redis+sentinel://HOST:PORT,…/NAME or redis+cluster://HOST:PORT,…;
+    /// rediss for TLS
     #[arg(long, env = "HOOKRUN_REDIS_URL", hide_env_values = true, value_name = "URL")]
     redis_url: String,
     /// Encrypts secrets and URL tokens: 64 hex digits, such as from `openssl rand -hex 32`
     #[arg(long, env = "HOOKRUN_SECRET_KEY", hide_env_values = true, value_name = "HEX")]
     secret_key: Option<String>,
-    /// How many replicas must have a write before it counts
-    #[arg(long, env = "HOOKRUN_REDIS_WAIT_REPLICAS", default_value = "0", value_name = "N")]
-    redis_wait_replicas: u32,
+    /// How many replicas must have a write before it counts [default: with Sentinel or Cluster, all that could be
+    /// promoted, and at least one; else 0]
+    #[arg(long, env = "HOOKRUN_REDIS_WAIT_REPLICAS", value_name = "N")]
+    redis_wait_replicas: Option<u32>,
+    /// The PEM certificates to trust for Redis, in place of the system's
+    #[arg(long, env = "HOOKRUN_REDIS_CA", value_name = "FILE")]
+    redis_ca: Option<PathBuf>,
+    /// A PEM certificate to show to Redis
+    #[arg(long, env = "HOOKRUN_REDIS_CERT", requires = "redis_key", value_name = "FILE")]
+    redis_cert: Option<PathBuf>,
+    /// The key of that certificate
+    #[arg(long, env = "HOOKRUN_REDIS_KEY", requires = "redis_cert", value_name = "FILE")]
+    redis_key: Option<PathBuf>,
     /// Use a Redis that could lose accepted deliveries, or that hides its settings
     #[arg(long, env = "HOOKRUN_ALLOW_UNSAFE_REDIS", value_parser = BoolishValueParser::new())]
     allow_unsafe_redis: bool,
 }
 
 impl RedisOptions {
-    pub fn settings(&self) -> RedisSettings {
-        RedisSettings {
+    pub fn settings(&self) -> Result<RedisSettings> {
+        let read = |file: &Option<PathBuf>| file.as_deref().map(input::read).transpose();
+        Ok(RedisSettings {
             url: self.redis_url.clone(),
             wait_replicas: self.redis_wait_replicas,
             allow_unsafe: self.allow_unsafe_redis,
-        }
+            ca: read(&self.redis_ca)?,
+            identity: read(&self.redis_cert)?.zip(read(&self.redis_key)?),
+        })
     }
 
     /// Checked here because clap would quote a bad value.
@@ -54,7 +70,7 @@ impl RedisOptions {
     }
 
     pub async fn open(&self) -> Result<Store> {
-        let (settings, key) = (self.settings(), self.secret_key()?);
+        let (settings, key) = (self.settings()?, self.secret_key()?);
         Ok(with_patience(async || Store::open(&settings, key.clone()).await).await?)
     }
 }

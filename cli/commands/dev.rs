@@ -71,7 +71,7 @@ impl Dev {
         let key = SecretKey::from_hex(&self.dir.read_or_create(dev_dir::SECRET_KEY, SecretKey::random_hex)?)
             .with_context(|| format!("{} does not hold 64 hex digits", key_file.display()))?;
         let owner_key = self.dir.read_or_create(dev_dir::OWNER_KEY, hookrun_store::new_api_key)?;
-        match hookrun_store::init(redis, &key, 1, &owner_key).await {
+        match hookrun_store::init(redis, &key, None, &owner_key).await {
             Ok(()) | Err(hookrun_store::Error::AlreadyInitialised) => {}
             Err(error) => return Err(error.into()),
         }

@@ -1,7 +1,7 @@
 //! `init`, `ingress` and `dispatcher`: Hookrun in production.
 
 use anyhow::Result;
-use clap::{Args, value_parser};
+use clap::{Args, builder::RangedI64ValueParser, value_parser};
 use hookrun_service::Signals;
 use hookrun_store::MAX_PARTITIONS;
 
@@ -12,10 +12,12 @@ use crate::{
 
 #[derive(Args)]
 pub struct Init {
-    /// How many groups of keys triggers are spread over. Each has its own write batches
-    #[arg(long, env = "HOOKRUN_PARTITIONS", default_value = "1", value_name = "N")]
-    #[arg(value_parser = value_parser!(u16).range(1..=i64::from(MAX_PARTITIONS)))]
-    partitions: u16,
+    /// How many groups of keys triggers are spread over [default: 1, or in a Cluster 4 for each shard]
+    #[arg(long, env = "HOOKRUN_PARTITIONS", value_parser = partition_count(), value_name = "N")]
+    partitions: Option<u16>,
+    /// For a Redis that is prepared already: add partitions for new triggers, while the services run
+    #[arg(long, value_parser = partition_count(), conflicts_with = "new_owner_key", value_name = "N")]
+    grow_to: Option<u16>,
     /// For a Redis that is prepared already: replace its owner key, and change nothing else
     #[arg(long)]
     new_owner_key: bool,
@@ -23,15 +25,21 @@ pub struct Init {
     redis: RedisOptions,
 }
 
+fn partition_count() -> RangedI64ValueParser<u16> {
+    value_parser!(u16).range(1..=i64::from(MAX_PARTITIONS))
+}
+
 impl Init {
     pub async fn run(self) -> Result<()> {
-        let (settings, key, owner_key) =
-            (self.redis.settings(), self.redis.secret_key()?, hookrun_store::new_api_key());
+        if let Some(count) = self.grow_to {
+            self.redis.open().await?.grow_to(count).await?;
+            return Ok(print::line(format!("There are {count} partitions."))?);
+        }
+        let (settings, key, owner_key) = (self.redis.settings()?, self.redis.secret_key()?, hookrun_store::new_api_key());
         if self.new_owner_key {
             self.redis.open().await?.set_owner_key(&owner_key).await?;
         } else {
-            server::with_patience(async || hookrun_store::init(&settings, &key, self.partitions, &owner_key).await)
-                .await?;
+            server::with_patience(async || hookrun_store::init(&settings, &key, self.partitions, &owner_key).await).await?;
         }
         Ok(print::line(owner_key)?)
     }

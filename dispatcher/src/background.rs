@@ -25,14 +25,24 @@ const HEALTH_NAMES: [&str; 5] = [
 
 pub async fn run(dispatcher: &Dispatcher, health: HealthReporter) -> Infallible {
     let (store, queues) = (&dispatcher.store, dispatcher.queues.clone());
-    let timers = join_all(store.partitions().map(|partition| keep_time(dispatcher, partition)));
     let wakeups = store.listen(Channel::Work, move |queue| queues.wake(queue));
-    tokio::join!(wakeups, announce(dispatcher), timers, free_memory(dispatcher), report_health(dispatcher, health)).0
+    tokio::join!(wakeups, announce(dispatcher), tend_partitions(dispatcher), report_health(dispatcher, health)).0
 }
 
 /// Takes this dispatcher's executors off the status at once. If it fails, they lapse.
 pub async fn sign_off(dispatcher: &Dispatcher) {
     let _ = timeout(SIGN_OFF_TIMEOUT, dispatcher.store.announce(None, Vec::new(), Duration::ZERO)).await;
+}
+
+async fn tend_partitions(dispatcher: &Dispatcher) {
+    loop {
+        let partitions: Vec<_> = dispatcher.store.partitions().collect();
+        let tend = async |partition: &Partition| tokio::join!(keep_time(dispatcher, *partition), free_memory(dispatcher, *partition));
+        tokio::select! {
+            _ = join_all(partitions.iter().map(tend)) => {}
+            () = dispatcher.store.more_partitions_than(partitions.len()) => {}
+        }
+    }
 }
 
 async fn keep_time(dispatcher: &Dispatcher, partition: Partition) {
@@ -46,10 +56,10 @@ async fn keep_time(dispatcher: &Dispatcher, partition: Partition) {
     }
 }
 
-async fn free_memory(dispatcher: &Dispatcher) {
+async fn free_memory(dispatcher: &Dispatcher, partition: Partition) {
     static LOG: ThrottledLog = ThrottledLog::new();
     loop {
-        let has_more = dispatcher.store.free_memory().await.inspect_err(|error| LOG.error("free memory", error));
+        let has_more = dispatcher.store.free_memory(partition).await.inspect_err(|error| LOG.error("free memory", error));
         if !has_more.unwrap_or(false) {
             sleep(dispatcher.settings.tick).await;
         }

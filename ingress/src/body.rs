@@ -1,6 +1,6 @@
 //! Reads request bodies under a size limit, a deadline and a memory budget.
 
-use std::{pin::Pin, time::Duration};
+use std::{pin::Pin, sync::Arc, time::Duration};
 
 use bytes::{Buf, Bytes, BytesMut};
 use futures_util::{Stream, StreamExt};
@@ -10,23 +10,32 @@ use hookrun_core::{
     units::{KIB, MIB},
 };
 use tokio::{
-    sync::{Semaphore, SemaphorePermit},
+    sync::{OwnedSemaphorePermit, Semaphore},
     time::{Instant, timeout, timeout_at},
 };
 
 const SMALL_BODY_BYTES: usize = 64 * KIB;
 const LINGER: Duration = Duration::from_secs(30);
 
-/// The bytes of bodies that the process may hold. The start of each body has a pool of its own, so large uploads
-/// cannot crowd out ordinary deliveries.
+/// The bytes of bodies that may be held. The start of each body has a pool of its own, so large uploads cannot crowd
+/// out ordinary deliveries.
 pub struct MemoryBudget {
-    starts: Semaphore,
-    rests: Semaphore,
+    starts: Arc<Semaphore>,
+    rests: Arc<Semaphore>,
 }
 
-impl Default for MemoryBudget {
-    fn default() -> Self {
-        Self { starts: Semaphore::new(64 * MIB), rests: Semaphore::new(100 * MIB) }
+impl MemoryBudget {
+    pub fn for_process() -> Self {
+        Self::new(64 * MIB, 100 * MIB)
+    }
+
+    /// Less, so that slow senders of one trigger cannot shut out the others.
+    pub fn for_trigger() -> Self {
+        Self::new(32 * MIB, 75 * MIB)
+    }
+
+    fn new(start_bytes: usize, rest_bytes: usize) -> Self {
+        Self { starts: Semaphore::new(start_bytes).into(), rests: Semaphore::new(rest_bytes).into() }
     }
 }
 
@@ -42,8 +51,8 @@ pub struct Body<'a> {
     /// The sender sends nothing until the first read asks for it.
     awaits_continue: bool,
     budget: &'a MemoryBudget,
-    /// From `starts` and from `rests`.
-    permits: [Option<SemaphorePermit<'a>>; 2],
+    /// From both pools of the trigger, and of the process.
+    permits: [Option<OwnedSemaphorePermit>; 4],
 }
 
 impl<'a> Body<'a> {
@@ -60,19 +69,19 @@ impl<'a> Body<'a> {
             began: Instant::now(),
             awaits_continue,
             budget,
-            permits: [None, None],
+            permits: Default::default(),
         }
     }
 
     /// The whole body, or as much as shows that it is over `limit_bytes`. A later call can go on under a new limit.
-    pub async fn read(&mut self, limit_bytes: usize, time_limit: Duration) -> Result<Bytes, Refusal> {
+    pub async fn read(&mut self, limit_bytes: usize, time_limit: Duration, share: &MemoryBudget) -> Result<Bytes, Refusal> {
         self.awaits_continue = false;
         while self.failure.is_none()
             && self.read.len() <= limit_bytes
             && let Some(chunks) = &mut self.chunks
         {
             self.failure = match timeout_at(self.began + time_limit, chunks.next()).await {
-                Ok(Some(Ok(chunk))) => self.keep(chunk).err(),
+                Ok(Some(Ok(chunk))) => self.keep(chunk, share).err(),
                 Ok(None) => self.end(None),
                 Ok(Some(Err(_))) => self.end(Some(Refusal::InvalidBody("the body was cut short".into()))),
                 Err(_) => self.end(Some(Refusal::Timeout)),
@@ -81,14 +90,14 @@ impl<'a> Body<'a> {
         self.failure.clone().map_or_else(|| Ok(self.read.clone()), Err)
     }
 
-    fn keep(&mut self, chunk: Bytes) -> Result<(), Refusal> {
+    fn keep(&mut self, chunk: Bytes, share: &MemoryBudget) -> Result<(), Refusal> {
         let start_bytes = chunk.len().min(SMALL_BODY_BYTES.saturating_sub(self.read.len()));
-        let needs = [(&self.budget.starts, start_bytes), (&self.budget.rests, chunk.len() - start_bytes)];
-        for ((pool, bytes), held) in needs.into_iter().zip(&mut self.permits) {
-            let permit = pool.try_acquire_many(bytes as u32).map_err(|_| Refusal::Busy)?;
+        let needs = [share, self.budget].map(|it| [(&it.starts, start_bytes), (&it.rests, chunk.len() - start_bytes)]);
+        for (&(pool, bytes), held) in needs.as_flattened().iter().zip(&mut self.permits).filter(|((_, bytes), _)| *bytes > 0) {
+            let permit = pool.clone().try_acquire_many_owned(bytes as u32).map_err(|_| Refusal::Busy)?;
             match held {
-                Some(held) => held.merge(permit),
-                None => *held = Some(permit),
+                Some(held) if Arc::ptr_eq(held.semaphore(), pool) => held.merge(permit),
+                _ => *held = Some(permit),
             }
         }
         self.read = if self.read.is_empty() {

@@ -40,7 +40,7 @@ pub async fn serve(listener: TcpListener, store: Store, trusted_proxies: Vec<Net
         activity: Activity::start(store.clone()),
         endings: Endings::start(store.clone()),
         storage: Storage::start(store),
-        memory: MemoryBudget::default(),
+        memory: MemoryBudget::for_process(),
         workers: Workers::default(),
         trusted_proxies,
         stop: stop.clone(),

@@ -1,6 +1,6 @@
 //! The ingress's view of the store: cached triggers, and batched reads and writes.
 
-use std::{collections::HashMap, net::IpAddr, sync::Arc};
+use std::{collections::HashMap, net::IpAddr, sync::{Arc, Mutex}};
 
 use hookrun_core::{offers::OfferedSecret, rules::Rules, trigger::Credential, units::MIB};
 use hookrun_service::{logging::ThrottledLog, now_ms};
@@ -12,7 +12,8 @@ use quick_cache::sync::Cache;
 
 use crate::{
     batch::{Batcher, Work},
-    workers::Share,
+    body::MemoryBudget,
+    workers::WorkerShare,
 };
 
 const MAX_CACHED_TRIGGERS: usize = 100_000;
@@ -25,7 +26,19 @@ pub struct Target {
     pub id: TriggerId,
     pub rules: Rules,
     pub kind: Kind,
-    pub workers: Share,
+    pub share: Arc<Share>,
+}
+
+/// The most of the process that one trigger may take.
+pub struct Share {
+    pub workers: WorkerShare,
+    pub memory: MemoryBudget,
+}
+
+impl Default for Share {
+    fn default() -> Self {
+        Self { workers: WorkerShare::default(), memory: MemoryBudget::for_trigger() }
+    }
 }
 
 pub enum Kind {
@@ -62,12 +75,12 @@ type Answer<T> = std::result::Result<T, Unavailable>;
 pub struct Storage {
     pub store: Store,
     targets: Cache<RouteKey, Arc<Target>>,
-    shares: Cache<TriggerId, Share>,
+    shares: Cache<TriggerId, Arc<Share>>,
     routes: Batcher<FindRoutes>,
     calls: Batcher<CallCallbacks>,
     revisions: Batcher<CheckRevisions>,
     public_url: Batcher<ReadPublicUrl>,
-    appends: HashMap<Partition, Batcher<Appender>>,
+    appends: Mutex<HashMap<Partition, Arc<Batcher<Appender>>>>,
 }
 
 impl Storage {
@@ -79,10 +92,7 @@ impl Storage {
             routes: Batcher::start(FindRoutes(store.clone())),
             revisions: Batcher::start(CheckRevisions(store.clone())),
             public_url: Batcher::start(ReadPublicUrl(store.clone())),
-            appends: store
-                .partitions()
-                .map(|partition| (partition, Batcher::start(store.appender(partition))))
-                .collect(),
+            appends: Mutex::default(),
             store,
         }
     }
@@ -112,8 +122,8 @@ impl Storage {
             LOG.error(&format!("use {}", settings.full_name()), &error);
             Unavailable
         })?;
-        let workers = self.shares.get_or_insert_with(&id, || Ok::<_, Unavailable>(Share::default()))?;
-        let target = Arc::new(Target { id, rules, kind, workers });
+        let share = self.shares.get_or_insert_with(&id, || Ok::<_, Unavailable>(Arc::default()))?;
+        let target = Arc::new(Target { id, rules, kind, share });
         if matches!(target.kind, Kind::Trigger(_)) {
             self.targets.insert(key.clone(), target.clone());
         }
@@ -134,7 +144,10 @@ impl Storage {
     }
 
     pub async fn append(&self, target: &Target, append: Append) -> Answer<Appended> {
-        self.appends.get(&target.id.partition()).ok_or(Unavailable)?.ask(append).await.ok_or(Unavailable)
+        let partition = target.id.partition();
+        let start = || Arc::new(Batcher::start(self.store.appender(partition)));
+        let batcher = self.appends.lock().expect("nothing panics under this lock").entry(partition).or_insert_with(start).clone();
+        batcher.ask(append).await.ok_or(Unavailable)
     }
 
     pub async fn call(&self, call: Call) -> Answer<Called> {

@@ -14,8 +14,7 @@ static CORES: LazyLock<usize> = LazyLock::new(|| available_parallelism().map_or(
 pub struct Workers(Arc<Semaphore>);
 
 /// One trigger's part of the workers: half of them.
-#[derive(Clone)]
-pub struct Share(Arc<Semaphore>);
+pub struct WorkerShare(Arc<Semaphore>);
 
 impl Default for Workers {
     fn default() -> Self {
@@ -23,7 +22,7 @@ impl Default for Workers {
     }
 }
 
-impl Default for Share {
+impl Default for WorkerShare {
     fn default() -> Self {
         Self(Arc::new(Semaphore::new(*CORES)))
     }
@@ -31,7 +30,7 @@ impl Default for Share {
 
 impl Workers {
     /// `None` if the work panicked.
-    pub async fn run<T: Send + 'static>(&self, share: &Share, work: impl FnOnce() -> T + Send + 'static) -> Option<T> {
+    pub async fn run<T: Send + 'static>(&self, share: &WorkerShare, work: impl FnOnce() -> T + Send + 'static) -> Option<T> {
         let permits = (share.0.clone().acquire_owned().await, self.0.clone().acquire_owned().await);
         // The thread keeps the permits, since it goes on if the sender hangs up.
         let work = move || {

@@ -31,7 +31,7 @@ impl Store {
             redis::cmd("HGETALL").with(scope.key("counters")),
             redis::cmd("LRANGE").with((scope.key("activity"), 0, -1)),
         ];
-        let mut replies = self.0.reads.read_all(reads).await?;
+        let mut replies = self.0.reads.read_all(reads).await;
         let (counters, entries): (BTreeMap<String, u64>, Vec<Vec<u8>>) = (replies.take()?, replies.take()?);
         let entries =
             entries.iter().map(|entry| ActivityEntry::decode(&entry[..]).map_err(|_| Error::Damaged("activity entry")));

@@ -206,7 +206,7 @@ impl Store {
         for (index, append) in batch.iter().enumerate() {
             by_trigger.entry((append.trigger, append.revision)).or_default().push(index);
         }
-        let memory = self.memory().await?;
+        let memory = self.memory(partition).await?;
         let calls = by_trigger.iter().map(|((trigger, revision), indexes)| {
             let appends = || indexes.iter().map(|&index| &batch[index]);
             let serials: BTreeSet<u32> = appends().flat_map(|it| [it.url_serial, it.secret_serial]).flatten().collect();
@@ -230,7 +230,7 @@ impl Store {
             }
         }
         let stored = batch.iter().zip(&results).filter(|(_, result)| matches!(result, Ok(Appended::Stored { .. })));
-        self.0.memory.add(stored.map(|(append, _)| append.size()).sum());
+        self.note_stored(partition, stored.map(|(append, _)| append.size()).sum());
         Ok(results)
     }
 }

@@ -4,9 +4,9 @@ use std::collections::HashMap;
 
 use redis::{InfoDict, RedisResult, aio::MultiplexedConnection};
 
-use crate::{Error, Result, link::RedisSettings};
+use crate::{Error, Result, server::{Node, Server, Topology}};
 
-pub(crate) async fn check(redis: &mut MultiplexedConnection, settings: &RedisSettings) -> Result<()> {
+pub(crate) async fn check(redis: &mut MultiplexedConnection, server: &Server, node: &Node) -> Result<()> {
     // Unlike INFO, PING fails while the data is still loading.
     redis::cmd("PING").exec_async(redis).await?;
     let info: InfoDict = redis::cmd("INFO").query_async(redis).await?;
@@ -14,9 +14,15 @@ pub(crate) async fn check(redis: &mut MultiplexedConnection, settings: &RedisSet
     let major_version = info.get::<String>("redis_version").and_then(|it| it.split('.').next()?.parse::<u32>().ok());
     match () {
         () if major_version.is_some_and(|major| major < 7) => return Err(Error::Unsupported("it is older than 7.0")),
+        () if says("redis_mode", "sentinel") || says("server_mode", "sentinel") => {
+            return Err(Error::Unsupported("it is a Sentinel; write redis+sentinel://HOST:PORT/NAME"));
+        }
+        () if says("cluster_enabled", "1") && *server.topology() != Topology::Cluster => {
+            return Err(Error::Unsupported("it is a node of a Cluster; write redis+cluster://HOST:PORT"));
+        }
+        () if says("role", "slave") && *server.topology() != Topology::Single => return Err(Error::Moving),
         () if says("role", "slave") => return Err(Error::Unsupported("it is a replica; give the primary's URL")),
-        () if says("cluster_enabled", "1") => return Err(Error::Unsupported("it is a node of a Redis Cluster")),
-        () if settings.allow_unsafe => return Ok(()),
+        () if server.settings.allow_unsafe => return Ok(()),
         () => {}
     }
 
@@ -31,7 +37,7 @@ pub(crate) async fn check(redis: &mut MultiplexedConnection, settings: &RedisSet
     if !says("aof_enabled", "1") {
         risks.push("it keeps no log, so a restart empties it and its replicas: set `appendonly yes`");
     }
-    if settings.wait_replicas == 0 {
+    if server.replicas_to_wait_for(node) == 0 {
         risks.extend(fsync_risks(redis).await?);
     }
     if default_user_lacks_rights(redis).await? {

@@ -26,7 +26,7 @@ impl Store {
     /// For the delivery of each of these runs. `None` while it has unfinished ones.
     pub async fn endings(&self, runs: &[RunId]) -> Result<Vec<Result<Option<Ending>>>> {
         let calls = runs.iter().map(|run| script::READ_ENDING.call(Scope::Trigger(run.trigger)).with(run.position));
-        let mut replies = self.0.reads.read_all(calls).await?;
+        let mut replies = self.0.reads.read_all(calls).await;
         let mut next = || {
             let (ending, reply): (String, Vec<u8>) = replies.take()?;
             Ok(Some(match ending.as_str() {

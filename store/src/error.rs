@@ -1,14 +1,21 @@
 #[derive(Debug, Clone, thiserror::Error)]
 pub enum Error {
-    #[error("the Redis URL is not valid: {0}; expected redis://HOST:PORT, rediss://HOST:PORT or redis+unix:///PATH")]
-    BadUrl(redis::RedisError),
+    #[error(
+        "the Redis URL is not valid: {0}; expected redis://HOST:PORT, redis+unix:///PATH, \
+         redis+sentinel://HOST:PORT,…/NAME or redis+cluster://HOST:PORT,…, with rediss for TLS"
+    )]
+    BadUrl(String),
+    #[error("a certificate or key for Redis cannot be used: {0}")]
+    BadCertificate(redis::RedisError),
+    #[error("Redis is failing over, or moving these keys to another node")]
+    Moving,
     #[error("cannot reach Redis: {0}")]
     Unreachable(redis::RedisError),
     #[error("Redis did not answer in time")]
     Timeout,
     #[error("Redis refused a command: {0}")]
     Refused(redis::RedisError),
-    #[error("only {confirmed} of {wanted} replicas confirmed a write")]
+    #[error("only {confirmed} of {wanted} replicas confirmed a write; --redis-wait-replicas sets how many must")]
     Unconfirmed { confirmed: u32, wanted: u32 },
     #[error("this Redis could lose accepted deliveries:\n  - {}\nTo accept the risk, pass --allow-unsafe-redis.", .0.join("\n  - "))]
     Unsafe(Vec<String>),
@@ -22,6 +29,8 @@ pub enum Error {
         "this Redis was prepared before, so `init` changed nothing; if the owner key is lost, pass --new-owner-key"
     )]
     AlreadyInitialised,
+    #[error("there are {0} partitions already, and none can be removed")]
+    MorePartitions(u16),
     #[error("the data in Redis has format {0}, which needs a newer Hookrun")]
     NewerFormat(u32),
     #[error("HOOKRUN_SECRET_KEY is not the key that this Redis was prepared with")]
@@ -33,9 +42,11 @@ pub enum Error {
 }
 
 impl Error {
-    /// Whether Redis may just be starting or restarting.
+    pub(crate) const MOVING_CODES: [&str; 6] = ["MOVED", "ASK", "TRYAGAIN", "CLUSTERDOWN", "MASTERDOWN", "UNBLOCKED"];
+
+    /// Whether Redis may just be starting, restarting or failing over.
     pub fn is_outage(&self) -> bool {
-        matches!(self, Self::Unreachable(_) | Self::Timeout)
+        matches!(self, Self::Unreachable(_) | Self::Timeout | Self::Moving)
     }
 }
 
@@ -43,6 +54,8 @@ impl From<redis::RedisError> for Error {
     fn from(error: redis::RedisError) -> Self {
         if error.is_io_error() || error.code() == Some("LOADING") {
             Self::Unreachable(error)
+        } else if error.code().is_some_and(|code| Self::MOVING_CODES.contains(&code)) {
+            Self::Moving
         } else {
             Self::Refused(error)
         }

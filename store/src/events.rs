@@ -109,14 +109,15 @@ impl Store {
             _ => None,
         };
         let places: Vec<_> = text.split('_').map(place).collect::<Option<_>>()?;
-        (places.len() == self.partitions().count()).then_some(Cursor(places))
+        (places.len() <= self.partitions().count()).then_some(Cursor(places))
     }
 
     /// Just after the latest event.
     pub async fn cursor_now(&self) -> Result<Cursor> {
         let newest = |it| redis::cmd("XREVRANGE").with((Scope::Partition(it).key("events"), "+", "-", "COUNT", 1));
-        let mut replies = self.0.reads.read_all(self.partitions().map(newest)).await?;
-        let places = self.partitions().map(|_| {
+        let partitions: Vec<_> = self.partitions().collect();
+        let mut replies = self.0.reads.read_all(partitions.iter().copied().map(newest)).await;
+        let places = partitions.iter().map(|_| {
             let entry = Entry::parse(replies.take::<Vec<_>>()?.pop().ok_or(Error::NoMarker)?)?;
             Ok(entry.place(entry.events().len()))
         });
@@ -131,6 +132,8 @@ impl Store {
         filter: &EventFilter,
     ) -> Result<(Vec<RunChange>, bool)> {
         let index = usize::from(partition.0);
+        // A partition that is newer than the cursor is read from the empty entry that it began with.
+        cursor.0.resize(cursor.0.len().max(index + 1), Place { entry_id: "0-1".into(), stamp: 0, seen: 0 });
         let start = cursor.0[index].clone();
         let range = (Scope::Partition(partition).key("events"), &start.entry_id, "+", "COUNT", ENTRIES_PER_READ);
         let entries = self.0.reads.read::<Vec<_>>(redis::cmd("XRANGE").with(range)).await?;

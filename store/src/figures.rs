@@ -91,7 +91,7 @@ impl Store {
         let mut loads = Vec::new();
         for ids in self.triggers_with_runs().await?.chunks(TRIGGERS_PER_READ) {
             let mut replies =
-                self.0.reads.read_all(ids.iter().map(|id| script::READ_FIGURES.call(Scope::Trigger(*id)))).await?;
+                self.0.reads.read_all(ids.iter().map(|id| script::READ_FIGURES.call(Scope::Trigger(*id)))).await;
             for _ in ids {
                 loads.extend(replies.take::<LoadReply>()?.map(|(namespace, name, queue, is_paused, figures)| {
                     TriggerLoad {

@@ -69,7 +69,7 @@ impl Store {
         };
         let mut found = Vec::new();
         for ids in triggers.chunks(TRIGGERS_PER_READ) {
-            let mut replies = self.0.reads.read_all(ids.iter().map(|id| read_delivery(*id, &key.0, 0))).await?;
+            let mut replies = self.0.reads.read_all(ids.iter().map(|id| read_delivery(*id, &key.0, 0))).await;
             for id in ids {
                 found.extend(self.started(*id, replies.take()?)?);
             }

@@ -30,7 +30,17 @@ pub(crate) enum Scope {
     Trigger(TriggerId),
 }
 
+/// The Cluster slot of one of Hookrun's keys.
+pub(crate) fn slot_of_key(key: &[u8]) -> Option<u16> {
+    let tag = key.strip_prefix(b"hookrun:{")?.split(|byte| *byte == b'}').next()?;
+    Some(crc16::State::<crc16::XMODEM>::calculate(tag) % 16_384)
+}
+
 impl Scope {
+    pub fn slot(self) -> u16 {
+        slot_of_key(self.key("marker").as_bytes()).expect("every key has a hash tag")
+    }
+
     /// Panics if this scope has no such key, which is a mistake in the code or in a script.
     pub fn key(self, name: &str) -> String {
         match self {

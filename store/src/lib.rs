@@ -29,6 +29,7 @@ mod routes;
 mod runs;
 mod script;
 mod seal;
+mod server;
 mod timers;
 mod tokens;
 mod triggers;
@@ -49,7 +50,7 @@ pub use self::{
     find::{Started, Trace},
     ids::{CallbackId, LeaseToken, Nonce, Partition, RunId, TriggerId},
     leases::{LeaseAction, LeaseOutcome, Round, Turn},
-    link::RedisSettings,
+    server::RedisSettings,
     listing::{RunPage, RunQuery},
     marker::{MAX_PARTITIONS, init},
     memory::Memory,
@@ -63,7 +64,9 @@ pub use self::{
     wake::Channel,
 };
 use self::{
-    link::{Link, Server},
+    link::Link,
+    keys::Scope,
+    server::{Node, Server},
     marker::Installation,
 };
 
@@ -82,7 +85,6 @@ struct Shared {
     reads: Link,
     writes: Link,
     installation: Installation,
-    memory: memory::Gauge,
     /// Tells this process's announcements from others'.
     process_id: u64,
 }
@@ -90,7 +92,7 @@ struct Shared {
 impl Store {
     /// Fails unless this Redis is durable, was prepared by `init`, and opens with this key.
     pub async fn open(settings: &RedisSettings, secret_key: SecretKey) -> Result<Self> {
-        let server = Server::new(settings)?;
+        let server = Server::open(settings).await?;
         let reads = Link::new(&server);
         let installation = Installation::load(&reads, secret_key).await?;
         Ok(Self(Arc::new(Shared {
@@ -98,12 +100,17 @@ impl Store {
             server,
             reads,
             installation,
-            memory: Default::default(),
             process_id: rand::random(),
         })))
     }
 
+    /// As far as this process knows. More can be added while it runs.
     pub fn partitions(&self) -> impl Iterator<Item = Partition> + use<> {
-        (0..self.0.installation.partition_count).map(Partition)
+        (0..self.0.installation.partition_count()).map(Partition)
+    }
+
+    fn partitions_on(&self, node: &Arc<Node>) -> Vec<Partition> {
+        let is_there = |it: &Partition| self.0.server.node(Scope::Partition(*it)).is_ok_and(|own| Arc::ptr_eq(&own, node));
+        self.partitions().filter(is_there).collect()
     }
 }

@@ -1,132 +1,95 @@
-//! A connection to Redis that checks the server, reconnects on demand, and never sends a command twice.
+//! A connection to each primary, which checks the server, reconnects on demand, and never sends a command twice.
 
 use std::{
-    sync::Arc,
-    time::{Duration, Instant},
+    sync::{Arc, Mutex},
+    time::Duration,
 };
 
-use redis::{
-    AsyncConnectionConfig, Cmd, FromRedisValue, IntoConnectionInfo, Pipeline, ProtocolVersion, PushInfo, PushKind,
-    Value,
-    aio::MultiplexedConnection,
-    io::tcp::{TcpSettings, socket2::TcpKeepalive},
-};
-use tokio::{sync::Mutex, time::timeout};
-use tokio_util::sync::CancellationToken;
+use futures_util::future::join_all;
+use redis::{Arg, Cmd, FromRedisValue, Pipeline, Value, aio::ConnectionLike};
+use tokio::time::timeout;
 
-use crate::{Error, Result, durability, keys::Scope, script};
+use crate::{
+    Error, Result, durability,
+    keys::{Scope, slot_of_key},
+    script,
+    server::{Connection, Node, Server},
+};
 
 /// For one exchange, connecting included. Senders are promised an answer within 5 s.
 const EXCHANGE_TIMEOUT: Duration = Duration::from_secs(4);
 const REPLICA_TIMEOUT_MS: u32 = 2000;
-const KEEPALIVE: Duration = Duration::from_secs(15);
+/// The server lost its scripts or its role. Connecting again loads the one and checks the other.
+const NEEDS_NEW_CONNECTION: [&str; 4] = ["NOSCRIPT", "READONLY", "UNBLOCKED", "LOADING"];
 
-#[derive(Clone)]
-pub struct RedisSettings {
-    /// May hold a password.
-    pub url: String,
-    /// How many replicas must have each write before it counts.
-    pub wait_replicas: u32,
-    /// Skips the checks that Redis will keep what it is given.
-    pub allow_unsafe: bool,
-}
-
-impl RedisSettings {
-    pub fn new(url: impl Into<String>) -> Self {
-        Self { url: url.into(), wait_replicas: 0, allow_unsafe: false }
-    }
-}
-
-pub(crate) struct Server {
-    client: redis::Client,
-    settings: RedisSettings,
-    /// The last time that a call failed or a link had to connect.
-    troubled_at: std::sync::Mutex<Instant>,
-}
-
-#[derive(Clone)]
-pub(crate) struct Connection {
-    pub redis: MultiplexedConnection,
-    /// Cancelled when Redis closes it, or when it can no longer be trusted.
-    pub closed: CancellationToken,
-}
-
-impl Server {
-    pub fn new(settings: &RedisSettings) -> Result<Arc<Self>> {
-        let info = settings.url.as_str().into_connection_info().map_err(Error::BadUrl)?;
-        // RESP3 reports a closed connection at once, so the first call after a restart does not fail.
-        let resp3 = info.redis_settings().clone().set_protocol(ProtocolVersion::RESP3);
-        let tcp = TcpSettings::default().set_nodelay(true).set_keepalive(TcpKeepalive::new().with_time(KEEPALIVE));
-        let client =
-            redis::Client::open(info.set_redis_settings(resp3).set_tcp_settings(tcp)).map_err(Error::BadUrl)?;
-        Ok(Arc::new(Self { client, settings: settings.clone(), troubled_at: Instant::now().into() }))
-    }
-
-    pub async fn connect(&self, on_push: impl Fn(PushInfo) + Send + Sync + 'static) -> Result<Connection> {
-        let closed = CancellationToken::new();
-        let on_close = closed.clone();
-        let config = AsyncConnectionConfig::new()
-            .set_connection_timeout(Some(EXCHANGE_TIMEOUT))
-            .set_response_timeout(None)
-            .set_push_sender(move |push: PushInfo| {
-                if push.kind == PushKind::Disconnection {
-                    on_close.cancel()
-                } else {
-                    on_push(push)
-                }
-                Ok::<(), ()>(())
-            });
-        let redis = self.client.get_multiplexed_async_connection_with_config(&config).await?;
-        Ok(Connection { redis, closed })
-    }
-
-    /// For how long Redis has taken and confirmed this process's calls without a break.
-    pub fn untroubled_for(&self) -> Duration {
-        self.troubled_at.lock().expect("nothing panics under this lock").elapsed()
-    }
-
-    fn note_trouble(&self) {
-        *self.troubled_at.lock().expect("nothing panics under this lock") = Instant::now();
-    }
-
-    async fn connect_checked(&self) -> Result<Connection> {
-        let mut connection = self.connect(drop).await?;
-        durability::check(&mut connection.redis, &self.settings).await?;
-        let mut load = redis::pipe();
-        for script in script::ALL {
-            load.cmd("SCRIPT").arg("LOAD").arg(&script.source);
-        }
-        load.exec_async(&mut connection.redis).await?;
-        Ok(connection)
-    }
-}
+type Slot = Arc<tokio::sync::Mutex<Option<Connection>>>;
 
 pub(crate) struct Link {
     server: Arc<Server>,
-    current: Mutex<Option<Connection>>,
+    connections: Mutex<Vec<(Arc<Node>, Slot)>>,
 }
 
 /// The replies to a pipeline, each of which can fail on its own.
-pub(crate) struct Replies(std::vec::IntoIter<Value>);
+pub(crate) struct Replies(std::vec::IntoIter<Result<Value>>);
 
 impl Replies {
+    fn of(values: Vec<Value>) -> Self {
+        Self(values.into_iter().map(Ok).collect::<Vec<_>>().into_iter())
+    }
+
     pub fn take<T: FromRedisValue>(&mut self) -> Result<T> {
-        let value = self.0.next().expect("there is a reply for each command");
+        let value = self.0.next().expect("there is a reply for each command")?;
         Ok(T::from_redis_value(value.extract_error()?)?)
+    }
+
+    /// For work that is to go on while one shard is out. Fails if all are, or on any other error.
+    pub fn those_that_came<T: FromRedisValue>(mut self) -> Result<Vec<T>> {
+        let (mut replies, mut outage) = (Vec::new(), None);
+        while self.0.len() > 0 {
+            match self.take() {
+                Err(error) if error.is_outage() => outage = Some(error),
+                reply => replies.push(reply?),
+            }
+        }
+        outage.filter(|_| replies.is_empty()).map_or(Ok(replies), Err)
     }
 }
 
 impl Link {
     pub fn new(server: &Arc<Server>) -> Self {
-        Self { server: server.clone(), current: Mutex::default() }
+        Self { server: server.clone(), connections: Mutex::default() }
     }
 
     pub async fn read<T: FromRedisValue>(&self, command: Cmd) -> Result<T> {
-        self.read_all([command]).await?.take()
+        self.read_all([command]).await.take()
     }
 
-    pub async fn read_all(&self, commands: impl IntoIterator<Item = Cmd>) -> Result<Replies> {
-        Ok(Replies(self.exchange(pipeline(commands)).await?.into_iter()))
+    /// Each command goes to the primary of its keys, or of the directory if it has none.
+    pub async fn read_all(&self, commands: impl IntoIterator<Item = Cmd>) -> Replies {
+        let (mut groups, mut replies) = (Vec::<(Arc<Node>, Vec<usize>, Pipeline)>::new(), Vec::new());
+        for (index, command) in commands.into_iter().enumerate() {
+            replies.push(Err(Error::Moving));
+            let Ok(node) = self.server.node_of_slot(|| slot_of(&command)) else { continue };
+            let group = groups.iter().position(|(known, ..)| Arc::ptr_eq(known, &node)).unwrap_or_else(|| {
+                groups.push((node, Vec::new(), redis::pipe()));
+                groups.len() - 1
+            });
+            groups[group].1.push(index);
+            groups[group].2.add_command(command);
+        }
+        let exchanged = join_all(groups.iter().map(|(node, _, pipeline)| self.exchange(node, pipeline))).await;
+        for ((_, indexes, _), values) in groups.iter().zip(exchanged) {
+            match values {
+                Ok(values) => indexes.iter().zip(values).for_each(|(&index, value)| replies[index] = Ok(value)),
+                Err(error) => indexes.iter().for_each(|&index| replies[index] = Err(error.clone())),
+            }
+        }
+        Replies(replies.into_iter())
+    }
+
+    /// For commands without keys, such as INFO.
+    pub async fn read_at(&self, node: &Arc<Node>, commands: impl IntoIterator<Item = Cmd>) -> Result<Replies> {
+        self.exchange(node, &pipeline(commands)).await.map(Replies::of)
     }
 
     pub async fn write<T: FromRedisValue>(&self, scope: Scope, command: Cmd) -> Result<T> {
@@ -135,55 +98,79 @@ impl Link {
 
     /// One fsync and one wait for replicas cover all the commands, whose keys share the hash tag of `scope`.
     pub async fn write_all(&self, scope: Scope, commands: impl IntoIterator<Item = Cmd>) -> Result<Replies> {
-        let wanted = self.server.settings.wait_replicas;
-        let mut pipeline = pipeline(commands);
+        let (node, mut pipeline) = (self.server.node(scope)?, pipeline(commands));
+        let (wanted, command_count) = (self.server.replicas_to_wait_for(&node), pipeline.len());
         if wanted == 0 {
-            return Ok(Replies(self.exchange(pipeline).await?.into_iter()));
+            return self.exchange(&node, &pipeline).await.map(Replies::of);
         }
-        let command_count = pipeline.len();
         pipeline.add_command(script::TOUCH.call(scope)).cmd("WAIT").arg(wanted).arg(REPLICA_TIMEOUT_MS);
-        let mut values = self.exchange(pipeline).await?;
-        let mut confirmation = Replies(values.split_off(command_count).into_iter());
+        let mut values = self.exchange(&node, &pipeline).await?;
+        let mut confirmation = Replies::of(values.split_off(command_count));
         confirmation.take::<()>()?;
-        match confirmation.take()? {
-            confirmed if confirmed < wanted => {
-                self.server.note_trouble();
-                Err(Error::Unconfirmed { confirmed, wanted })
-            }
-            _ => Ok(Replies(values.into_iter())),
+        let confirmed = confirmation.take()?;
+        // Meanwhile, a replica may have been found to be down.
+        if confirmed < wanted.min(self.server.replicas_to_wait_for(&node)) {
+            self.server.suspect(&node);
+            return Err(Error::Unconfirmed { confirmed, wanted });
         }
+        Ok(Replies::of(values))
     }
 
-    async fn exchange(&self, pipeline: Pipeline) -> Result<Vec<Value>> {
+    async fn exchange(&self, node: &Arc<Node>, pipeline: &Pipeline) -> Result<Vec<Value>> {
         if pipeline.is_empty() {
             return Ok(Vec::new());
         }
-        let deadline = Instant::now() + EXCHANGE_TIMEOUT;
-        let mut connection = timeout(EXCHANGE_TIMEOUT, self.connection()).await.map_err(|_| Error::Timeout)??;
-        let sent = redis::aio::ConnectionLike::req_packed_commands(&mut connection.redis, &pipeline, 0, pipeline.len());
-        let replies = match tokio::time::timeout_at(deadline.into(), sent).await {
-            Ok(replies) => replies.map_err(Error::from),
-            Err(_) => Err(Error::Timeout),
+        let mut used = None;
+        let send = async {
+            let Connection { mut redis, closed } = self.connection(node).await?;
+            used = Some(closed);
+            Ok(redis.req_packed_commands(pipeline, 0, pipeline.len()).await?)
         };
-        if !replies.as_ref().is_ok_and(|values| !values.iter().any(needs_new_connection)) {
-            connection.closed.cancel();
-            self.server.note_trouble();
+        let replies = match node.deposed.run_until_cancelled(timeout(EXCHANGE_TIMEOUT, send)).await {
+            Some(replies) => replies.unwrap_or(Err(Error::Timeout)),
+            None => Err(Error::Moving),
+        };
+        let any_code = |wanted: &[&str]| {
+            let has_code = |reply: &Value| matches!(reply, Value::ServerError(error) if wanted.contains(&error.code()));
+            replies.as_ref().map_or(true, |values: &Vec<Value>| values.iter().any(has_code))
+        };
+        if any_code(&NEEDS_NEW_CONNECTION) {
+            used.inspect(|closed| closed.cancel());
+            self.server.suspect(node);
+        } else if any_code(&Error::MOVING_CODES) {
+            self.server.suspect(node);
         }
         replies
     }
 
-    async fn connection(&self) -> Result<Connection> {
-        let mut current = self.current.lock().await;
-        match &*current {
-            Some(connection) if !connection.closed.is_cancelled() => Ok(connection.clone()),
-            _ => {
-                *current = None;
-                let connection = self.server.connect_checked().await?;
-                self.server.note_trouble();
-                Ok(current.insert(connection).clone())
-            }
+    async fn connection(&self, node: &Arc<Node>) -> Result<Connection> {
+        let slot = self.slot(node);
+        let mut current = slot.lock().await;
+        if let Some(connection) = current.take().filter(|connection| !connection.closed.is_cancelled()) {
+            return Ok(current.insert(connection).clone());
         }
+        let mut connection = node.connect(drop).await?;
+        durability::check(&mut connection.redis, &self.server, node).await?;
+        let loads = script::ALL.iter().map(|script| redis::cmd("SCRIPT").with(("LOAD", &script.source)));
+        pipeline(loads).exec_async(&mut connection.redis).await?;
+        node.note_trouble();
+        Ok(current.insert(connection).clone())
     }
+
+    fn slot(&self, node: &Arc<Node>) -> Slot {
+        let mut connections = self.connections.lock().expect("nothing panics under this lock");
+        connections.iter().find(|(known, _)| Arc::ptr_eq(known, node)).map(|(_, slot)| slot.clone()).unwrap_or_else(|| {
+            connections.retain(|(known, _)| !known.deposed.is_cancelled());
+            connections.push((node.clone(), Slot::default()));
+            connections[connections.len() - 1].1.clone()
+        })
+    }
+}
+
+/// Keys come before any argument that a user chose.
+fn slot_of(command: &Cmd) -> u16 {
+    let slot = command.args_iter().find_map(|argument| if let Arg::Simple(bytes) = argument { slot_of_key(bytes) } else { None });
+    slot.unwrap_or_else(|| Scope::Directory.slot())
 }
 
 fn pipeline(commands: impl IntoIterator<Item = Cmd>) -> Pipeline {
@@ -192,11 +179,6 @@ fn pipeline(commands: impl IntoIterator<Item = Cmd>) -> Pipeline {
         pipeline.add_command(command);
     }
     pipeline
-}
-
-/// The server lost its scripts or its role. Connecting again loads the one and checks the other.
-fn needs_new_connection(reply: &Value) -> bool {
-    matches!(reply, Value::ServerError(error) if ["NOSCRIPT", "READONLY", "UNBLOCKED", "LOADING"].contains(&error.code()))
 }
 
 /// Lets a command be built and passed on in one expression.

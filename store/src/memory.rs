@@ -7,7 +7,7 @@ use std::{
 
 use redis::InfoDict;
 
-use crate::{Result, Store, ids::TriggerId, keys::Scope, link::With, script};
+use crate::{Result, Store, ids::{Partition, TriggerId}, keys::Scope, link::With, script};
 
 /// From here finished runs and activity are removed.
 const PURGE_PERCENT: u64 = 70;
@@ -31,6 +31,7 @@ pub struct Memory {
     pub max_bytes: u64,
     /// What the largest trigger holds.
     largest_bytes: u64,
+    partition_count: u64,
 }
 
 impl Memory {
@@ -74,61 +75,68 @@ impl Gauge {
         self.0.lock().expect("nothing panics under this lock")
     }
 
-    pub fn last(&self) -> Memory {
-        self.lock().1
-    }
-
-    pub fn add(&self, bytes: usize) {
-        self.lock().1.used_bytes += bytes as u64;
-    }
 }
 
 impl Store {
-    /// A recent reading.
-    pub async fn memory(&self) -> Result<Memory> {
-        let (taken, memory) = *self.0.memory.lock();
+    /// A recent reading of the node that has this partition.
+    pub(crate) async fn memory(&self, partition: Partition) -> Result<Memory> {
+        let node = self.0.server.node(Scope::Partition(partition))?;
+        let (taken, memory) = *node.memory.lock();
         if taken.is_some_and(|taken| taken.elapsed() < READING_LIFE) {
             return Ok(memory);
         }
-        let largest = |it| redis::cmd("ZRANGE").with((Scope::Partition(it).key("sizes"), -1, -1, "WITHSCORES"));
-        let reads = std::iter::once(redis::cmd("INFO").with("memory")).chain(self.partitions().map(largest));
-        let mut replies = self.0.reads.read_all(reads).await?;
+        let neighbours = self.partitions_on(&node);
+        let largest = |it: &Partition| redis::cmd("ZRANGE").with((Scope::Partition(*it).key("sizes"), -1, -1, "WITHSCORES"));
+        let reads = std::iter::once(redis::cmd("INFO").with("memory")).chain(neighbours.iter().map(largest));
+        let mut replies = self.0.reads.read_at(&node, reads).await?;
         let info: InfoDict = replies.take()?;
         let figure = |name| info.get::<u64>(name).unwrap_or(0);
-        let mut memory = Memory {
+        let sizes = replies.those_that_came::<Vec<(String, f64)>>()?.into_iter().flatten();
+        let memory = Memory {
             // Redis leaves its log and replication buffers out when it compares with `maxmemory`.
             used_bytes: figure("used_memory").saturating_sub(figure("mem_not_counted_for_evict")),
             max_bytes: figure("maxmemory"),
-            largest_bytes: 0,
+            largest_bytes: sizes.map(|(_, bytes)| bytes as u64).max().unwrap_or(0),
+            partition_count: neighbours.len() as u64,
         };
-        for _ in self.partitions() {
-            let largest: Vec<(String, f64)> = replies.take()?;
-            memory.largest_bytes = memory.largest_bytes.max(largest.first().map_or(0, |(_, bytes)| *bytes as u64));
-        }
-        *self.0.memory.lock() = (Some(Instant::now()), memory);
+        *node.memory.lock() = (Some(Instant::now()), memory);
         Ok(memory)
     }
 
-    /// Trims the streams of events, and purges some of the largest triggers if memory is short.
+    pub async fn fullest_memory(&self) -> Result<Memory> {
+        let mut fullest = Memory::default();
+        for partition in self.partitions() {
+            fullest = std::cmp::max_by_key(fullest, self.memory(partition).await?, |it| ((it.used_bytes * 1000).checked_div(it.max_bytes), it.used_bytes));
+        }
+        Ok(fullest)
+    }
+
+    /// By the last reading.
+    pub(crate) fn memory_is_short(&self, partition: Partition) -> bool {
+        self.0.server.node(Scope::Partition(partition)).is_ok_and(|node| node.memory.lock().1.is_short())
+    }
+
+    pub(crate) fn note_stored(&self, partition: Partition, bytes: usize) {
+        if let Ok(node) = self.0.server.node(Scope::Partition(partition)) {
+            node.memory.lock().1.used_bytes += bytes as u64;
+        }
+    }
+
+    /// Trims a partition's stream of events, and purges some of its largest triggers if memory is short.
     /// Says whether there is more to purge.
-    pub async fn free_memory(&self) -> Result<bool> {
-        let memory = self.memory().await?;
-        let for_events = memory.level(EVENTS_PERCENT) / self.partitions().count() as u64;
-        let event_entries = (for_events / EVENT_ENTRY_BYTES).max(MIN_EVENT_ENTRIES);
-        let mut purges = Vec::new();
-        for scope in self.partitions().map(Scope::Partition) {
-            // A trim is harmless to lose, so it waits for no replica.
-            self.0
-                .reads
-                .read::<()>(redis::cmd("XTRIM").with((scope.key("events"), "MAXLEN", "~", event_entries)))
-                .await?;
-            if memory.used_bytes >= memory.level(PURGE_PERCENT) {
-                let largest = redis::cmd("ZRANGE").with((scope.key("purgeable"), -PURGES_AT_ONCE, -1));
-                for text in self.0.reads.read::<Vec<String>>(largest).await? {
-                    let id = TriggerId::parse(&text)?;
-                    purges.push((id, script::SWEEP.call(Scope::Trigger(id)).with((text, true))));
-                }
-            }
+    pub async fn free_memory(&self, partition: Partition) -> Result<bool> {
+        let (memory, scope) = (self.memory(partition).await?, Scope::Partition(partition));
+        let event_entries = memory.level(EVENTS_PERCENT) / memory.partition_count.max(1) / EVENT_ENTRY_BYTES;
+        // A trim is harmless to lose, so it waits for no replica.
+        let trim = redis::cmd("XTRIM").with((scope.key("events"), "MAXLEN", "~", event_entries.max(MIN_EVENT_ENTRIES)));
+        self.0.reads.read::<()>(trim).await?;
+        if memory.used_bytes < memory.level(PURGE_PERCENT) {
+            return Ok(false);
+        }
+        let (largest, mut purges) = (redis::cmd("ZRANGE").with((scope.key("purgeable"), -PURGES_AT_ONCE, -1)), Vec::new());
+        for text in self.0.reads.read::<Vec<String>>(largest).await? {
+            let id = TriggerId::parse(&text)?;
+            purges.push((id, script::SWEEP.call(Scope::Trigger(id)).with((text, true))));
         }
         Ok(self.write_to_triggers::<bool>(purges).await.into_iter().collect::<Result<Vec<_>>>()?.contains(&true))
     }
@@ -140,7 +148,7 @@ mod tests {
 
     #[test]
     fn the_share_spares_small_triggers_until_the_room_is_gone() {
-        let at = |used_bytes| Memory { used_bytes, max_bytes: 1000, largest_bytes: 700 };
+        let at = |used_bytes| Memory { used_bytes, max_bytes: 1000, largest_bytes: 700, partition_count: 1 };
         assert_eq!([799, 800, 850, 890, 900].map(|used| at(used).share()), [UNLIMITED, 350, 175, 35, 0]);
         assert_eq!([800, 950].map(|used| at(used).room()), [100, 0]);
         assert_eq!(Memory { used_bytes: 1 << 40, ..Memory::default() }.share(), UNLIMITED);

@@ -103,7 +103,7 @@ impl Store {
             redis::cmd("GET").with(partition.key("marker")),
             redis::cmd("HGET").with((partition.key("triggers"), id.to_string())),
         ];
-        let mut replies = self.0.reads.read_all(reads).await?;
+        let mut replies = self.0.reads.read_all(reads).await;
         self.0.installation.vouch(replies.take()?)?;
         let Some(record) = replies.take::<Option<Vec<u8>>>()? else { return Ok(Route::Changing) };
         Ok(match self.open_trigger(id, &record)? {

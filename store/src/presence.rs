@@ -45,7 +45,7 @@ impl Store {
     /// Of all dispatchers.
     pub async fn subscribers(&self) -> Result<Vec<Subscribers>> {
         let reads = [redis::cmd("TIME"), redis::cmd("HGETALL").with(Scope::Directory.key("dispatchers"))];
-        let mut replies = self.0.reads.read_all(reads).await?;
+        let mut replies = self.0.reads.read_all(reads).await;
         let ((now_seconds, _), records): ((u64, u64), HashMap<String, Vec<u8>>) = (replies.take()?, replies.take()?);
         let mut subscribers = Vec::new();
         for record in records.values() {

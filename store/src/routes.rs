@@ -61,7 +61,7 @@ impl Store {
             RouteKey::Path(path) => Some(script::FIND_PATH.call(Scope::Directory).with(path)),
             RouteKey::Callback(_) => None,
         });
-        let mut replies = self.0.reads.read_all(calls).await?;
+        let mut replies = self.0.reads.read_all(calls).await;
         let routes = keys.iter().map(|key| match key {
             RouteKey::Callback(ticket) => Either::Left(self.follow_ticket(*ticket)),
             _ => Either::Right(self.route(key, replies.take())),
@@ -74,8 +74,13 @@ impl Store {
         self.0.installation.vouch(marker)?;
         match (key, holder, record) {
             (RouteKey::Path(path), Some(claim), _) => self.follow_claim(path, &claim).await,
-            (RouteKey::Token { .. }, Some(id), Some(record)) => {
-                let stored = self.open_trigger(TriggerId::parse(&id)?, &record)?;
+            (RouteKey::Token { digest: wanted, .. }, Some(id), Some(record)) => {
+                let id = TriggerId::parse(&id)?;
+                let stored = self.open_trigger(id, &record)?;
+                // A retired URL swallows deliveries, so a failover must not be able to bring it back.
+                if stored.as_ref().is_none_or(|stored| digest(&stored.trigger.urls[0].value) != *wanted) {
+                    self.confirm(id).await?;
+                }
                 Ok(stored.map_or(Route::Nowhere, |stored| Route::To(Box::new(stored))))
             }
             (RouteKey::Token { partition: Some(_), .. }, ..) => {
@@ -89,7 +94,7 @@ impl Store {
     pub async fn are_current(&self, triggers: &[(TriggerId, Revision)]) -> Result<Vec<Result<bool>>> {
         let reads =
             triggers.iter().map(|(id, _)| redis::cmd("HGET").with(Scope::Trigger(*id).key("trigger")).with("revision"));
-        let mut replies = self.0.reads.read_all(reads).await?;
+        let mut replies = self.0.reads.read_all(reads).await;
         Ok(triggers
             .iter()
             .map(|(_, revision)| Ok(replies.take::<Option<String>>()? == Some(revision.to_string())))

@@ -54,6 +54,7 @@ scripts! {
     READ_TRIGGER = "read_trigger",
     RELEASE_ROUND = "release_round",
     REPAIR_RUN = "repair_run",
+    REPLACE_MARKER = "replace_marker",
     SET_OWNER_KEY = "set_owner_key",
     SWEEP = "sweep",
     TOUCH = "touch",

@@ -20,8 +20,8 @@ impl Store {
     pub async fn fire_timers(&self, partition: Partition) -> Result<bool> {
         let due = script::DUE_TIMERS.call(Scope::Partition(partition)).with(TIMERS_PER_ROUND);
         let due: Vec<String> = self.0.reads.read(due).await?;
-        let in_touch_ms = millis(self.0.server.untroubled_for());
-        let memory_is_short = self.0.memory.last().is_short();
+        let in_touch_ms = millis(self.0.server.node(Scope::Partition(partition))?.untroubled_for());
+        let memory_is_short = self.memory_is_short(partition);
 
         let mut calls = Vec::new();
         let mut positions: BTreeMap<TriggerId, Vec<&str>> = BTreeMap::new();

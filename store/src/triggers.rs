@@ -110,7 +110,7 @@ impl Store {
     /// The id under which a trigger of this name is to be created.
     pub async fn claim_name(&self, name: &TriggerName) -> Result<TriggerId> {
         loop {
-            let fresh = TriggerId::random(Partition(rand::random_range(0..self.0.installation.partition_count)));
+            let fresh = TriggerId::random(Partition(rand::random_range(0..self.0.installation.partition_count())));
             let claim = script::CLAIM_NAME.call(Scope::Directory).with(directory_name(name)).with(fresh.to_string());
             let id = TriggerId::parse(&self.0.writes.write::<String>(Scope::Directory, claim).await?)?;
             let record = redis::cmd("HGET").with(Scope::Trigger(id).key("triggers")).with(id.to_string());
@@ -226,7 +226,7 @@ impl Store {
     /// Leaves out ids that have no live record.
     async fn read_triggers(&self, ids: &[TriggerId]) -> Result<Vec<(StoredTrigger, TriggerFigures)>> {
         let calls = ids.iter().map(|id| script::READ_TRIGGER.call(Scope::Trigger(*id)).with(id.to_string()));
-        let mut replies = self.0.reads.read_all(calls).await?;
+        let mut replies = self.0.reads.read_all(calls).await;
         let mut triggers = Vec::new();
         for id in ids {
             let (marker, record, figures): TriggerReply = replies.take()?;

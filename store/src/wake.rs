@@ -2,9 +2,10 @@
 
 use std::{convert::Infallible, sync::Arc, time::Duration};
 
+use futures_util::future::join_all;
 use redis::{FromRedisValue, PushKind};
 
-use crate::{Result, Store, keys::Scope};
+use crate::{Result, Store, keys::Scope, server::Node};
 
 const RECONNECT_PAUSE: Duration = Duration::from_millis(250);
 
@@ -17,19 +18,34 @@ pub enum Channel {
 }
 
 impl Store {
-    /// Calls `on_notice` with each notice, and reconnects for as long as it is polled.
+    /// Calls `on_notice` with each notice, from whichever nodes have partitions, for as long as it is polled.
     pub async fn listen(&self, channel: Channel, on_notice: impl Fn(&str) + Send + Sync + 'static) -> Infallible {
         let on_notice = Arc::new(on_notice);
         loop {
-            if let Err(error) = self.listen_once(channel, on_notice.clone()).await {
+            let (outdated, known) = (self.0.server.outdated(), self.partitions().count());
+            let mut nodes: Vec<_> = self.partitions().filter_map(|it| self.0.server.node(Scope::Partition(it)).ok()).collect();
+            nodes.sort_by_key(|node| Arc::as_ptr(node).addr());
+            nodes.dedup_by(|a, b| Arc::ptr_eq(a, b));
+            let listeners = join_all(nodes.iter().map(|node| self.keep_listening(node, channel, on_notice.clone())));
+            tokio::select! {
+                () = outdated.cancelled() => {}
+                () = self.more_partitions_than(known) => {}
+                _ = listeners, if !nodes.is_empty() => {}
+            }
+        }
+    }
+
+    async fn keep_listening(&self, node: &Arc<Node>, channel: Channel, on_notice: Arc<impl Fn(&str) + Send + Sync + 'static>) {
+        loop {
+            if let Err(error) = self.listen_once(node, channel, on_notice.clone()).await {
                 tracing::debug!("cannot listen for notices, so only polling: {error}");
             }
             tokio::time::sleep(RECONNECT_PAUSE).await;
         }
     }
 
-    async fn listen_once(&self, channel: Channel, on_notice: Arc<impl Fn(&str) + Send + Sync + 'static>) -> Result<()> {
-        let connect = self.0.server.connect(move |mut push| {
+    async fn listen_once(&self, node: &Arc<Node>, channel: Channel, on_notice: Arc<impl Fn(&str) + Send + Sync + 'static>) -> Result<()> {
+        let connect = node.connect(move |mut push| {
             let notice = push.data.pop().filter(|_| push.kind == PushKind::SMessage);
             if let Some(Ok(notice)) = notice.map(String::from_redis_value) {
                 on_notice(&notice);
@@ -40,11 +56,8 @@ impl Store {
             Channel::Work => "wake",
             Channel::Ended => "ended",
         };
-        for partition in self.partitions() {
-            redis::cmd("SSUBSCRIBE")
-                .arg(Scope::Partition(partition).key(name))
-                .exec_async(&mut connection.redis)
-                .await?;
+        for partition in self.partitions_on(node) {
+            redis::cmd("SSUBSCRIBE").arg(Scope::Partition(partition).key(name)).exec_async(&mut connection.redis).await?;
         }
         connection.closed.cancelled().await;
         Ok(())

@@ -14,7 +14,7 @@ impl Api {
     pub(super) async fn status(&self, namespace: Option<&str>) -> Result<ServerStatus, ApiError> {
         let store = self.store();
         let (mut loads, subscribers, memory) =
-            tokio::try_join!(store.trigger_loads(), store.subscribers(), store.memory())?;
+            tokio::try_join!(store.trigger_loads(), store.subscribers(), store.fullest_memory())?;
         loads.retain(|load| load.name.is_in(namespace) && load.figures.bytes() > 0);
 
         let mut queues: BTreeMap<String, (TriggerFigures, u32)> = BTreeMap::new();

@@ -113,7 +113,7 @@ impl Exchange<'_> {
         if let Some(verdict) = admission::screen(rules, &self.head) {
             return Ok(Judged::Other(verdict));
         }
-        match self.body.read(rules.max_body_size, rules.request_timeout).await {
+        match self.body.read(rules.max_body_size, rules.request_timeout, &target.share.memory).await {
             Ok(body) => self.judged = (body, now_ms()),
             Err(refusal) => return Ok(Judged::Other(Verdict::Refuse(refusal))),
         }
@@ -208,7 +208,7 @@ impl Exchange<'_> {
                 return Some(work(target, head, body, now_ms));
             }
             let (owned, head) = (target.clone(), head.clone());
-            workers.run(&target.workers, move || work(&owned, &head, body, now_ms)).await
+            workers.run(&target.share.workers, move || work(&owned, &head, body, now_ms)).await
         }
     }
 

@@ -47,7 +47,7 @@ impl Store {
     /// The id of a hidden trigger, if this is the name of one. It need not exist.
     pub fn holder_id(&self, name: &TriggerName) -> Option<TriggerId> {
         let hash = digest(&name.to_string());
-        let partition = u16::from_be_bytes(slice_at(&hash, 8)) % self.0.installation.partition_count;
+        let partition = u16::from_be_bytes(slice_at(&hash, 8)) % self.0.installation.first_partition_count;
         name.name.starts_with(HOLDER_NAME).then(|| TriggerId(joined(&[&hash[..8], &partition.to_be_bytes()])))
     }
 
@@ -108,9 +108,9 @@ impl Store {
             Binding::Queue { state, .. } => {
                 let silent_run =
                     RunRecord { summary: outcome_summary(id, name, Summary::default()), ..RunRecord::default() };
-                call("queue").with(self.memory().await?.callback_share()).with(&state[..]).with(pack(&silent_run))
+                call("queue").with(self.memory(id.trigger.partition()).await?.callback_share()).with(&state[..]).with(pack(&silent_run))
             }
-            Binding::None { .. } => call("none").with(self.memory().await?.callback_share()),
+            Binding::None { .. } => call("none").with(self.memory(id.trigger.partition()).await?.callback_share()),
         };
         self.0.writes.write(scope, call).await
     }
