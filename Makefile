@@ -2,7 +2,7 @@ export PATH := $(CURDIR)/target/tools/bin:$(PATH):/usr/sbin
 export GITHUB_EXAMPLES := $(CURDIR)/target/tools/node_modules/@octokit/webhooks-examples/api.github.com/index.json
 export HOOKRUN_PUBLISHED_VECTORS ?= $(CURDIR)/../shared/senders/published.json
 
-.PHONY: run test lint interop examples bench scale
+.PHONY: run test lint interop examples bench scale faults-short faults
 
 # Start Hookrun with an example trigger, send it a signed delivery, and print each run.
 run:
@@ -44,3 +44,13 @@ bench:
 scale:
 	@scripts/need redis
 	cargo bench --locked --bench scale
+
+# The fault suite's checker on broken histories, and a few faults on each topology. SEED=N picks another seed.
+faults-short:
+	@scripts/need redis faketime
+	cargo test --locked --test faults -- --test-threads 1 --nocapture
+
+# A million deliveries under 200 faults. Takes about half an hour.
+faults:
+	@scripts/need redis faketime
+	cargo test --locked --release --test faults -- --test-threads 1 --nocapture --include-ignored

@@ -21,13 +21,15 @@ async fn a_delivery_goes_on_as_it_was_received_so_that_its_signature_still_holds
     let sent = request(Method::PUT, &format!("{url}?a=%20&role=admin&token=t"), body)
         .signed(SECRET)
         .id("d é%")
-        .header("content-type", "text/x");
+        .header("content-type", "text/x")
+        .header("hostaway-signature", "s");
     let forged = ["hookrun-test", "hookrun_run_id", "x-forwarded-for", "cookie"];
     forged.iter().fold(sent, |sent, name| sent.header(name, "1")).accepted().await;
 
     let got = endpoint.next().await;
     assert_eq!((&got.method, &got.target[..], text(&got.body)), (&Method::PUT, "/in?role=hook&a=%20", body));
     assert_eq!(got.header("x-hub-signature-256").unwrap(), format!("sha256={}", signature(SECRET, &got.body)));
+    assert_eq!(got.header("hostaway-signature"), Some("s"));
     let run = stack.run_when(&stack.runs().await[0], RunState::Succeeded).await;
     let shown = ["content-type", "authorization", "hookrun-run-id", "hookrun-attempt", "hookrun-delivery-id"]
         .map(|name| got.header(name).unwrap());
@@ -44,13 +46,15 @@ async fn each_item_of_a_split_goes_on_as_its_output_with_references_escaped() {
         &format!("{}/orders/{{{{record.id}}}}", endpoint.url),
         &["--method", "patch", "-H", "X-Id: {{record.id}}"],
     );
-    post(&url, r#"{"orders":[{"id":".."},{"id":"a/b?c"}]}"#).accepted().await;
+    let orders = r#"{"orders":[{"id":".."},{"id":"é/b?c"}]}"#;
+    post(&format!("{url}?force=true"), orders).header("x-tenant", "other").accepted().await;
     let got = endpoint.next().await;
     assert_eq!(
         (&got.method, &got.target[..], got.header("x-id")),
-        (&Method::PATCH, "/orders/a%2Fb%3Fc", Some("a/b?c"))
+        (&Method::PATCH, "/orders/%C3%A9%2Fb%3Fc", Some("é/b?c"))
     );
-    assert_eq!((text(&got.body), stack.counts("orders").await.failed), (r#"{"id":"a/b?c"}"#, 1));
+    assert_eq!(got.header("x-tenant"), None);
+    assert_eq!((text(&got.body), stack.counts("orders").await.failed), (r#"{"id":"é/b?c"}"#, 1));
     forwarder.signal(Signal::TERM);
     assert!(forwarder.exit().await.success());
 
@@ -116,6 +120,22 @@ async fn a_resigned_run_passes_its_senders_check_under_the_new_secret() {
         until(scheme, async || stack.counts("inner").await.queued > before).await;
     }
     stack.cli(&["forward", "http://127.0.0.1/", "--resign"]).await.assert_fails_with("needs a secret");
+}
+
+#[tokio::test]
+async fn a_fresh_signature_has_the_prefix_that_its_header_or_its_sender_uses() {
+    let (stack, mut endpoint) = (Stack::start().await, Endpoint::accepting().await);
+    let _forwarder = forward(&stack, &endpoint.url, &["--resign", "new"]);
+    post(&stack.live("open", "").await, "{}").accepted().await;
+    assert_eq!(
+        endpoint.next().await.header("x-hub-signature-256").unwrap(),
+        format!("sha256={}", signature("new", b"{}"))
+    );
+    let url = stack.live("signed", "verify: {secret: old, header: X-Sig}").await;
+    for prefix in ["", "sha256="] {
+        post(&url, "{}").header("x-sig", prefix.to_owned() + &signature("old", b"{}")).accepted().await;
+        assert_eq!(endpoint.next().await.header("x-sig").unwrap(), prefix.to_owned() + &signature("new", b"{}"));
+    }
 }
 
 #[tokio::test]

@@ -99,3 +99,25 @@ async fn a_key_with_an_escaped_nul_is_a_normal_run() {
     assert_eq!(executor.wait_for("got ").await, body);
     stack.run_when(&stack.runs().await[0], RunState::Succeeded).await;
 }
+
+#[tokio::test]
+async fn retried_runs_go_before_later_ones_that_have_yet_to_start() {
+    let stack = Stack::start().await;
+    let url = stack.live("orders", "orderBy: payload.key").await;
+    let mut executor = stack.subscribe(LONG_LEASE, 100).await;
+    let mut work = async |count, outcome: settlement::Outcome| {
+        let mut done = Vec::new();
+        for _ in 0..count {
+            done.push(executor.lease().await);
+            settle(&stack.client, &done[done.len() - 1], outcome.clone()).await;
+        }
+        done
+    };
+    deliver(&url, &["a1", "a2"]).await;
+    work(2, fail("broken")).await;
+    stack.cli(&["trigger", "pause", "orders"]).await.ok();
+    deliver(&url, &["a3", "a4"]).await;
+    stack.cli(&["run", "retry", "--all"]).await.ok();
+    stack.cli(&["trigger", "publish", "orders"]).await.ok();
+    assert_eq!(ids(&work(4, complete()).await), ["a1", "a2", "a3", "a4"]);
+}

@@ -112,3 +112,46 @@ async fn an_export_has_a_line_for_each_run_with_exact_outputs_and_bodies() {
     let last = run(&stack, &format!("export {}", stack.runs().await[0].id)).await.rows();
     assert_eq!(json!([last.len(), last[0]["output"], last[0]["body"]]), json!([1, 2, "[1,2]"]));
 }
+
+#[tokio::test]
+async fn retrying_a_run_that_failed_in_an_expression_puts_it_through_todays() {
+    let stack = Stack::start().await;
+    let url = stack.live("orders", "filter: payload.n > 100").await;
+    for n in ["5", "500", "600", "many"] {
+        post(&url, json!({"n": n}).to_string()).accepted().await;
+    }
+    assert_eq!(run(&stack, "retry --all").await.ok(), "0 runs retried. 4 runs left alone; --json says why.\n");
+    stack.live("orders", "filter: int(payload.n) > 100\norderBy: size(payload.n)").await;
+    assert!(run(&stack, "retry --all").await.ok().starts_with("3 runs retried."));
+    run(&stack, &format!("retry {}", stack.runs().await[0].id)).await.assert_fails_with("would fail again");
+
+    let mut executor = stack.subscribe(LONG_LEASE, 4).await;
+    assert_eq!(executor.lease().await.text(), r#"{"n":"500"}"#);
+    executor.assert_idle().await;
+    assert_eq!(
+        stack.counts("orders").await,
+        RunCounts { filtered: 1, running: 1, queued: 1, failed: 1, ..Default::default() }
+    );
+}
+
+#[tokio::test]
+async fn the_id_of_a_whole_split_is_freed_with_its_last_run() {
+    let stack = Stack::start().await;
+    let url = stack.live("orders", "dataField: .").await;
+    post(&url, "[1,2]").id("d1").accepted().await;
+    for (item, left) in stack.runs().await.iter().rev().zip([1, 2]) {
+        run(&stack, "find d1").await.ok();
+        run(&stack, &format!("discard {}", item.id)).await.ok();
+        post(&url, "[1,2]").id("d1").accepted().await;
+        assert_eq!(stack.runs().await.len(), left);
+    }
+}
+
+#[tokio::test]
+async fn a_bulk_replay_must_name_its_runs_and_leaves_tests_out() {
+    let stack = Stack::start().await;
+    post(&stack.live("orders", "").await, "1").accepted().await;
+    stack.cli(&["trigger", "test", "orders", "-d", "2"]).await.ok();
+    run(&stack, "replay --trigger orders").await.assert_fails_with("--state, or --all");
+    assert_eq!(run(&stack, "replay --all").await.ok(), "1 run replayed.\n");
+}

@@ -52,6 +52,22 @@ async fn trigger_send_says_why_it_cannot_send_or_was_refused() {
 }
 
 #[tokio::test]
+async fn each_send_of_a_sample_payload_is_a_new_event_of_the_type_that_is_asked_for() {
+    let stack = Stack::start().await;
+    stack
+        .live("pay", &format!("sender: stripe\nverify: {{secret: {SECRET}}}\nsamplePayload: {{id: evt_1, type: a}}"))
+        .await;
+    for more in [&[][..], &[], &["--id", "mine", "--event-type", "b"]] {
+        stack.cli(&[&["trigger", "send", "pay"], more].concat()).await.ok();
+    }
+    let runs = stack.runs().await;
+    assert_eq!(
+        (runs.iter().map(|run| &run.event_type[..]).collect::<Vec<_>>(), &runs[0].delivery_id[..]),
+        (vec!["b", "a", "a"], "mine")
+    );
+}
+
+#[tokio::test]
 async fn slacks_form_field_is_the_payload_that_a_filter_reads() {
     let stack = Stack::start().await;
     stack.live("slack", &format!("sender: slack\nverify: {{secret: {SECRET}}}\nfilter: payload.step == 2")).await;

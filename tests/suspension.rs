@@ -204,3 +204,20 @@ async fn a_shell_script_suspends_its_run_and_is_given_the_outcome_in_a_file() {
     let id = stack.run_when(&stack.runs().await[0], RunState::Succeeded).await.id;
     assert_eq!(stack.cli(&["run", "fill", &id, "{{ResponseBinding.Pay.body.total}}"]).await.ok(), "1.10\n");
 }
+
+#[tokio::test]
+async fn a_callback_that_is_refused_its_path_changes_nothing_about_its_run() {
+    let (stack, mut executor, lease) = leased("retry: {initialBackoff: 0s}").await;
+    let verify = Some(Verify { r#type: VerifyType::None.into(), ..Default::default() });
+    let at_bank = |spec| CallbackSpec { path: "/bank".into(), verify: verify.clone(), ..spec };
+    create(&stack.client, Some(&lease), at_bank(lasting("Pay", MOMENT))).await;
+    settle(&stack.client, &lease, suspend("charged")).await;
+    let lease = executor.lease().await;
+    create(&stack.client, None, at_bank(named("Other"))).await;
+    assert_eq!(
+        try_create(&stack.client, Some(&lease), at_bank(named("Pay"))).await.unwrap_err().code(),
+        Code::AlreadyExists
+    );
+    settle(&stack.client, &lease, retry("no path")).await;
+    assert_eq!(resumed_with(&executor.lease().await), "charged: Pay=timed-out");
+}

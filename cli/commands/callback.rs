@@ -109,6 +109,12 @@ impl Callbacks {
             Verb::Create(create) => {
                 let created = reply(callbacks.create_callback(create.request(&self.connection)?).await)?;
                 let callback = created.callback.unwrap_or_default();
+                if callback.state() == CallbackState::Called {
+                    tracing::warn!(
+                        "`{}` has been called already; another job needs a callback with another name",
+                        create.name
+                    );
+                }
                 let mut object = to_json(&callback);
                 object["existed"] = json!(created.existed);
                 match () {

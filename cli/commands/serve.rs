@@ -35,11 +35,13 @@ impl Init {
             self.redis.open().await?.grow_to(count).await?;
             return Ok(print::line(format!("There are {count} partitions."))?);
         }
-        let (settings, key, owner_key) = (self.redis.settings()?, self.redis.secret_key()?, hookrun_store::new_api_key());
+        let (settings, key, owner_key) =
+            (self.redis.settings()?, self.redis.secret_key()?, hookrun_store::new_api_key());
         if self.new_owner_key {
             self.redis.open().await?.set_owner_key(&owner_key).await?;
         } else {
-            server::with_patience(async || hookrun_store::init(&settings, &key, self.partitions, &owner_key).await).await?;
+            server::with_patience(async || hookrun_store::init(&settings, &key, self.partitions, &owner_key).await)
+                .await?;
         }
         Ok(print::line(owner_key)?)
     }

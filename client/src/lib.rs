@@ -36,7 +36,7 @@
 //!     match job.callback("Pay").map(|callback| callback.state()) {
 //!         None => {
 //!             let callback = job.create_callback(CallbackOptions::named("Pay").timeout(Duration::from_secs(3600))).await?;
-//!             start_payment(&callback.id, &callback.url).await;
+//!             start_payment(&job.run.id, &callback.url).await;
 //!             Ok(Outcome::suspend("paying"))
 //!         }
 //!         Some(CallbackState::Called) => Ok(Outcome::complete()),

@@ -135,7 +135,7 @@ fn main() {
     }
 
     let trigger = trigger("verify: {secret: a-secret-of-some-length}");
-    let signed = sign(&trigger, "", Some(orders(2 * KIB).into()), 0, "id").unwrap();
+    let signed = sign(&trigger, "", Some(orders(2 * KIB).into()), 0, Default::default()).unwrap();
     let size = signed.body.len();
     println!("\nA signed JSON body of {size} bytes: {:.1?}", measure(&trigger, signed.headers, signed.body, 100_000).0);
 }

@@ -58,10 +58,8 @@ impl Confidential {
     }
 
     fn hides_header(&self, name: &str, value: &[u8]) -> bool {
-        let is_token = name.ends_with("-token") && !name.contains("idempotency");
         !BODY_HEADERS.contains(&name)
-            && (is_token
-                || is_credential(name)
+            && (is_credential_header(name)
                 || self.places.iter().any(|place| place.is_header(name))
                 || self.shows_in(value))
     }
@@ -89,6 +87,10 @@ impl Confidential {
             || secrets
                 .any(|it| value == it || it.len() >= MIN_EMBEDDED_SECRET_BYTES && memmem::find(value, it).is_some())
     }
+}
+
+pub(crate) fn is_credential_header(name: &str) -> bool {
+    is_credential(name) || name.ends_with("-token") && !name.contains("idempotency")
 }
 
 fn is_credential(name: &str) -> bool {

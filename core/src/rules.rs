@@ -225,13 +225,12 @@ fn wait(respond: Option<&Respond>) -> Result<Option<Duration>, InvalidField> {
 
 fn confidential(trigger: &Trigger, verifier: Option<&Verifier>) -> Confidential {
     let credentials = trigger.urls.iter().chain(&trigger.secrets).chain(&trigger.verify_token);
-    Confidential {
-        values: credentials.map(|held| held.value.clone()).collect(),
-        places: match verifier.map(|verifier| &verifier.check) {
-            Some(Check::Token(token)) => token.places.clone(),
-            _ => Vec::new(),
-        },
-    }
+    let mut values: Vec<_> = credentials.map(|held| held.value.clone()).collect();
+    let Some(Check::Token(token)) = verifier.map(|verifier| &verifier.check) else {
+        return Confidential { values, places: Vec::new() };
+    };
+    values.extend(trigger.secrets.iter().flat_map(|secret| token.other_forms(&secret.value)));
+    Confidential { values, places: token.places.clone() }
 }
 
 fn retry(spec: &TriggerSpec) -> Result<Retry, InvalidField> {

@@ -44,21 +44,36 @@ pub enum CannotSign {
     Settings(#[from] InvalidField),
 }
 
-/// `id` is the delivery id. A `body` is sent as it is, unless the scheme puts a token, a time or a signature in it;
+/// What a sender calls an event.
+#[derive(Default)]
+pub struct Labels<'a> {
+    pub id: &'a str,
+    /// Empty for a test's own.
+    pub event_type: &'a str,
+    /// Where the sender puts the id in the body, it replaces the one that a given body has.
+    pub in_given_body: bool,
+}
+
+/// A `body` is sent as it is, unless the scheme puts a token, a time or a signature in it;
 /// for a trigger that takes only GET, it is the query. Without one, a small test event is sent.
 pub fn sign(
     trigger: &Trigger,
     url: &str,
     body: Option<Bytes>,
     now_ms: u64,
-    id: &str,
+    Labels { id, event_type, in_given_body }: Labels,
 ) -> Result<SignedRequest, CannotSign> {
     let rules = &Rules::compile(trigger)?;
-    let is_sample = body.is_none();
+    let is_own = body.is_none();
+    let event_type = match event_type {
+        "" => (TEST_EVENT_TYPE, is_own),
+        given => (given, true),
+    };
     let mut draft = Draft::new(rules, url, body)?;
-    for (locators, label) in [(&rules.sender.delivery_id, id), (&rules.sender.event_type, TEST_EVENT_TYPE)] {
-        if let Some(place) = locators.first().filter(|place| !place.is_in_body() || is_sample && draft.can_hold(place))
-        {
+    for (locators, (label, in_body)) in
+        [(&rules.sender.delivery_id, (id, is_own || in_given_body)), (&rules.sender.event_type, event_type)]
+    {
+        if let Some(place) = locators.first().filter(|place| !place.is_in_body() || in_body && draft.can_hold(place)) {
             draft.put(place, label)?;
         }
     }
@@ -154,7 +169,20 @@ impl<'r> Draft<'r> {
         let message = check.message.fill(Finder { request: &request, signature: &check.places }, &self.body, &urls[0]);
         let message = message.map_err(|_| CannotSign::Unfit("the request lacks a value that is signed".into()))?;
         let signature = check.spelling.write(&hash.hmac(&key.bytes, &message));
-        self.put(signature_place, &(parts + &signature))
+        let is_bare = parts.is_empty() && check.spelling.prefix.is_empty();
+        let start = if is_bare { self.usual_prefix(signature_place).into() } else { parts };
+        self.put(signature_place, &(start + &signature))
+    }
+
+    /// Where the scheme fixes none: that of the signature that is being replaced, or the one that GitHub's header has.
+    fn usual_prefix(&self, place: &Locator) -> &'static str {
+        let Some(old) = self.head.headers.iter().find(|(name, _)| place.is_header(name.as_str())) else {
+            return if place.is_header("x-hub-signature-256") { "sha256=" } else { "" };
+        };
+        ["sha1=", "sha256=", "sha512="]
+            .into_iter()
+            .find(|prefix| old.1.as_bytes().starts_with(prefix.as_bytes()))
+            .unwrap_or("")
     }
 
     fn can_hold(&self, place: &Locator) -> bool {

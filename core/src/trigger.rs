@@ -5,7 +5,13 @@ use std::{fmt, time::Duration};
 use hookrun_proto::v1::{TriggerSpec, TriggerState, Verify, VerifyType};
 
 use crate::{
-    InvalidField, file::is_placeholder, names::TriggerName, offers::Offers, rules::check_length, sender, time::millis,
+    InvalidField,
+    file::is_placeholder,
+    names::TriggerName,
+    offers::Offers,
+    rules::{Rules, check_length},
+    sender,
+    time::millis,
 };
 
 pub(crate) const SECRET_FIELD: &str = "verify.secret";
@@ -106,11 +112,25 @@ impl Trigger {
             None if self.verifies() => Some(self.spec.verify.clone().unwrap_or_default()),
             _ => self.spec.verify.clone(),
         });
+        let keeps_secret =
+            !self.secrets.is_empty() && spec.verify.as_ref().is_none_or(|verify| verify.secret.is_none());
+        let was_in_body = self.has_secret_in_body();
         if let Some(verify) = &mut spec.verify {
             self.take_secrets(verify, now_ms)?;
         }
         self.spec = spec;
+        // Bodies are kept as sent, so `trigger send` would otherwise show anyone who can edit a trigger its secret.
+        if keeps_secret && !was_in_body && self.has_secret_in_body() {
+            return Err(InvalidField::new(
+                SECRET_FIELD,
+                "must be given again, since this sender puts it in the body, which runs keep",
+            ));
+        }
         Ok(())
+    }
+
+    fn has_secret_in_body(&self) -> bool {
+        Rules::compile(self).is_ok_and(|rules| rules.confidential.places.iter().any(sender::Locator::is_in_body))
     }
 
     pub(crate) fn verifies(&self) -> bool {

@@ -37,7 +37,9 @@ pub async fn sign_off(dispatcher: &Dispatcher) {
 async fn tend_partitions(dispatcher: &Dispatcher) {
     loop {
         let partitions: Vec<_> = dispatcher.store.partitions().collect();
-        let tend = async |partition: &Partition| tokio::join!(keep_time(dispatcher, *partition), free_memory(dispatcher, *partition));
+        let tend = async |partition: &Partition| {
+            tokio::join!(keep_time(dispatcher, *partition), free_memory(dispatcher, *partition))
+        };
         tokio::select! {
             _ = join_all(partitions.iter().map(tend)) => {}
             () = dispatcher.store.more_partitions_than(partitions.len()) => {}
@@ -59,7 +61,8 @@ async fn keep_time(dispatcher: &Dispatcher, partition: Partition) {
 async fn free_memory(dispatcher: &Dispatcher, partition: Partition) {
     static LOG: ThrottledLog = ThrottledLog::new();
     loop {
-        let has_more = dispatcher.store.free_memory(partition).await.inspect_err(|error| LOG.error("free memory", error));
+        let has_more =
+            dispatcher.store.free_memory(partition).await.inspect_err(|error| LOG.error("free memory", error));
         if !has_more.unwrap_or(false) {
             sleep(dispatcher.settings.tick).await;
         }

@@ -10,8 +10,8 @@ interface Report {
 }
 
 /** Stands for the call to your provider. It prints the URL, so that you can play the provider. */
-async function startPayment(idempotencyKey: string, notifyUrl: string, signal: AbortSignal): Promise<void> {
-  console.log(`payment ${idempotencyKey} will be reported to ${notifyUrl}`);
+async function startPayment(idempotencyKey: string, reference: string, notifyUrl: string, signal: AbortSignal): Promise<void> {
+  console.log(`payment ${reference} for ${idempotencyKey} will be reported to ${notifyUrl}`);
   await sleep(1000 * Number(process.env.PROVIDER_SECONDS ?? 0), undefined, { signal });
 }
 
@@ -20,8 +20,8 @@ async function pay(job: Job): Promise<Outcome> {
     const spec = { name: "PaymentCallback", timeout: { seconds: 900 }, verify: { secret: required("CALLBACK_SECRET") } };
     const { callback } = await job.createCallback(spec);
     if (!callback) throw new Error("no callback was made");
-    // A retried attempt gets the same callback, so its id keeps the provider from charging twice.
-    await startPayment(callback.id, callback.url, job.signal);
+    // Every attempt has the same run id, which keeps the provider from charging twice.
+    await startPayment(job.run.id, callback.id, callback.url, job.signal);
     return { suspend: { state: Buffer.from("paying") } };
   }
 

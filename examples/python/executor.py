@@ -114,15 +114,16 @@ class Executor:
         self.client, self.queue, self.concurrency, self.handler = Client(), queue, concurrency, handler
         self.attempts: dict[str, asyncio.Task[Settlement]] = {}
         self.jobs: set[asyncio.Task[None]] = set()
+        # Zero closes the stream.
         self.credit: asyncio.Queue[int] = asyncio.Queue()
+        self.is_stopping = False
 
     async def run(self) -> None:
         """Works until SIGTERM or Ctrl-C, then lets the handlers finish, or releases their runs."""
-        subscribed, extending = asyncio.create_task(self.stay_subscribed()), asyncio.create_task(self.extend())
+        extending = asyncio.create_task(self.extend())
         for stop in (signal.SIGTERM, signal.SIGINT):
-            asyncio.get_running_loop().add_signal_handler(stop, subscribed.cancel)
-        with contextlib.suppress(asyncio.CancelledError):
-            await subscribed
+            asyncio.get_running_loop().add_signal_handler(stop, self.stop)
+        await self.stay_subscribed()
         for seconds in (GRACE_SECONDS, CALL_SECONDS):
             if self.jobs:
                 await asyncio.wait(self.jobs, timeout=seconds)
@@ -130,8 +131,13 @@ class Executor:
                 attempt.cancel()
         extending.cancel()
 
+    def stop(self) -> None:
+        """The stream is still read to its end, since leases may be on their way."""
+        self.is_stopping = True
+        self.credit.put_nowait(0)
+
     async def stay_subscribed(self) -> None:
-        while True:
+        while not self.is_stopping:
             try:
                 await self.follow_stream()
             except TimeoutError:
@@ -151,8 +157,8 @@ class Executor:
         async def requests() -> AsyncIterator[SubscribeRequest]:
             wanted = Subscription(parent="namespaces/default", queue=self.queue, lease_duration=term)
             yield SubscribeRequest(open=wanted, credit=free)
-            while True:
-                yield SubscribeRequest(credit=await credit.get())
+            while more := await credit.get():
+                yield SubscribeRequest(credit=more)
 
         stream = self.client.executors.Subscribe(requests(), metadata=self.client.key)
         try:

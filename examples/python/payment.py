@@ -12,9 +12,9 @@ from hookrun.v1.executor_service_pb2 import Complete, Fail, Settlement, Suspend
 from hookrun.v1.verify_pb2 import Verify
 
 
-async def start_payment(idempotency_key: str, notify_url: str) -> None:
+async def start_payment(idempotency_key: str, reference: str, notify_url: str) -> None:
     """Stands for the call to your provider. It prints the URL, so that you can play the provider."""
-    log.info("payment %s will be reported to %s", idempotency_key, notify_url)
+    log.info("payment %s for %s will be reported to %s", reference, idempotency_key, notify_url)
     await asyncio.sleep(float(os.environ.get("PROVIDER_SECONDS", "0")))
 
 
@@ -23,8 +23,8 @@ async def pay(job: Job) -> Settlement:
         verify = Verify(secret=os.environ["CALLBACK_SECRET"])
         spec = CallbackSpec(name="PaymentCallback", timeout=Duration(seconds=900), verify=verify)
         callback = (await job.create_callback(spec)).callback
-        # A retried attempt gets the same callback, so its id keeps the provider from charging twice.
-        await start_payment(callback.id, callback.url)
+        # Every attempt has the same run id, which keeps the provider from charging twice.
+        await start_payment(job.run.id, callback.id, callback.url)
         return Settlement(suspend=Suspend(state=b"paying"))
 
     callback = job.resume.callbacks["PaymentCallback"]

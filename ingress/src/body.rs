@@ -74,7 +74,12 @@ impl<'a> Body<'a> {
     }
 
     /// The whole body, or as much as shows that it is over `limit_bytes`. A later call can go on under a new limit.
-    pub async fn read(&mut self, limit_bytes: usize, time_limit: Duration, share: &MemoryBudget) -> Result<Bytes, Refusal> {
+    pub async fn read(
+        &mut self,
+        limit_bytes: usize,
+        time_limit: Duration,
+        share: &MemoryBudget,
+    ) -> Result<Bytes, Refusal> {
         self.awaits_continue = false;
         while self.failure.is_none()
             && self.read.len() <= limit_bytes
@@ -93,7 +98,9 @@ impl<'a> Body<'a> {
     fn keep(&mut self, chunk: Bytes, share: &MemoryBudget) -> Result<(), Refusal> {
         let start_bytes = chunk.len().min(SMALL_BODY_BYTES.saturating_sub(self.read.len()));
         let needs = [share, self.budget].map(|it| [(&it.starts, start_bytes), (&it.rests, chunk.len() - start_bytes)]);
-        for (&(pool, bytes), held) in needs.as_flattened().iter().zip(&mut self.permits).filter(|((_, bytes), _)| *bytes > 0) {
+        for (&(pool, bytes), held) in
+            needs.as_flattened().iter().zip(&mut self.permits).filter(|((_, bytes), _)| *bytes > 0)
+        {
             let permit = pool.clone().try_acquire_many_owned(bytes as u32).map_err(|_| Refusal::Busy)?;
             match held {
                 Some(held) if Arc::ptr_eq(held.semaphore(), pool) => held.merge(permit),

@@ -1,6 +1,10 @@
 //! The ingress's view of the store: cached triggers, and batched reads and writes.
 
-use std::{collections::HashMap, net::IpAddr, sync::{Arc, Mutex}};
+use std::{
+    collections::HashMap,
+    net::IpAddr,
+    sync::{Arc, Mutex},
+};
 
 use hookrun_core::{offers::OfferedSecret, rules::Rules, trigger::Credential, units::MIB};
 use hookrun_service::{logging::ThrottledLog, now_ms};
@@ -146,7 +150,8 @@ impl Storage {
     pub async fn append(&self, target: &Target, append: Append) -> Answer<Appended> {
         let partition = target.id.partition();
         let start = || Arc::new(Batcher::start(self.store.appender(partition)));
-        let batcher = self.appends.lock().expect("nothing panics under this lock").entry(partition).or_insert_with(start).clone();
+        let batcher =
+            self.appends.lock().expect("nothing panics under this lock").entry(partition).or_insert_with(start).clone();
         batcher.ask(append).await.ok_or(Unavailable)
     }
 

@@ -30,7 +30,11 @@ impl Default for WorkerShare {
 
 impl Workers {
     /// `None` if the work panicked.
-    pub async fn run<T: Send + 'static>(&self, share: &WorkerShare, work: impl FnOnce() -> T + Send + 'static) -> Option<T> {
+    pub async fn run<T: Send + 'static>(
+        &self,
+        share: &WorkerShare,
+        work: impl FnOnce() -> T + Send + 'static,
+    ) -> Option<T> {
         let permits = (share.0.clone().acquire_owned().await, self.0.clone().acquire_owned().await);
         // The thread keeps the permits, since it goes on if the sender hangs up.
         let work = move || {

@@ -89,6 +89,9 @@ local function store(delivery)
   local shared = delivery.head ~= '' and first or delivery.reused
   if delivery.has_work then join_turns(trigger) end
   share_request(trigger, shared, delivery.head, delivery.body, #delivery.runs)
+  if delivery.key ~= '' and #delivery.runs > 1 then
+    redis.call('HSET', keys.parts, part_field(shared, 'id_users'), #delivery.runs)
+  end
   mark(delivery.key, first, tag)
   for i, new in ipairs(delivery.runs) do
     store_run(new, {

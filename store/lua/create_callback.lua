@@ -30,17 +30,13 @@ local function bind_to(run)
   local siblings, namesake, spare = callbacks_of(run), nil, nil
   for i, sibling in ipairs(siblings) do
     if sibling.name == name then namesake = sibling end
-    if not spare and (sibling.stage == 'replaced' or sibling.name == name) then spare = i end
+    if not spare and (sibling.replaced or sibling.name == name) then spare = i end
   end
   if namesake and (namesake.state == 'waiting' or namesake.state == 'called') then return 'existed', namesake.key end
   if #siblings >= MAX_PER_RUN and not spare then return 'too_many', '' end
 
   callback.position, callback.tag = run.position, run.tag
   store()
-  if namesake then
-    namesake.stage = 'replaced'
-    save_callback(trigger, namesake)
-  end
   if #siblings >= MAX_PER_RUN then remove_callback(trigger, table.remove(siblings, spare)) end
   siblings[#siblings + 1] = callback
   set_callbacks(trigger, run, siblings)

@@ -24,7 +24,7 @@ local function show_callbacks(run)
       callback.stage = 'seen'
       save_callback(trigger, callback)
     end
-    if callback.stage ~= 'replaced' then shown[#shown + 1] = callback_row(callback) end
+    if not callback.replaced then shown[#shown + 1] = callback_row(callback) end
     callback_budget = callback_budget - 1
   end
   return shown

@@ -43,7 +43,7 @@ end
 function actions.suspend(run, state)
   local callbacks, unseen = callbacks_of(run), {}
   for _, callback in ipairs(callbacks) do
-    if callback.stage == 'new' or callback.stage == 'awaited' then unseen[callback.state] = true end
+    if callback.stage ~= 'seen' and not callback.replaced then unseen[callback.state] = true end
   end
   if not next(unseen) then return true end
   for _, callback in ipairs(callbacks) do

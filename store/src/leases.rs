@@ -77,7 +77,8 @@ impl Store {
     pub async fn next_turns(&self, queue: &str, namespace: Option<&str>, count: usize) -> Result<Vec<Turn>> {
         let prefix = namespace.map_or(queue.into(), |namespace| format!("{queue} {namespace}"));
         let range = (format!("[{prefix} "), format!("({prefix}!"), "BYLEX", "LIMIT", 0, count);
-        let reads = self.partitions().map(|it| redis::cmd("ZRANGE").with(Scope::Partition(it).key("turns")).with(&range));
+        let reads =
+            self.partitions().map(|it| redis::cmd("ZRANGE").with(Scope::Partition(it).key("turns")).with(&range));
         let mut turns = Vec::new();
         for member in self.0.reads.read_all(reads).await.those_that_came::<Vec<String>>()?.into_iter().flatten() {
             turns.push(Turn::parse(member)?);
@@ -143,7 +144,8 @@ impl Store {
             .flat_map(|(trigger, indexes)| indexes.chunks(LEASES_PER_CALL).map(|chunk| (*trigger, chunk)))
             .collect();
         let calls = groups.iter().map(|(trigger, indexes)| {
-            let call = script::UPDATE_LEASES.call(Scope::Trigger(*trigger)).with(self.memory_is_short(trigger.partition()));
+            let call =
+                script::UPDATE_LEASES.call(Scope::Trigger(*trigger)).with(self.memory_is_short(trigger.partition()));
             (*trigger, indexes.iter().fold(call, |call, &index| self.with_update(call, &updates[index])))
         });
         let replies = self.write_to_triggers::<Vec<(String, u64)>>(calls.collect()).await;

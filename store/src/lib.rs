@@ -50,7 +50,6 @@ pub use self::{
     find::{Started, Trace},
     ids::{CallbackId, LeaseToken, Nonce, Partition, RunId, TriggerId},
     leases::{LeaseAction, LeaseOutcome, Round, Turn},
-    server::RedisSettings,
     listing::{RunPage, RunQuery},
     marker::{MAX_PARTITIONS, init},
     memory::Memory,
@@ -59,15 +58,16 @@ pub use self::{
     routes::{Route, RouteKey},
     runs::{StoredRun, Wanted},
     seal::SecretKey,
+    server::RedisSettings,
     tokens::RequestPlace,
     triggers::{Deleted, Put, Revision, StoredTrigger},
     wake::Channel,
 };
 use self::{
-    link::Link,
     keys::Scope,
-    server::{Node, Server},
+    link::Link,
     marker::Installation,
+    server::{Node, Server},
 };
 
 /// The most of an error that a run keeps.
@@ -110,7 +110,8 @@ impl Store {
     }
 
     fn partitions_on(&self, node: &Arc<Node>) -> Vec<Partition> {
-        let is_there = |it: &Partition| self.0.server.node(Scope::Partition(*it)).is_ok_and(|own| Arc::ptr_eq(&own, node));
+        let is_there =
+            |it: &Partition| self.0.server.node(Scope::Partition(*it)).is_ok_and(|own| Arc::ptr_eq(&own, node));
         self.partitions().filter(is_there).collect()
     }
 }

@@ -159,17 +159,21 @@ impl Link {
 
     fn slot(&self, node: &Arc<Node>) -> Slot {
         let mut connections = self.connections.lock().expect("nothing panics under this lock");
-        connections.iter().find(|(known, _)| Arc::ptr_eq(known, node)).map(|(_, slot)| slot.clone()).unwrap_or_else(|| {
-            connections.retain(|(known, _)| !known.deposed.is_cancelled());
-            connections.push((node.clone(), Slot::default()));
-            connections[connections.len() - 1].1.clone()
-        })
+        connections.iter().find(|(known, _)| Arc::ptr_eq(known, node)).map(|(_, slot)| slot.clone()).unwrap_or_else(
+            || {
+                connections.retain(|(known, _)| !known.deposed.is_cancelled());
+                connections.push((node.clone(), Slot::default()));
+                connections[connections.len() - 1].1.clone()
+            },
+        )
     }
 }
 
 /// Keys come before any argument that a user chose.
 fn slot_of(command: &Cmd) -> u16 {
-    let slot = command.args_iter().find_map(|argument| if let Arg::Simple(bytes) = argument { slot_of_key(bytes) } else { None });
+    let slot = command
+        .args_iter()
+        .find_map(|argument| if let Arg::Simple(bytes) = argument { slot_of_key(bytes) } else { None });
     slot.unwrap_or_else(|| Scope::Directory.slot())
 }
 

@@ -13,9 +13,9 @@ use crate::{
     ids::Partition,
     keys::Scope,
     link::{Link, With},
-    server::{RedisSettings, Server, Topology},
     script,
     seal::{Sealer, SecretKey},
+    server::{RedisSettings, Server, Topology},
     tokens::{TokenKey, digest},
 };
 
@@ -40,7 +40,12 @@ struct Marker {
 }
 
 /// Prepares an empty Redis, with `owner_key` as its first API key. Safe to repeat after a failure.
-pub async fn init(settings: &RedisSettings, key: &SecretKey, partition_count: Option<u16>, owner_key: &str) -> Result<()> {
+pub async fn init(
+    settings: &RedisSettings,
+    key: &SecretKey,
+    partition_count: Option<u16>,
+    owner_key: &str,
+) -> Result<()> {
     let server = Server::open(settings).await?;
     let (link, sealer) = (Link::new(&server), Sealer::new(key));
     if link.read(redis::cmd("EXISTS").with(Scope::Directory.key("marker"))).await? {
@@ -54,7 +59,8 @@ pub async fn init(settings: &RedisSettings, key: &SecretKey, partition_count: Op
     // and so get a 503 where an unknown one gets a 202.
     let sealed_token_key = sealer.seal(SEALED_AS, &key.derive("tokens"));
     let count = partition_count.into();
-    let marker = Marker { format: FORMAT, sealed_token_key, partition_count: count, first_partition_count: count }.encode_to_vec();
+    let marker = Marker { format: FORMAT, sealed_token_key, partition_count: count, first_partition_count: count }
+        .encode_to_vec();
     mark_partitions(&link, &sealer, 0..partition_count, &marker).await?;
     let call = script::INIT_DIRECTORY.call(Scope::Directory).with(&marker).with(DEFAULT_NAMESPACE);
     match link.write(Scope::Directory, call.with(&digest(owner_key)).with(ApiKey::owner().encode_to_vec())).await? {
@@ -85,7 +91,13 @@ impl Installation {
         let (marker, sealer) = (read_marker(link).await?, Sealer::new(&key));
         let (token_key, opened) = open(&sealer, &marker)?;
         let partition_count = watch::Sender::new(opened.partition_count as u16);
-        Ok(Self { sealer, token_key, first_partition_count: opened.first_partition_count as u16, partition_count, marker })
+        Ok(Self {
+            sealer,
+            token_key,
+            first_partition_count: opened.first_partition_count as u16,
+            partition_count,
+            marker,
+        })
     }
 
     pub fn partition_count(&self) -> u16 {
@@ -135,7 +147,12 @@ impl Store {
             }
             let after = Marker { partition_count: partition_count.into(), ..marker }.encode_to_vec();
             mark_partitions(&self.0.writes, sealer, held..partition_count, &after).await?;
-            if self.0.writes.write(Scope::Directory, script::REPLACE_MARKER.call(Scope::Directory).with(before).with(after)).await? {
+            if self
+                .0
+                .writes
+                .write(Scope::Directory, script::REPLACE_MARKER.call(Scope::Directory).with(before).with(after))
+                .await?
+            {
                 return Ok(());
             }
         }

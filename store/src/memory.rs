@@ -7,7 +7,13 @@ use std::{
 
 use redis::InfoDict;
 
-use crate::{Result, Store, ids::{Partition, TriggerId}, keys::Scope, link::With, script};
+use crate::{
+    Result, Store,
+    ids::{Partition, TriggerId},
+    keys::Scope,
+    link::With,
+    script,
+};
 
 /// From here finished runs and activity are removed.
 const PURGE_PERCENT: u64 = 70;
@@ -74,7 +80,6 @@ impl Gauge {
     fn lock(&self) -> MutexGuard<'_, (Option<Instant>, Memory)> {
         self.0.lock().expect("nothing panics under this lock")
     }
-
 }
 
 impl Store {
@@ -86,7 +91,8 @@ impl Store {
             return Ok(memory);
         }
         let neighbours = self.partitions_on(&node);
-        let largest = |it: &Partition| redis::cmd("ZRANGE").with((Scope::Partition(*it).key("sizes"), -1, -1, "WITHSCORES"));
+        let largest =
+            |it: &Partition| redis::cmd("ZRANGE").with((Scope::Partition(*it).key("sizes"), -1, -1, "WITHSCORES"));
         let reads = std::iter::once(redis::cmd("INFO").with("memory")).chain(neighbours.iter().map(largest));
         let mut replies = self.0.reads.read_at(&node, reads).await?;
         let info: InfoDict = replies.take()?;
@@ -106,7 +112,9 @@ impl Store {
     pub async fn fullest_memory(&self) -> Result<Memory> {
         let mut fullest = Memory::default();
         for partition in self.partitions() {
-            fullest = std::cmp::max_by_key(fullest, self.memory(partition).await?, |it| ((it.used_bytes * 1000).checked_div(it.max_bytes), it.used_bytes));
+            fullest = std::cmp::max_by_key(fullest, self.memory(partition).await?, |it| {
+                ((it.used_bytes * 1000).checked_div(it.max_bytes), it.used_bytes)
+            });
         }
         Ok(fullest)
     }
@@ -133,7 +141,8 @@ impl Store {
         if memory.used_bytes < memory.level(PURGE_PERCENT) {
             return Ok(false);
         }
-        let (largest, mut purges) = (redis::cmd("ZRANGE").with((scope.key("purgeable"), -PURGES_AT_ONCE, -1)), Vec::new());
+        let (largest, mut purges) =
+            (redis::cmd("ZRANGE").with((scope.key("purgeable"), -PURGES_AT_ONCE, -1)), Vec::new());
         for text in self.0.reads.read::<Vec<String>>(largest).await? {
             let id = TriggerId::parse(&text)?;
             purges.push((id, script::SWEEP.call(Scope::Trigger(id)).with((text, true))));

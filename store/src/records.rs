@@ -43,7 +43,8 @@ pub(crate) fn pack(message: &impl Message) -> Vec<u8> {
 /// Adds the fields of a packed message to `message`.
 pub(crate) fn unpack_into(message: &mut impl Message, packed: &[u8]) -> Result<()> {
     // A damaged length must not be allocated. LZ4 shrinks nothing by more than this.
-    let is_plausible = |block: &&[u8]| lz4_flex::block::uncompressed_size(block).is_ok_and(|(size, _)| size <= 255 * block.len());
+    let is_plausible =
+        |block: &&[u8]| lz4_flex::block::uncompressed_size(block).is_ok_and(|(size, _)| size <= 255 * block.len());
     let block = packed.strip_prefix(&[VERSION]).filter(is_plausible);
     let encoded = block.and_then(|block| lz4_flex::block::decompress_size_prepended(block).ok());
     encoded.and_then(|encoded| message.merge(Bytes::from(encoded)).ok()).ok_or(Error::Damaged("run"))

@@ -1,9 +1,21 @@
 //! An operator's changes to runs.
 
-use hookrun_core::keyword::Keyword;
+use hookrun_core::{
+    delivery::{NewRun, Standing},
+    keyword::Keyword,
+    units::shorten,
+};
 use hookrun_proto::v1::RunState;
+use redis::Cmd;
 
-use crate::{Result, Store, ids::RunId, keys::Scope, link::With, runs::parse_state, script};
+use crate::{
+    MAX_ERROR_BYTES, Result, Store,
+    ids::{RunId, to_text},
+    keys::Scope,
+    link::With,
+    runs::parse_state,
+    script,
+};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Repair {
@@ -17,6 +29,8 @@ pub enum Repaired {
     /// Now, or by an earlier call.
     Done,
     Missing,
+    /// It failed in an expression as it arrived, so it has never passed the filter or been given an order key.
+    Unjudged,
     /// The repair does not apply to a run in this state.
     Refused(RunState),
 }
@@ -30,26 +44,35 @@ impl Store {
         namespace: Option<&str>,
         state: Option<RunState>,
     ) -> Vec<Result<Repaired>> {
-        let action = match repair {
-            Repair::Retry => "retry",
-            Repair::Cancel => "cancel",
-            Repair::Discard => "discard",
+        let calls = ids.iter().map(|id| (id.trigger, call(*id, repair, namespace, state)));
+        self.write_to_triggers(calls.collect()).await.into_iter().map(|reply| parse(reply?)).collect()
+    }
+
+    /// For a run that was `Unjudged`, with what today's expressions make of it.
+    pub async fn retry_judged(&self, id: RunId, judged: &NewRun) -> Result<Repaired> {
+        let verdict = match &judged.standing {
+            Standing::Filtered(reason) => ("filtered", shorten(reason, MAX_ERROR_BYTES)),
+            _ => ("queued", judged.order_key.map(|key| to_text(&key.0)).unwrap_or_default()),
         };
-        let terms = (action, namespace.unwrap_or(""), state.map(Keyword::keyword).unwrap_or_default());
-        let calls = ids.iter().map(|id| {
-            (
-                id.trigger,
-                script::REPAIR_RUN.call(Scope::Trigger(id.trigger)).with(id.position).with(&id.tag).with(&terms),
-            )
-        });
-        let repaired = self.write_to_triggers::<(String, String)>(calls.collect()).await.into_iter().map(|reply| {
-            let (outcome, state) = reply?;
-            match outcome.as_str() {
-                "done" => Ok(Repaired::Done),
-                "missing" => Ok(Repaired::Missing),
-                _ => parse_state(&state).map(Repaired::Refused),
-            }
-        });
-        repaired.collect()
+        parse(self.0.writes.write(Scope::Trigger(id.trigger), call(id, Repair::Retry, None, None).with(verdict)).await?)
+    }
+}
+
+fn call(id: RunId, repair: Repair, namespace: Option<&str>, state: Option<RunState>) -> Cmd {
+    let action = match repair {
+        Repair::Retry => "retry",
+        Repair::Cancel => "cancel",
+        Repair::Discard => "discard",
+    };
+    let terms = (action, namespace.unwrap_or(""), state.map(Keyword::keyword).unwrap_or_default());
+    script::REPAIR_RUN.call(Scope::Trigger(id.trigger)).with(id.position).with(&id.tag).with(terms)
+}
+
+fn parse((outcome, state): (String, String)) -> Result<Repaired> {
+    match outcome.as_str() {
+        "done" => Ok(Repaired::Done),
+        "missing" => Ok(Repaired::Missing),
+        "unjudged" => Ok(Repaired::Unjudged),
+        _ => parse_state(&state).map(Repaired::Refused),
     }
 }

@@ -23,7 +23,8 @@ impl Store {
         let on_notice = Arc::new(on_notice);
         loop {
             let (outdated, known) = (self.0.server.outdated(), self.partitions().count());
-            let mut nodes: Vec<_> = self.partitions().filter_map(|it| self.0.server.node(Scope::Partition(it)).ok()).collect();
+            let mut nodes: Vec<_> =
+                self.partitions().filter_map(|it| self.0.server.node(Scope::Partition(it)).ok()).collect();
             nodes.sort_by_key(|node| Arc::as_ptr(node).addr());
             nodes.dedup_by(|a, b| Arc::ptr_eq(a, b));
             let listeners = join_all(nodes.iter().map(|node| self.keep_listening(node, channel, on_notice.clone())));
@@ -35,7 +36,12 @@ impl Store {
         }
     }
 
-    async fn keep_listening(&self, node: &Arc<Node>, channel: Channel, on_notice: Arc<impl Fn(&str) + Send + Sync + 'static>) {
+    async fn keep_listening(
+        &self,
+        node: &Arc<Node>,
+        channel: Channel,
+        on_notice: Arc<impl Fn(&str) + Send + Sync + 'static>,
+    ) {
         loop {
             if let Err(error) = self.listen_once(node, channel, on_notice.clone()).await {
                 tracing::debug!("cannot listen for notices, so only polling: {error}");
@@ -44,7 +50,12 @@ impl Store {
         }
     }
 
-    async fn listen_once(&self, node: &Arc<Node>, channel: Channel, on_notice: Arc<impl Fn(&str) + Send + Sync + 'static>) -> Result<()> {
+    async fn listen_once(
+        &self,
+        node: &Arc<Node>,
+        channel: Channel,
+        on_notice: Arc<impl Fn(&str) + Send + Sync + 'static>,
+    ) -> Result<()> {
         let connect = node.connect(move |mut push| {
             let notice = push.data.pop().filter(|_| push.kind == PushKind::SMessage);
             if let Some(Ok(notice)) = notice.map(String::from_redis_value) {
@@ -57,7 +68,10 @@ impl Store {
             Channel::Ended => "ended",
         };
         for partition in self.partitions_on(node) {
-            redis::cmd("SSUBSCRIBE").arg(Scope::Partition(partition).key(name)).exec_async(&mut connection.redis).await?;
+            redis::cmd("SSUBSCRIBE")
+                .arg(Scope::Partition(partition).key(name))
+                .exec_async(&mut connection.redis)
+                .await?;
         }
         connection.closed.cancelled().await;
         Ok(())

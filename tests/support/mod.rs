@@ -2,12 +2,13 @@ mod callback;
 mod endpoint;
 mod executor;
 mod process;
+mod redis_group;
 mod sender;
 mod stack;
 
 use std::time::Duration;
 
-pub use self::{callback::*, endpoint::*, executor::*, process::*, sender::*, stack::*};
+pub use self::{callback::*, endpoint::*, executor::*, process::*, redis_group::*, sender::*, stack::*};
 
 /// Only a failing test waits this long.
 const PATIENCE: Duration = Duration::from_secs(60);

@@ -12,9 +12,20 @@ use super::{Finished, LONG_LEASE, Process, Subscriber, eventually, finish, hookr
 
 pub const ANY_PORT: &str = "127.0.0.1:0";
 
+pub trait Redis {
+    /// The `HOOKRUN_*` settings that lead to it.
+    fn variables(&self) -> Vec<(&'static str, String)>;
+}
+
+impl Redis for LocalRedis {
+    fn variables(&self) -> Vec<(&'static str, String)> {
+        vec![("HOOKRUN_REDIS_URL", self.url())]
+    }
+}
+
 /// A Redis that `hookrun init` may not have seen yet.
-pub struct Site {
-    pub redis: LocalRedis,
+pub struct Site<R = LocalRedis> {
+    pub redis: R,
     pub secret_key: String,
     pub dir: TempDir,
 }
@@ -26,21 +37,26 @@ impl Site {
         Self { redis, secret_key: SecretKey::random_hex(), dir }
     }
 
-    /// A server command.
-    pub fn command(&self, arguments: &[&str]) -> Command {
-        let mut command = hookrun(self.dir.path(), arguments);
-        command.env("HOOKRUN_REDIS_URL", self.redis.url()).env("HOOKRUN_SECRET_KEY", &self.secret_key);
-        command.env("HOOKRUN_TICK", "10ms").env("HOOKRUN_HEARTBEAT", "50ms").env("HOOKRUN_LOG", "trace");
-        command
-    }
-
     pub async fn ask<T: redis::FromRedisValue>(&self, command: &[&str]) -> T {
-        let mut connection = redis::Client::open(self.redis.url()).unwrap().get_connection().unwrap();
-        redis::cmd(command[0]).arg(&command[1..]).query(&mut connection).unwrap()
+        super::ask(&self.redis.url(), command).await.unwrap()
     }
 
     pub fn signal_redis(&self, signal: super::Signal) {
         rustix::process::kill_process(self.redis.pid().unwrap(), signal).unwrap();
+    }
+}
+
+impl<R: Redis> Site<R> {
+    pub fn on(redis: R) -> Self {
+        Self { redis, secret_key: SecretKey::random_hex(), dir: TempDir::new().unwrap() }
+    }
+
+    /// A server command.
+    pub fn command(&self, arguments: &[&str]) -> Command {
+        let mut command = hookrun(self.dir.path(), arguments);
+        command.envs(self.redis.variables()).env("HOOKRUN_SECRET_KEY", &self.secret_key);
+        command.env("HOOKRUN_TICK", "10ms").env("HOOKRUN_HEARTBEAT", "50ms").env("HOOKRUN_LOG", "trace");
+        command
     }
 
     pub async fn start_ingress(&self, options: &[&str]) -> Service {
@@ -67,21 +83,23 @@ impl Service {
     }
 }
 
-pub struct Stack {
+pub struct Stack<R = LocalRedis> {
     pub client: Client,
     pub api_key: String,
     pub ingress: Service,
     pub dispatcher: Service,
-    pub site: Site,
+    pub site: Site<R>,
 }
 
 impl Stack {
     pub async fn start() -> Self {
         Self::on(Site::new(&[]).await, &[]).await
     }
+}
 
+impl<R: Redis> Stack<R> {
     /// `options` go to both services.
-    pub async fn on(site: Site, options: &[&str]) -> Self {
+    pub async fn on(site: Site<R>, options: &[&str]) -> Self {
         let api_key = finish(&mut site.command(&["init", "--partitions", "3"])).await.ok().trim_end().to_owned();
         let ingress = site.start_ingress(options).await;
         let dispatcher = site.start_dispatcher(&ingress.url, options).await;

@@ -65,7 +65,12 @@ impl AnswerOptions {
                     body: body.into(),
                 })
             }
-            _ => Outcome::complete_with(status.to_string()),
+            _ => {
+                if self.reply {
+                    tracing::warn!("the reply for {} is cut short or over 512KiB, so it is not passed on", job.run.id);
+                }
+                Outcome::complete_with(status.to_string())
+            }
         }
     }
 }

@@ -15,27 +15,10 @@ use reqwest::{
 
 use crate::{connection::short_name, input};
 
-/// Headers whose names start like these are about the sender's connection, or could be taken for a proxy's or ours.
-const NOT_PASSED_ON: [&str; 18] = [
-    "accept-encoding",
-    "connection",
-    "content-length",
-    "expect",
-    "forwarded",
-    "hookrun-",
-    "host",
-    "http2-settings",
-    "keep-alive",
-    "proxy-",
-    "trailer",
-    "transfer-encoding",
-    "upgrade",
-    "via",
-    "x-forwarded-",
-    "x-http-method",
-    "x-original-",
-    "x-real-ip",
-];
+/// These are about the sender's connection, or could be taken for a proxy's or ours. A final `*` stands for any ending.
+const NOT_PASSED_ON: &str = "accept-encoding cf-connecting-ip connection content-length expect forwarded hookrun-* host \
+    http2-settings keep-alive proxy proxy-* remote-* te trailer transfer-encoding true-client-ip upgrade via x-client-ip \
+    x-forwarded-* x-http-method* x-method-override x-original-* x-real-ip x-rewrite-url";
 /// These would be wrong for another body.
 const ABOUT_THE_BODY: [&str; 4] = ["content-encoding", "content-md5", "content-digest", "digest"];
 const UNFIT_FOR_HEADER: &AsciiSet = &CONTROLS.add(b'%');
@@ -74,9 +57,10 @@ pub struct Plan {
 
 impl RequestOptions {
     pub fn plan(self) -> Result<Plan> {
-        let url = Template::new(&self.url, Landing::Url)?;
+        let written = expand_secret(&self.url, input::variable).map_err(|problem| anyhow!("the URL: {problem}"))?;
+        let url = Template::new(&written, Landing::Url)?;
         let fixed = url.before_references();
-        let is_http = Url::parse(fixed.unwrap_or(&self.url)).is_ok_and(|url| ["http", "https"].contains(&url.scheme()));
+        let is_http = Url::parse(fixed.unwrap_or(&written)).is_ok_and(|url| ["http", "https"].contains(&url.scheme()));
         let past_host = |fixed: &str| {
             fixed.split_once("://").is_some_and(|(_, rest)| rest.trim_start_matches('/').contains(['/', '?']))
         };
@@ -92,7 +76,7 @@ impl RequestOptions {
                 name.trim().parse().ok().context("a --header has a name that HTTP does not allow")?;
             let value = expand_secret(value.trim(), input::variable)
                 .map_err(|problem| anyhow!("--header {name}: {problem}"))?;
-            ensure!(HeaderValue::try_from(&value).is_ok(), "--header {name} has a control character");
+            ensure!(HeaderValue::from_bytes(value.as_bytes()).is_ok(), "--header {name} has a control character");
             Ok((name, Template::new(&value, Landing::Header)?))
         };
         Ok(Plan {
@@ -107,7 +91,7 @@ impl RequestOptions {
 
 impl Plan {
     pub async fn request(&self, job: &Job) -> Result<SignedRequest, Error> {
-        let received = job.run.request.clone().unwrap_or_default();
+        let mut received = job.run.request.clone().unwrap_or_default();
         // A callback that nobody called has no request.
         let is_raw = self.template.is_none()
             && self.body == BodyChoice::Raw
@@ -118,19 +102,20 @@ impl Plan {
             None if is_raw => job.read(RunPart::Body).await?,
             None => job.output.clone(),
         };
+        // What a sender adds must not steer a request that was built to do one thing, often with credentials.
+        let is_built = self.template.is_some() || self.url.before_references().is_some();
+        if is_built {
+            received.headers.retain(|header| is_raw && header.name.starts_with("content-"));
+            received.query.clear();
+        }
         let as_sent = received.method.parse().ok().filter(|method| is_raw || method != Method::GET);
 
         let mut headers = passed_on(&received, is_raw);
         headers.extend(facts(&job.run, &received));
         let mut own = HeaderMap::new();
         for (name, template) in &self.headers {
-            own.append(
-                name,
-                job.fill(template)
-                    .await?
-                    .try_into()
-                    .map_err(|_| Error::Reference(format!("{name} cannot hold its value")))?,
-            );
+            let value = HeaderValue::from_bytes(job.fill(template).await?.as_bytes());
+            own.append(name, value.map_err(|_| Error::Reference(format!("{name} cannot hold its value")))?);
         }
         headers.extend(own);
         let url = with_query(&job.fill(&self.url).await?, &received.query)?;
@@ -142,9 +127,8 @@ fn passed_on(received: &HttpRequest, is_raw: bool) -> HeaderMap {
     let is_kept = |name: &str| {
         // Some frameworks read `_` as `-`.
         let name = name.replace('_', "-");
-        name != "te"
-            && !NOT_PASSED_ON.iter().any(|start| name.starts_with(start))
-            && (is_raw || !ABOUT_THE_BODY.contains(&&name[..]))
+        let is_listed = |listed: &str| listed.strip_suffix('*').map_or(name == listed, |start| name.starts_with(start));
+        !NOT_PASSED_ON.split(' ').any(is_listed) && (is_raw || !ABOUT_THE_BODY.contains(&&name[..]))
     };
     let kept = received.headers.iter().filter(|header| is_kept(&header.name) && header.value != REDACTED);
     let mut headers: HeaderMap =
@@ -183,7 +167,7 @@ fn with_query(url: &str, query: &str) -> Result<String, Error> {
         Url::parse(url).map_err(|error| Error::Reference(format!("the URL is not valid with its values: {error}")))?;
     let is_passed = |pair: &&str| {
         form_urlencoded::parse(pair.as_bytes()).next().is_some_and(|(name, value)| {
-            name != REDACTED && value != REDACTED && url.query_pairs().all(|(own, _)| own != name)
+            name != REDACTED && name != "_method" && value != REDACTED && url.query_pairs().all(|(own, _)| own != name)
         })
     };
     let pairs: Vec<_> = url.query().into_iter().chain(query.split('&').filter(is_passed)).map(String::from).collect();

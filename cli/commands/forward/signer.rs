@@ -1,6 +1,6 @@
 //! `--resign`: a fresh signature, for an endpoint that checks one.
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, ensure};
 use clap::Args;
 use hookrun_client::{Client, api::*};
 use hookrun_core::{
@@ -37,14 +37,23 @@ pub struct Signer {
 
 impl SignerOptions {
     pub fn signer(self, connection: &Connection) -> Result<Option<Signer>> {
-        let Some(secret) = self.resign else { return Ok(None) };
+        let Some(secret) = self.resign else {
+            ensure!(self.secret.is_none(), "a secret has no use without --resign");
+            return Ok(None);
+        };
         let secret =
             secret.or(self.secret).context("--resign needs a secret: give --secret, or set HOOKRUN_RESIGN_SECRET")?;
         let secret = expand_secret(&secret, input::variable).map_err(|problem| anyhow!("the secret: {problem}"))?;
         let sender = self.sender.map(|preset| Sender { kind: Some(sender::Kind::Preset(preset)) });
         let (is_fixed, settings) = (sender.is_some(), settings(sender, None, &secret)?);
         // So that a preset or a secret that cannot sign is refused before any run is taken.
-        signing::sign(&settings, "http://localhost/", None, now_ms(), "trial")?;
+        signing::sign(
+            &settings,
+            "http://localhost/",
+            None,
+            now_ms(),
+            signing::Labels { id: "trial", ..Default::default() },
+        )?;
         Ok(Some(Signer { client: connection.client()?, secret, fixed: is_fixed.then_some(settings) }))
     }
 }

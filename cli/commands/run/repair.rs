@@ -16,8 +16,8 @@ use crate::{
 };
 
 const RUNS_PER_CALL: usize = 200;
-/// The run changed after it was listed, which is no reason to stop.
-const LEFT_ALONE: [&str; 2] = ["WRONG_RUN_STATE", "RUN_NOT_FOUND"];
+/// These concern one run, and are no reason to stop.
+const LEFT_ALONE: [&str; 4] = ["WRONG_RUN_STATE", "RUN_NOT_FOUND", "EXPRESSION_FAILS", "OUTCOME_OF_CALLBACK"];
 
 pub struct Repair<'a> {
     pub client: &'a Client,
@@ -33,7 +33,10 @@ impl Repair<'_> {
             Some(_) => {}
             None => self.complete(&mut selection.filters)?,
         }
-        let mut chosen = selection.choose(self.client, self.connection, |state| self.applies_to(state)).await?;
+        // A test is dispatched only when it is asked for by its id.
+        let is_for_tests = selection.id.is_some() || self.action != RepairAction::Replay;
+        let wanted = |run: &Run| self.applies_to(run.state()) && (is_for_tests || !run.test);
+        let mut chosen = selection.choose(self.client, self.connection, wanted).await?;
         if selection.dry_run {
             return chosen.print_dry_run(self.format, self.done());
         }
@@ -46,7 +49,7 @@ impl Repair<'_> {
         result.with_context(|| format!("stopped after {done} of {}", counted(chosen.count(), "run")))?;
         let mut sentence = format!("{} {}.", counted(done, "run"), self.done());
         if done < chosen.count() {
-            sentence += &format!(" {} left alone, having changed meanwhile.", counted(chosen.count() - done, "run"));
+            sentence += &format!(" {} left alone; --json says why.", counted(chosen.count() - done, "run"));
         }
         Ok(if self.format.json { Ok(()) } else { print::line(sentence) }?)
     }
@@ -76,8 +79,8 @@ impl Repair<'_> {
         match (filters.state, self.action) {
             (Some(state), _) => ensure!(self.applies_to(state), "a {} run cannot be {}", state.keyword(), self.done()),
             (None, RepairAction::Retry) => filters.state = Some(RunState::Failed),
-            (None, RepairAction::Discard) => {
-                ensure!(filters.all, "discarding loses events, so say which: --state, or --all for every state")
+            (None, RepairAction::Discard | RepairAction::Replay) => {
+                ensure!(filters.all, "say which runs: --state, or --all for every state")
             }
             (None, _) => {}
         }

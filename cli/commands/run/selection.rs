@@ -57,11 +57,11 @@ impl Selection {
         &self,
         client: &Client,
         connection: &Connection,
-        wanted: impl Fn(RunState) -> bool,
+        wanted: impl Fn(&Run) -> bool,
     ) -> Result<ChosenRuns> {
         let (mut chosen, found) = (BTreeMap::<_, Vec<_>>::new(), bar(None, "{spinner} listing: {human_pos} runs"));
         let mut take = |run: Run| {
-            if wanted(run.state()) {
+            if wanted(&run) {
                 chosen
                     .entry(short_name(&run.trigger).to_owned())
                     .or_default()

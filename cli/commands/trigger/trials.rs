@@ -61,13 +61,24 @@ pub struct Send {
     /// The delivery id [default: a new one]
     #[arg(long)]
     id: Option<String>,
+    /// Such as push, put where the trigger's sender puts it
+    #[arg(long, value_name = "TYPE")]
+    event_type: Option<String>,
 }
 
 impl Send {
     pub async fn run(&self, client: &Client, connection: &Connection, format: Format) -> Result<()> {
         let (name, delivery_id) = (connection.trigger(&self.name)?, self.id.clone().unwrap_or_default());
         let sent = reply(
-            client.triggers().send_delivery(SendDeliveryRequest { name, body: self.body.read()?, delivery_id }).await,
+            client
+                .triggers()
+                .send_delivery(SendDeliveryRequest {
+                    name,
+                    body: self.body.read()?,
+                    delivery_id,
+                    event_type: self.event_type.clone().unwrap_or_default(),
+                })
+                .await,
         )?;
         let findings = match if_set(&sent.request_id) {
             Some(id) => {

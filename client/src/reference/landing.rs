@@ -44,7 +44,7 @@ impl Landing {
             Self::Header if text()?.contains(|c: char| c.is_control() && c != '\t') => Err("has a control character"),
             Self::Argument | Self::Operand if text()?.contains('\0') => Err("has a NUL, which no argument can hold"),
             Self::Argument if is_string && before.is_empty() && text()?.starts_with('-') => Err(
-                "starts with `-`, so it would read as an option; put `--` before it, or join it to its option with `=`",
+                "starts with `-`, so it would read as an option; put `--` just before it, or join it to its option with `=`",
             ),
             Self::Text | Self::Header | Self::Argument | Self::Operand => text(),
         }

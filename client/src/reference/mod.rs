@@ -42,9 +42,7 @@ impl Template {
     pub fn new(text: &str, landing: Landing) -> Result<Self, Error> {
         let template = Self { pieces: syntax::parse(text).map_err(Error::Reference)?, landing };
         if landing == Landing::Json {
-            let sample = template.render(|_| Some("0"))?;
-            serde_json::from_str::<serde::de::IgnoredAny>(&sample)
-                .map_err(|_| Error::Reference("the template is not JSON".into()))?;
+            template.render(|_| Some("null"))?;
         }
         Ok(template)
     }
@@ -80,6 +78,9 @@ impl Template {
                         .map_err(|problem| Error::Reference(format!("the value of {} {problem}", reference.written)))?;
                 }
             }
+        }
+        if self.landing == Landing::Json && serde_json::from_str::<serde::de::IgnoredAny>(&filled).is_err() {
+            return Err(Error::Reference("the template is not JSON".into()));
         }
         Ok(filled)
     }

@@ -64,6 +64,7 @@ fn what_is_missing_mistyped_or_unfit_is_named() {
         ("{{record.break}}", Header, "control character"),
         ("{{record.dash}}", Argument, "read as an option"),
         ("{{record.nul}}", Operand, "NUL"),
+        ("-{{record.email}}", Json, "not JSON"),
         ("{a: {{record.email}}}", Json, "not JSON"),
     ] {
         let error = fill(text, landing).unwrap_err();

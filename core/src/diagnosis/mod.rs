@@ -114,7 +114,7 @@ pub fn of_refusal(rules: &Rules, head: &Head, body: &[u8], refusal: &Refusal, no
             let request = Request::received(head, &[], rules.reading());
             match senders::with_handshake(&request) {
                 Some(preset) => format!("this {} looks like a handshake: set `sender: {preset}`", head.method),
-                None => format!("{} is not in `methods`: change the sender, or add it", shorten(request.method, 20)),
+                None => format!("{} is not in `methods`: change the sender, or for a trigger add it", shorten(request.method, 20)),
             }
         }
         Refusal::AlreadyCalled | Refusal::Expired => refusal.message(),

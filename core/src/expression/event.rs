@@ -1,14 +1,30 @@
 //! Expressions over one event: its filter, and its keys.
 
+use std::sync::LazyLock;
+
 use cel::Value;
 use data_encoding::HEXLOWER;
+use regex::Regex;
 
-use super::{Expression, Failure, Scope, truth, values};
-use crate::{InvalidField, delivery::Standing, json, redact::REDACTED, units::shorten};
+use super::{
+    Expression, Failure, Scope, truth,
+    values::{self, Fractions},
+};
+use crate::{
+    InvalidField,
+    delivery::Standing,
+    file::camel_case,
+    json,
+    redact::{REDACTED, is_credential_header},
+    units::shorten,
+};
 
 const VARIABLES: [&str; 4] = ["payload", "headers", "query", "eventType"];
 const MAX_SHOWN_SOURCE_BYTES: usize = 120;
 const MAX_EXACT_DOUBLE: f64 = (1u64 << 53) as f64;
+
+static HEADER_BY_NAME: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r#"(?-u)\bheaders(?:\.|\[\s*["'])([\w-]+)"#).expect("a valid pattern"));
 
 pub(crate) struct Event<'a> {
     pub scope: &'a Scope,
@@ -18,10 +34,10 @@ pub(crate) struct Event<'a> {
 }
 
 impl Event<'_> {
-    fn evaluate(&self, expression: &Expression) -> Result<Value, Failure> {
+    fn evaluate(&self, expression: &Expression, fractions: Fractions) -> Result<Value, Failure> {
         expression.evaluate(self.scope, |context| {
             if expression.uses("payload") {
-                context.add_variable_as_val("payload", expression.payload.read(self.payload)?);
+                context.add_variable_as_val("payload", expression.payload.read(self.payload, fractions)?);
             }
             if expression.uses("eventType") {
                 context.add_variable_as_val("eventType", values::text(self.event_type));
@@ -40,7 +56,7 @@ impl Filter {
 
     pub fn standing(&self, event: &Event) -> Standing {
         let shown = || shorten(self.0.source.trim(), MAX_SHOWN_SOURCE_BYTES);
-        match event.evaluate(&self.0).and_then(truth) {
+        match event.evaluate(&self.0, Fractions::Rounded).and_then(truth) {
             Ok(true) => Standing::Queued,
             Ok(false) => Standing::Filtered(format!("the filter `{}` is false", shown())),
             Err(Failure::Missing(what)) => {
@@ -59,6 +75,16 @@ pub(crate) struct KeyExpression {
 
 impl KeyExpression {
     pub fn compile(setting: &'static str, source: &str) -> Result<Option<Self>, InvalidField> {
+        let hidden = HEADER_BY_NAME
+            .captures_iter(source)
+            .map(|found| found[1].to_ascii_lowercase())
+            .find(|name| is_credential_header(name));
+        if let Some(name) = hidden {
+            return Err(InvalidField::new(
+                setting,
+                format!("reads the header `{name}`, which is always redacted, so it would give no key"),
+            ));
+        }
         let compile = || Ok(Self { setting, expression: Expression::compile(setting, source, &VARIABLES)? });
         (!source.is_empty()).then(compile).transpose()
     }
@@ -69,10 +95,10 @@ impl KeyExpression {
 
     /// `None` if the event has no key. The error is for a run that is stored as failed.
     pub fn key(&self, event: &Event) -> Result<Option<String>, String> {
-        match event.evaluate(&self.expression).and_then(|value| key_text(&value)) {
+        match event.evaluate(&self.expression, Fractions::Distinct).and_then(|value| key_text(&value)) {
             Ok(key) => Ok(Some(key)),
             Err(Failure::Missing(_)) => Ok(None),
-            Err(Failure::Error(cause)) => Err(format!("`{}` failed: {cause}", self.setting)),
+            Err(Failure::Error(cause)) => Err(format!("`{}` failed: {cause}", camel_case(self.setting))),
         }
     }
 }
@@ -86,7 +112,7 @@ fn key_text(value: &Value) -> Result<String, Failure> {
         Value::UInt(number) => number.to_string(),
         Value::Float(number) if number.abs() < MAX_EXACT_DOUBLE => number.to_string(),
         Value::Float(_) => {
-            return Err(Failure::Error("it gives a fraction too large to tell from its neighbours".into()));
+            return Err(Failure::Error("it works out a number too large to tell from its neighbours".into()));
         }
         Value::Bool(truth) => truth.to_string(),
         Value::Bytes(bytes) => HEXLOWER.encode(bytes),

@@ -12,6 +12,17 @@ use crate::json::{self, Tokens};
 
 type Value = Box<dyn Val>;
 
+/// A double keeps this many digits of any number.
+const EXACT_DIGITS: usize = 15;
+
+/// How a number with a fraction or an exponent is read.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Fractions {
+    Rounded,
+    /// As its text if it is too long for a double, so that different numbers give different keys.
+    Distinct,
+}
+
 /// The parts of a value that are read.
 #[derive(Default)]
 pub(super) struct Wanted {
@@ -24,17 +35,17 @@ impl Wanted {
         path.iter().fold(self, |wanted, name| wanted.fields.entry(name.clone()).or_default()).whole = true;
     }
 
-    pub fn read(&self, json: &str) -> Result<Value, String> {
-        self.read_counting(json, &mut 0)
+    pub fn read(&self, json: &str, fractions: Fractions) -> Result<Value, String> {
+        self.read_counting(json, fractions, &mut 0)
     }
 
-    fn read_counting(&self, json: &str, steps: &mut usize) -> Result<Value, String> {
+    fn read_counting(&self, json: &str, fractions: Fractions, steps: &mut usize) -> Result<Value, String> {
         if self.whole {
             for token in (Tokens { rest: json }).filter(|token| !["]", "}"].contains(token)) {
                 *steps += text_steps(token.len());
                 check_steps(*steps)?;
             }
-            return Ok(whole(json));
+            return Ok(read_all(json, fractions));
         }
         // Anything but an object reads as an empty one, in which every field is missing.
         let members = json::members(json).into_iter().flatten();
@@ -43,31 +54,38 @@ impl Wanted {
             .collect();
         let mut entries = HashMap::new();
         for (name, value) in found {
-            entries.insert(CelMapKey::from(name.clone()), self.fields[name].read_counting(value, steps)?);
+            entries.insert(CelMapKey::from(name.clone()), self.fields[name].read_counting(value, fractions, steps)?);
         }
         Ok(Box::new(CelMap::from(entries)))
     }
 }
 
 pub(super) fn whole(json: &str) -> Value {
-    next_value(&mut Tokens { rest: json }).unwrap_or_else(|| Box::new(CelNull))
+    read_all(json, Fractions::Rounded)
+}
+
+fn read_all(json: &str, fractions: Fractions) -> Value {
+    next_value(&mut Tokens { rest: json }, fractions).unwrap_or_else(|| Box::new(CelNull))
 }
 
 /// `None` at a closing bracket.
-fn next_value(tokens: &mut Tokens) -> Option<Value> {
+fn next_value(tokens: &mut Tokens, fractions: Fractions) -> Option<Value> {
     Some(match tokens.next()? {
         "]" | "}" => return None,
-        "[" => Box::new(CelList::from(std::iter::from_fn(|| next_value(tokens)).collect::<Vec<_>>())),
+        "[" => Box::new(CelList::from(std::iter::from_fn(|| next_value(tokens, fractions)).collect::<Vec<_>>())),
         "{" => {
             let mut entries = HashMap::new();
             while let Some(name) = tokens.next().filter(|token| *token != "}") {
-                entries.insert(CelMapKey::from(json::unquote(name).into_owned()), next_value(tokens)?);
+                entries.insert(CelMapKey::from(json::unquote(name).into_owned()), next_value(tokens, fractions)?);
             }
             Box::new(CelMap::from(entries))
         }
         "null" => Box::new(CelNull),
         truth @ ("true" | "false") => Box::new(CelBool::from(truth == "true")),
         string if string.starts_with('"') => text(&json::unquote(string)),
+        long if fractions == Fractions::Distinct && long.contains(['.', 'e', 'E']) && long.len() > EXACT_DIGITS + 1 => {
+            text(long)
+        }
         fraction if fraction.contains(['.', 'e', 'E']) => Box::new(CelDouble::from(fraction.parse::<f64>().ok()?)),
         integer => match (integer.parse::<i64>(), integer.parse::<u64>()) {
             (Ok(integer), _) => Box::new(CelInt::from(integer)),

@@ -1,5 +1,6 @@
 //! Turns the `input` of a Cannectors pipeline into a trigger.
 
+use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::{Definition, FileError, documents, layout::TriggerFile, read, text_of};
@@ -16,17 +17,41 @@ pub struct Imported {
     pub left_out: Vec<String>,
 }
 
-pub fn import(bytes: &[u8]) -> Result<Vec<Imported>, FileError> {
-    let pipelines: Vec<Map<String, Value>> = documents(&text_of(bytes)?)?;
-    if pipelines.is_empty() { Err(FileError::Empty) } else { pipelines.into_iter().map(import_one).collect() }
+/// Read apart from the rest, so that a secret such as 0123 stays the text that it is.
+#[derive(Deserialize)]
+struct WrittenSecret {
+    input: Option<Box<WrittenSecret>>,
+    signature: Option<Box<WrittenSecret>>,
+    secret: Option<String>,
 }
 
-fn import_one(mut pipeline: Map<String, Value>) -> Result<Imported, FileError> {
+pub fn import(bytes: &[u8]) -> Result<Vec<Imported>, FileError> {
+    let text = text_of(bytes)?;
+    let pipelines: Vec<Map<String, Value>> = documents(&text)?;
+    if pipelines.is_empty() {
+        return Err(FileError::Syntax("the file has no pipeline".into()));
+    }
+    let secrets = documents::<WrittenSecret>(&text)?.into_iter().map(|written| written.input?.signature?.secret);
+    pipelines.into_iter().zip(secrets).map(import_one).collect()
+}
+
+fn import_one((mut pipeline, secret): (Map<String, Value>, Option<String>)) -> Result<Imported, FileError> {
+    let is_webhook = |input: &Map<_, Value>| {
+        input.get("type").and_then(Value::as_str).is_some_and(|kind| kind.eq_ignore_ascii_case("webhook"))
+    };
     let mut input = match pipeline.remove("input") {
-        Some(Value::Object(input)) if input.get("type").is_some_and(|kind| kind == "webhook") => input,
+        Some(Value::Object(input)) if is_webhook(&input) => input,
         _ => return Err(FileError::Syntax("the file is no pipeline with an `input` of the type `webhook`".into())),
     };
+    // A secret that has slipped out of `signature` shows that one was meant.
+    let signature = input.remove("signature").or(input.contains_key("secret").then_some(Value::Null));
     input.retain(|key, value| key != "type" && !value.is_null());
+    if let Some(Value::Object(limit)) = input.get_mut("rateLimit") {
+        limit.retain(|key, value| key != "burst" || *value != 0);
+    }
+    if let Some(timeout) = input.get_mut("requestTimeoutMs") {
+        *timeout = timeout.as_str().and_then(|text| text.parse::<u64>().ok()).map_or(timeout.clone(), Value::from);
+    }
     let mut draft = Draft { trigger: Map::new(), left_out: Vec::new() };
     let names = [pipeline.remove("name"), input.remove("id"), input.get("path").cloned()];
     draft
@@ -35,8 +60,12 @@ fn import_one(mut pipeline: Map<String, Value>) -> Result<Imported, FileError> {
     // A pipeline runs every request, whatever its id.
     draft.trigger.insert("dedupe".into(), json!("off"));
 
-    draft.verification(input.remove("signature"));
-    let is_enabled = input.remove("enabled").is_none_or(|enabled| enabled == true || enabled == "true");
+    draft.verification(signature, secret);
+    let enabled = input.remove("enabled").map_or("true".into(), |it| it.to_string().trim_matches('"').to_lowercase());
+    let is_enabled = ["true", "yes", "on"].contains(&&enabled[..]);
+    if !is_enabled && !["false", "no", "off"].contains(&&enabled[..]) {
+        draft.leave("input.enabled", "it is neither true nor false, so the trigger is a draft");
+    }
     draft.carry("input.enabled", "state", json!(if is_enabled { "live" } else { "draft" }));
     for key in ["description", "tags"] {
         if let Some(value) = pipeline.remove(key) {
@@ -111,11 +140,12 @@ impl Draft {
     }
 
     /// A signature that cannot be carried over must not leave the trigger open.
-    fn verification(&mut self, signature: Option<Value>) {
+    fn verification(&mut self, signature: Option<Value>, secret: Option<String>) {
         let Some(mut signature) = signature else { return self.carry("input", "verify", json!("none")) };
         self.trigger.insert("verify".into(), json!({}));
         if let Some(signature) = signature.as_object_mut() {
             signature.entry("header").or_insert(json!("X-Hub-Signature-256"));
+            signature.extend(secret.map(|secret| ("secret".into(), json!(secret))));
         }
         self.carry("input.signature", "verify", signature);
         if self.trigger["verify"] == json!({}) {

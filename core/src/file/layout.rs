@@ -10,7 +10,7 @@ use hookrun_proto::v1::{
 use super::{
     Definition,
     mistakes::camel_case,
-    scalars::{Size, Span, Word, never_blank},
+    scalars::{Size, Span, Word, never_blank, never_empty},
     section::{Section, Spells, section},
     sender::SenderFile,
     shapes::{BodyText, JsonText, KeyExpression, List, Shorthand, WordOr},
@@ -32,7 +32,7 @@ section!(TriggerFile for TriggerSpec {
     sender: SenderFile,
     #[serde(deserialize_with = "never_blank")]
     verify: WordOr<VerifyFile>,
-    #[serde(deserialize_with = "never_blank")]
+    #[serde(deserialize_with = "never_empty")]
     allow_ips: List<String>,
     max_body_size: Size,
     request_timeout: Span,
@@ -44,8 +44,11 @@ section!(TriggerFile for TriggerSpec {
     filter: String,
     dedupe: WordOr<DedupeFile>,
     output: Word<OutputFormat>,
+    #[serde(deserialize_with = "never_blank")]
     rate_limit: RateLimitFile,
+    #[serde(deserialize_with = "never_blank")]
     queue_size: u32,
+    #[serde(deserialize_with = "never_blank")]
     max_concurrent: u32,
     #[serde(deserialize_with = "never_blank")]
     order_by: KeyExpression,

@@ -18,13 +18,15 @@ pub(super) fn describe(error: &Error) -> String {
         Error::InvalidScalar { ty: "u32", .. } => "expected a whole number from 0 to 4294967295".into(),
         Error::InvalidScalar { ty: "f64", .. } => "expected a number".into(),
         Error::Unexpected { expected: "mapping start", .. } => "expected keys with their values".into(),
-        Error::Unexpected { expected: "string scalar", .. }
-        | Error::UnknownAnchor { .. }
-        | Error::NullIntoString { .. } => {
+        Error::Unexpected { expected: "string scalar", .. } | Error::UnknownAnchor { .. } => {
             "expected text; put quotes around one that starts with any of { [ * ! &".into()
         }
+        Error::NullIntoString { .. } => "expected text, not null; put quotes around it".into(),
         other => {
             let message = other.render_with_formatter(&UserMessageFormatter);
+            if message.contains("number out of range") {
+                return message + "; put quotes around it";
+            }
             let hint = "; between { and }, put quotes around a value such as '${NAME}'";
             return if message.contains("flow mapping") { message + hint } else { message };
         }
@@ -45,7 +47,7 @@ fn unknown_key(written: &str, valid: &[&'static str]) -> String {
     format!("unknown key{quoted}; the nearest valid key is {suggestion}")
 }
 
-pub(super) fn camel_case(api_path: &str) -> String {
+pub(crate) fn camel_case(api_path: &str) -> String {
     let mut words = api_path.split('_');
     let first = words.next().unwrap_or_default().to_owned();
     words.fold(first, |path, word| {

@@ -14,12 +14,12 @@ use std::{borrow::Cow, collections::HashSet};
 use hookrun_proto::v1::{SenderProfile, TriggerSpec};
 use serde::de::DeserializeOwned;
 
-pub(crate) use self::placeholder::is_placeholder;
 pub use self::{
     import::{Imported, import},
     placeholder::expand_secret,
 };
-use self::{layout::TriggerFile, mistakes::camel_case, sender::ProfileFile, shapes::List};
+use self::{layout::TriggerFile, sender::ProfileFile, shapes::List};
+pub(crate) use self::{mistakes::camel_case, placeholder::is_placeholder};
 use crate::{
     InvalidField,
     names::{DEFAULT_NAMESPACE, TriggerName, check_name},

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error};
 
-use super::section::Spells;
+use super::{section::Spells, shapes::List};
 use crate::{
     keyword::Keyword,
     time::api_duration,
@@ -97,4 +97,10 @@ pub(super) fn never_blank<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
 ) -> Result<Option<T>, D::Error> {
     let value = Option::<T>::deserialize(deserializer)?;
     value.map(Some).ok_or_else(|| D::Error::custom("this key has no value; give it one, or remove it"))
+}
+
+/// For a list that allows what it names, and everything when it is left out.
+pub(super) fn never_empty<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<List<String>>, D::Error> {
+    let list = never_blank::<D, List<String>>(deserializer)?.filter(|list| !list.0.is_empty());
+    list.map(Some).ok_or_else(|| D::Error::custom("an empty list would allow everyone; fill it, or remove the key"))
 }

@@ -16,7 +16,9 @@ impl Path {
             None if text == "." => Vec::new(),
             None => text.split('.').map(String::from).collect(),
         };
-        match names.iter().any(String::is_empty) {
+        let is_json_path =
+            !text.starts_with('/') && (names.first().is_some_and(|name| name == "$") || text.contains('['));
+        match is_json_path || names.iter().any(String::is_empty) {
             true => Err(format!("`{text}` is not a path such as `data.orders`, `/data/orders` or `.`")),
             false => Ok(Self(names)),
         }

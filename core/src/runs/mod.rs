@@ -88,8 +88,14 @@ impl Plan {
     /// Each event's JSON text.
     fn events<'a>(&self, payload: &'a str) -> Result<Vec<&'a str>, Refusal> {
         let Some((written, path)) = &self.split else { return Ok(vec![payload]) };
-        let items = path.find(payload).and_then(json::elements);
-        let items = items.ok_or_else(|| Refusal::InvalidPayload(format!("the payload has no array at `{written}`")))?;
+        let array_at = |path: &Path| path.find(payload).and_then(json::elements);
+        let items = array_at(path).ok_or_else(|| {
+            let meant = written
+                .strip_prefix("payload.")
+                .filter(|rest| Path::parse(rest).is_ok_and(|it| array_at(&it).is_some()));
+            let hint = meant.map(|rest| format!(", but has one at `{rest}`")).unwrap_or_default();
+            Refusal::InvalidPayload(format!("the payload has no array at `{written}`{hint}"))
+        })?;
         let items: Vec<_> = items.take(MAX_ITEMS + 1).collect();
         if items.len() > MAX_ITEMS { Err(Refusal::TooMany { things: "items", limit: MAX_ITEMS }) } else { Ok(items) }
     }

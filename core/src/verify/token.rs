@@ -63,6 +63,14 @@ impl TokenCheck {
         format!("{prefix}{token}")
     }
 
+    /// What would give the secret away as well.
+    pub fn other_forms(&self, secret: &str) -> Vec<String> {
+        match secret.split_once(':').filter(|_| self.kind == VerifyType::Basic) {
+            Some((_, password)) => vec![password.into(), BASE64.encode(secret.as_bytes())],
+            None => Vec::new(),
+        }
+    }
+
     fn needs_prefix(&self, place: &Locator) -> bool {
         self.kind == VerifyType::Header || place.is_header("authorization")
     }

@@ -136,3 +136,11 @@ fn the_items_of_a_split_share_one_time_limit() {
     assert_says(&format!("{last:?}"), &["Failed", "limit of 2s"]);
     assert!(start.elapsed() < Duration::from_secs(20));
 }
+
+#[test]
+fn ids_that_differ_only_past_a_doubles_precision_stay_different() {
+    let rules = live("dedupe: {by: payload.id}");
+    for id in ["1700000000.123456789", "1700000000.123456799", "1.5"] {
+        assert_eq!(post(format!(r#"{{"id":{id}}}"#)).accepted(&rules).runs[0].summary.delivery_id, id);
+    }
+}

@@ -58,3 +58,19 @@ fn what_cannot_be_carried_over_is_named_and_never_opens_the_trigger() {
     assert!(!left_out.contains("s3cret") && !left_out.contains("line"), "{left_out}");
     assert_says(&import(b"input: {type: httpPolling}").err().unwrap().to_string(), &["of the type `webhook`"]);
 }
+
+#[test]
+fn an_input_as_people_type_it_is_not_misread() {
+    let (trigger, left_out) = imported(
+        "input: {type: Webhook, enabled: yes, requestTimeoutMs: '5000', rateLimit: {requestsPerSecond: 2, burst: 0}, signature: {secret: 0012345}}",
+    );
+    let read = [&trigger["state"], &trigger["requestTimeout"], &trigger["verify"]["secret"]];
+    assert_eq!(
+        (json!(read), &trigger["rateLimit"], &left_out[..]),
+        (json!(["live", "5s", "0012345"]), &json!({"requestsPerSecond": 2.0}), "")
+    );
+    for slip in ["signature: ", "secret: s3cret"] {
+        let (trigger, left_out) = imported(&format!("input:\n  type: webhook\n  {slip}"));
+        assert!(trigger["verify"] == json!({}) && left_out.contains("503"), "{left_out}");
+    }
+}

@@ -24,7 +24,10 @@ fn each_preset_accepts_what_is_signed_for_it() {
     for (name, profile) in presets() {
         let settings = settings_for(name);
         if matches!(profile.scheme.as_ref().unwrap().r#type(), VerifyType::Ed25519 | VerifyType::EcdsaP256) {
-            assert_eq!(sign(&trigger(&settings), URL, None, NOW_MS, "id").err(), Some(CannotSign::PublicKey));
+            assert_eq!(
+                sign(&trigger(&settings), URL, None, NOW_MS, Default::default()).err(),
+                Some(CannotSign::PublicKey)
+            );
             continue;
         }
         let rules = live(&settings);
@@ -56,7 +59,9 @@ fn the_signer_follows_the_triggers_own_settings() {
     let twilio = "sender: twilio\nverify: {secret: s3cret}";
     assert_eq!(signed(twilio, Some(b"b=2&a=1")).output(&live(twilio)), r#"{"b":"2","a":"1"}"#);
 
-    let refusal = |settings, body: &'static str| sign(&trigger(settings), URL, Some(body.into()), NOW_MS, "id").err();
+    let refusal = |settings, body: &'static str| {
+        sign(&trigger(settings), URL, Some(body.into()), NOW_MS, Default::default()).err()
+    };
     assert_eq!(refusal("sender: github", "{}"), Some(CannotSign::NoSecret));
     assert_eq!(refusal("verify: {script: 'true'}", "{}"), Some(CannotSign::Script));
     assert_says(&refusal("sender: linear\nverify: {secret: x}", "text").unwrap().to_string(), &["/webhookTimestamp"]);

@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use hookrun_core::{admission::Verdict, mask, offers::OfferedSecret, rules::Rules, trigger::Trigger};
 
-use crate::support::{NOW_MS, Request, live, post, signed, spec, trigger};
+use crate::support::{NOW_MS, Request, assert_says, live, post, signed, spec, trigger};
 
 fn rules(trigger: &Trigger) -> Rules {
     Rules::compile(trigger).unwrap()
@@ -103,4 +103,21 @@ fn a_flood_of_offers_pushes_none_out_and_is_noticed() {
     assert_eq!(trigger.offers.held[0].secret.value, "secret-0");
     trigger.discard_offers();
     assert!(trigger.hold_offer(&offer("genuine"), client, NOW_MS) && !trigger.offers.overflowed);
+}
+
+#[test]
+fn a_secret_is_not_carried_over_to_a_sender_that_puts_it_in_the_body() {
+    let mut stripe = trigger("sender: stripe\nverify: {secret: whsec_kept}");
+    let refused = stripe.clone().set_spec(spec("sender: microsoft-graph"), NOW_MS).unwrap_err();
+    assert_says(&refused.to_string(), &["must be given again"]);
+    stripe.set_spec(spec("sender: microsoft-graph\nverify: {secret: state}"), NOW_MS).unwrap();
+    stripe.set_spec(spec("label: Edited"), NOW_MS).unwrap();
+}
+
+#[test]
+fn a_basic_password_is_redacted_alone_and_encoded() {
+    let request = post("{}").query("pw=hunter2hunter2").header("authorization", "Basic dTpodW50ZXIyaHVudGVyMg==");
+    let request = request.header("x-copy", "Basic dTpodW50ZXIyaHVudGVyMg==");
+    let output = request.output(&live("verify: {type: basic, secret: 'u:hunter2hunter2'}\noutput: envelope"));
+    assert!(!output.contains("hunter2") && !output.contains("dTpo"), "{output}");
 }

@@ -58,7 +58,8 @@ pub fn gzip(bytes: impl AsRef<[u8]>) -> Vec<u8> {
 pub fn signed(settings: &str, body: Option<&[u8]>) -> Request {
     let body = body.map(Bytes::copy_from_slice);
     let SignedRequest { method, url, headers, body } =
-        signing::sign(&trigger(settings), URL, body, NOW_MS, "id-1").unwrap();
+        signing::sign(&trigger(settings), URL, body, NOW_MS, signing::Labels { id: "id-1", ..Default::default() })
+            .unwrap();
     let mut request = post(body).method(method.as_str()).to(&url);
     request.head.headers = headers;
     request

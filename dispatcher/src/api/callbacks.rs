@@ -152,8 +152,9 @@ impl Api {
 
     async fn named_callback(&self, name: &str) -> Result<StoredCallback, ApiError> {
         let (namespace, id) = parse_resource("name", "callbacks", name)?;
-        let id = CallbackId::parse(id)
-            .ok_or_else(|| InvalidField::new("name", "does not hold a callback's id, which starts with `cb_`"))?;
+        let id = CallbackId::parse(id).ok_or_else(|| {
+            InvalidField::new("name", "does not hold a callback's id, which is `cb_` and 26 letters and digits")
+        })?;
         let stored = self.store().get_callback(id).await?;
         stored
             .filter(|stored| namespace.is_none_or(|namespace| namespace == stored.namespace))

@@ -50,6 +50,8 @@ pub enum ApiError {
     TriggerHasRuns(u64),
     #[error("the run is {}, so it cannot be {done}", .state.keyword())]
     WrongRunState { state: RunState, done: &'static str },
+    #[error("the run would fail again: {0}")]
+    ExpressionFails(String),
     #[error("there is no such callback; it may have been removed with its run")]
     NoCallback,
     #[error("the callback has had no such call")]
@@ -106,6 +108,7 @@ impl ApiError {
             Self::TriggerHasRuns(_) => (Code::FailedPrecondition, "TRIGGER_HAS_RUNS"),
             Self::WrongRunState { .. } => (Code::FailedPrecondition, "WRONG_RUN_STATE"),
             Self::Unreadable(_) | Self::Store(hookrun_store::Error::Damaged(_)) => (Code::DataLoss, "DAMAGED_RECORD"),
+            Self::ExpressionFails(_) => (Code::FailedPrecondition, "EXPRESSION_FAILS"),
             Self::NoCallback => (Code::NotFound, "CALLBACK_NOT_FOUND"),
             Self::NoCall => (Code::NotFound, "CALL_NOT_FOUND"),
             Self::CallbackEnded(_) => (Code::FailedPrecondition, "CALLBACK_ENDED"),

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use futures_util::{StreamExt, stream};
 use hookrun_core::{
     InvalidField,
+    delivery::Standing,
     rules::{Rules, known_value},
     runs,
 };
@@ -60,12 +61,33 @@ impl Api {
             RepairAction::Discard => (Repair::Discard, "discarded"),
         };
         let repaired = self.store().repair_runs(ids, repair, namespace, state).await;
-        let outcomes = ids.iter().zip(repaired).map(|(id, repaired)| match repaired? {
-            Repaired::Done => Ok(*id),
-            Repaired::Missing => Err(ApiError::NoRun),
-            Repaired::Refused(state) => Err(ApiError::WrongRunState { state, done }),
-        });
-        Ok(outcomes.collect())
+        let mut outcomes = Vec::new();
+        for (id, repaired) in ids.iter().zip(repaired) {
+            let repaired = match repaired {
+                Ok(Repaired::Unjudged) => self.judge_and_retry(*id).await,
+                other => other.map_err(Into::into),
+            };
+            outcomes.push(repaired.and_then(|repaired| match repaired {
+                Repaired::Done => Ok(*id),
+                Repaired::Missing | Repaired::Unjudged => Err(ApiError::NoRun),
+                Repaired::Refused(state) => Err(ApiError::WrongRunState { state, done }),
+            }));
+        }
+        Ok(outcomes)
+    }
+
+    async fn judge_and_retry(&self, id: RunId) -> Result<Repaired, ApiError> {
+        let (run, stored) = (self.run_in(None, id).await?, self.store().trigger_by_id(id.trigger()).await?);
+        let (rules, content) = (
+            Rules::compile(&stored.ok_or(ApiError::NoRun)?.trigger)?,
+            content(self.store(), &run, Wanted::Payload).await?,
+        );
+        let judged = off_thread(move || runs::replay(&rules, "", run.summary(), content, now_ms())).await;
+        let judged = judged.map_err(ApiError::Unreadable)?.runs.remove(0);
+        match judged.standing {
+            Standing::Failed(error) => Err(ApiError::ExpressionFails(error)),
+            _ => Ok(self.store().retry_judged(id, &judged).await?),
+        }
     }
 
     async fn replay(&self, ids: &[RunId], namespace: Option<&str>, state: Option<RunState>) -> Vec<Outcome> {

@@ -147,7 +147,8 @@ fn parse_name(name: &str) -> Result<(Option<&str>, RunId), InvalidField> {
 }
 
 pub(super) fn parse_id(field: &str, id: &str) -> Result<RunId, InvalidField> {
-    RunId::parse(id).ok_or_else(|| InvalidField::new(field, "does not hold a run's id, which starts with `run_`"))
+    RunId::parse(id)
+        .ok_or_else(|| InvalidField::new(field, "does not hold a run's id, which is `run_` and 32 letters and digits"))
 }
 
 pub(super) fn state_if_set(field: &str, number: i32) -> Result<Option<RunState>, InvalidField> {

@@ -19,9 +19,11 @@ impl Api {
         let (stored, _) = self.existing_trigger(&TriggerName::parse("name", &request.name)?).await?;
         let url = self.url_of(&stored.trigger).ok_or(ApiError::InDraft("has no URL to send to"))?;
         let sample = Some(stored.trigger.spec.sample_payload.clone()).filter(|sample| !sample.is_empty());
+        let in_given_body = request.body.is_none() || !request.delivery_id.is_empty();
         let id = Some(request.delivery_id).filter(|id| !id.is_empty());
         let id = id.unwrap_or_else(|| format!("test_{:016x}", rand::random::<u64>()));
-        let signed = signing::sign(&stored.trigger, &url, request.body.or(sample.map(Bytes::from)), now_ms(), &id)?;
+        let labels = signing::Labels { id: &id, event_type: &request.event_type, in_given_body };
+        let signed = signing::sign(&stored.trigger, &url, request.body.or(sample.map(Bytes::from)), now_ms(), labels)?;
         post(signed).await.map_err(|error| {
             // The URL holds the token.
             let error = error.without_url();

@@ -3,7 +3,7 @@
 --   binding   'run', 'queue' or 'none'
 --   position  of its run, or 0. A run lists its callbacks' keys in its part `callbacks`
 --   stage     'new' until its run suspends, 'awaited' until a lease shows its outcome, and then 'seen';
---             'replaced' once a fresh one has its name; 'removed' when only this record is left
+--             'removed' when only this record is left
 --   origin    a digest of the request that created it
 --   digest    of the body that won
 --@include parts
@@ -38,10 +38,15 @@ local function callback_row(callback)
   }
 end
 
+-- One is `replaced` if a later one has its name.
 local function callbacks_of(run)
-  local callbacks = {}
+  local callbacks, latest = {}, {}
   for key in string.gmatch(run.has_callbacks and get_part(run.position, 'callbacks') or '', '%S+') do
     callbacks[#callbacks + 1] = load_callback(key)
+  end
+  for _, callback in ipairs(callbacks) do
+    if latest[callback.name] then latest[callback.name].replaced = true end
+    latest[callback.name] = callback
   end
   return callbacks
 end

@@ -2,6 +2,7 @@
 -- also the time. A list holds the digests in order of arrival, so that old ones are found without a scan.
 -- An id dedupes for its window, and stays for as long as its run does, so that the run can be found by it.
 --@include clock
+--@include parts
 --@include sizes
 --@include sweep_timer
 
@@ -47,7 +48,7 @@ local function forget_id(trigger, key, position)
 end
 
 local function is_gone(trigger, position)
-  if redis.call('HEXISTS', keys.progress, digits(position)) == 1 then return false end
+  if redis.call('HEXISTS', keys.progress, digits(position)) == 1 or get_part(position, 'id_users') then return false end
   return position <= trigger.cursor or not redis.call('XRANGE', keys.runs, digits(position), digits(position))[1]
 end
 

@@ -1,8 +1,16 @@
 --@include dedupe
 --@include transition
 
--- Its delivery id stays for the rest of its window.
-local function remove_run(trigger, run)
+-- Where one id covers all runs of a split, they are counted.
+local function is_last_with_its_id(run)
+  if run.shared == 0 or run.dedupe_key == '' or not get_part(run.shared, 'id_users') then return true end
+  if redis.call('HINCRBY', keys.parts, part_field(run.shared, 'id_users'), -1) > 0 then return false end
+  redis.call('HDEL', keys.parts, part_field(run.shared, 'id_users'))
+  return true
+end
+
+-- Unless `frees_id`, its delivery id stays for the rest of its window.
+local function remove_run(trigger, run, frees_id)
   if IS_UNFINISHED[run.state] then close_run(trigger, run, true) end
   -- The entry goes first: without its progress record it would read as a run that waits.
   redis.call('XDEL', keys.runs, digits(run.position))
@@ -23,7 +31,9 @@ local function remove_run(trigger, run)
       for _, name in ipairs({ 'open', 'wrong', 'users' }) do redis.call('HDEL', keys.parts, part_field(run.shared, name)) end
     end
   end
-  if dedupe_expiry_ms(trigger, run.position) <= now_ms then forget_id(trigger, run.dedupe_key, run.position) end
+  if is_last_with_its_id(run) and (frees_id or dedupe_expiry_ms(trigger, run.position) <= now_ms) then
+    forget_id(trigger, run.dedupe_key, run.position)
+  end
   redis.call('HDEL', keys.progress, digits(run.position))
   leave_index(trigger, run, index_members(run), run.due_ms > 0)
   trigger.bytes = trigger.bytes - run.size - ENTRY_BYTES - (run.indexed and PROGRESS_BYTES or 0)

@@ -101,14 +101,19 @@ function transition(trigger, run, state, due_ms)
   if due_ms then set_due(trigger, run, due_ms) else save_progress(run) end
   leave_index(trigger, run, old_members, had_timer and not due_ms)
   if not run.indexed then trigger.bytes = trigger.bytes + PROGRESS_BYTES end
+  if not run.indexed or shown_state(old_state) ~= shown_state(state) then
+    report(run.position, run.tag, shown_state(state), run.attempt)
+  end
   run.indexed = true
-  if old_state ~= 'blocked' or state ~= 'queued' then report(run.position, run.tag, shown_state(state), run.attempt) end
 end
 
--- Queues a run that does not hold its order key, behind any that does.
+-- Queues a run that does not hold its order key: behind any that does, unless that came later and has yet to start.
 local function enqueue(trigger, run)
-  local is_blocked = run.order_key ~= '' and #first_with_key(run.order_key, 1) > 0
-  transition(trigger, run, is_blocked and 'blocked' or 'queued')
+  local first = run.order_key ~= '' and first_with_key(run.order_key, 1)[1]
+  local later = first and position_of(first) > run.position and load_progress(position_of(first))
+  local overtakes = later and later.state == 'queued' and later.attempt == 0 and not later.resumes
+  transition(trigger, run, first and not overtakes and 'blocked' or 'queued')
+  if overtakes then transition(trigger, later, 'blocked') end
   if run.order_key ~= '' then redis.call('ZADD', keys.order, 0, order_member(run)) end
 end
 

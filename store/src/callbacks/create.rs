@@ -108,7 +108,10 @@ impl Store {
             Binding::Queue { state, .. } => {
                 let silent_run =
                     RunRecord { summary: outcome_summary(id, name, Summary::default()), ..RunRecord::default() };
-                call("queue").with(self.memory(id.trigger.partition()).await?.callback_share()).with(&state[..]).with(pack(&silent_run))
+                call("queue")
+                    .with(self.memory(id.trigger.partition()).await?.callback_share())
+                    .with(&state[..])
+                    .with(pack(&silent_run))
             }
             Binding::None { .. } => call("none").with(self.memory(id.trigger.partition()).await?.callback_share()),
         };

@@ -56,7 +56,8 @@ impl Discovery {
             Topology::Cluster => self.ask_cluster(location).await?,
         };
         join_all(view.shards.iter_mut().map(async |shard| {
-            shard.synced_replicas = shard.synced_replicas.max(self.replicas_online(location, &shard.primary).await.unwrap_or(0));
+            shard.synced_replicas =
+                shard.synced_replicas.max(self.replicas_online(location, &shard.primary).await.unwrap_or(0));
         }))
         .await;
         Ok(view)
@@ -76,7 +77,8 @@ impl Discovery {
         for question in ["GET-MASTER-ADDR-BY-NAME", "MASTER", "REPLICAS"] {
             questions.cmd("SENTINEL").arg(question).arg(name);
         }
-        let ((host, port), about, replicas): ((String, String), Fields, Vec<Fields>) = self.ask(seed, || location.sentinel(seed), &questions).await?;
+        let ((host, port), about, replicas): ((String, String), Fields, Vec<Fields>) =
+            self.ask(seed, || location.sentinel(seed), &questions).await?;
         let field = |fields: &Fields, name: &str| fields.get(name).cloned().unwrap_or_default();
         let number = |fields: &Fields, name: &str| field(fields, name).parse::<u64>().unwrap_or(0);
         let primary = address(&host, &port);
@@ -113,14 +115,22 @@ impl Discovery {
     }
 
     async fn replicas_online(&self, location: &Location, primary: &str) -> Result<u32> {
-        let (info,): (InfoDict,) = self.ask(primary, || location.node(primary), redis::pipe().cmd("INFO").arg("replication")).await?;
+        let (info,): (InfoDict,) =
+            self.ask(primary, || location.node(primary), redis::pipe().cmd("INFO").arg("replication")).await?;
         let replicas = (0..).map_while(|number| info.get::<String>(&format!("slave{number}")));
         Ok(replicas.filter(|replica| replica.contains("state=online")).count() as u32)
     }
 
-    async fn ask<T: FromRedisValue>(&self, address: &str, client: impl Fn() -> Result<Client>, questions: &Pipeline) -> Result<T> {
+    async fn ask<T: FromRedisValue>(
+        &self,
+        address: &str,
+        client: impl Fn() -> Result<Client>,
+        questions: &Pipeline,
+    ) -> Result<T> {
         let kept = lock(&self.connections).remove(address);
-        let config = AsyncConnectionConfig::new().set_connection_timeout(Some(ASK_TIMEOUT)).set_response_timeout(Some(ASK_TIMEOUT));
+        let config = AsyncConnectionConfig::new()
+            .set_connection_timeout(Some(ASK_TIMEOUT))
+            .set_response_timeout(Some(ASK_TIMEOUT));
         let mut connection = match kept {
             Some(connection) => connection,
             None => client()?.get_multiplexed_async_connection_with_config(&config).await?,
@@ -139,7 +149,10 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 fn parse_nodes(nodes: &str, asked: &str) -> (View, Vec<String>) {
     let (mut view, mut members, mut shard_ids, mut followed) = (View::default(), Vec::new(), Vec::new(), Vec::new());
     for line in nodes.lines() {
-        let [id, endpoint, flags, follows, _, _, epoch, link, ref slots @ ..] = line.split(' ').collect::<Vec<_>>()[..] else { continue };
+        let [id, endpoint, flags, follows, _, _, epoch, link, ref slots @ ..] = line.split(' ').collect::<Vec<_>>()[..]
+        else {
+            continue;
+        };
         // `ip:port@bus,hostname`. A certificate is more likely to have the name.
         let Some((ip, port)) = endpoint.split('@').next().and_then(|it| it.rsplit_once(':')) else { continue };
         let host = endpoint.split(',').nth(1).filter(|name| !name.is_empty()).unwrap_or(ip);
@@ -180,7 +193,12 @@ mod tests {
             d 10.0.0.4:7004@17004 slave a 0 1 4 disconnected\n\
             e 10.0.0.5:7005@17005 master,fail - 0 1 2 connected\n";
         let shards = vec![
-            Shard { primary: "seed:7001".into(), slots: vec![0..=6, 7..=7, 8..=99], live_replicas: 1, synced_replicas: 0 },
+            Shard {
+                primary: "seed:7001".into(),
+                slots: vec![0..=6, 7..=7, 8..=99],
+                live_replicas: 1,
+                synced_replicas: 0,
+            },
             Shard { primary: "b.internal:7002".into(), slots: vec![100..=16_383], ..Shard::default() },
         ];
         let members = ["b.internal:7002", "seed:7001", "[::1]:7003"].map(String::from).into();

@@ -53,7 +53,8 @@ impl Server {
     pub async fn open(settings: &RedisSettings) -> Result<Arc<Self>> {
         let (location, discovery) = (Location::parse(settings)?, Discovery::default());
         let view = discovery.view(&location).await?;
-        let server = Arc::new(Self { settings: settings.clone(), location, layout: RwLock::default(), doubt: Arc::default() });
+        let server =
+            Arc::new(Self { settings: settings.clone(), location, layout: RwLock::default(), doubt: Arc::default() });
         server.adopt(&view)?;
         if *server.topology() != Topology::Single {
             tokio::spawn(follow(Arc::downgrade(&server), server.doubt.clone(), discovery, view.epoch));

@@ -53,7 +53,11 @@ impl Node {
             .set_response_timeout(None)
             .set_push_sender(move |push: PushInfo| {
                 // A Cluster ends the subscriptions to a slot that has moved.
-                if matches!(push.kind, PushKind::Disconnection | PushKind::SUnsubscribe) { on_close.cancel() } else { on_push(push) }
+                if matches!(push.kind, PushKind::Disconnection | PushKind::SUnsubscribe) {
+                    on_close.cancel()
+                } else {
+                    on_push(push)
+                }
                 Ok::<(), ()>(())
             });
         let redis = self.client.get_multiplexed_async_connection_with_config(&config).await?;

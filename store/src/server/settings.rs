@@ -54,8 +54,10 @@ impl Location {
         let bad = |problem: &str| Error::BadUrl(problem.into());
         let (scheme, rest) = settings.url.trim().split_once("://").ok_or_else(|| bad("it has no scheme"))?;
         let (base, kind) = scheme.split_once('+').unwrap_or((scheme, ""));
-        let client_tls = settings.identity.clone().map(|(client_cert, client_key)| ClientTlsConfig { client_cert, client_key });
-        let certificates = Some(TlsCertificates { client_tls, root_cert: settings.ca.clone() }).filter(|it| it.client_tls.is_some() || it.root_cert.is_some());
+        let client_tls =
+            settings.identity.clone().map(|(client_cert, client_key)| ClientTlsConfig { client_cert, client_key });
+        let certificates = Some(TlsCertificates { client_tls, root_cert: settings.ca.clone() })
+            .filter(|it| it.client_tls.is_some() || it.root_cert.is_some());
         if certificates.is_some() && !base.ends_with("ss") && base != "valkeys" {
             return Err(bad("certificates were given, so it must start with rediss"));
         }
@@ -63,7 +65,9 @@ impl Location {
         let (authority, path) = rest.split_once('/').unwrap_or((rest, ""));
         let (login, hosts) = authority.split_at(authority.rfind('@').map_or(0, |at| at + 1));
         let topology = match (kind, path, query) {
-            ("sentinel", name, _) if name.is_empty() || name.contains('/') => return Err(bad("it must end in the primary's name")),
+            ("sentinel", name, _) if name.is_empty() || name.contains('/') => {
+                return Err(bad("it must end in the primary's name"));
+            }
             ("sentinel", name, _) => Topology::Sentinel { primary_name: name.into() },
             ("cluster", "" | "0", "") => Topology::Cluster,
             ("cluster", ..) => return Err(bad("a Cluster has no databases or options")),
@@ -78,7 +82,8 @@ impl Location {
             Topology::Single => (vec![settings.url.trim().into()], String::new()),
             _ => (hosts.split(',').map(|host| host.trim().into()).collect(), format!("{base}://{login}")),
         };
-        let location = Self { topology, seeds, node_prefix, sentinel_prefix: format!("{base}://{sentinel_login}"), certificates };
+        let location =
+            Self { topology, seeds, node_prefix, sentinel_prefix: format!("{base}://{sentinel_login}"), certificates };
         location.seeds.iter().try_for_each(|seed| location.node(seed).map(drop))?;
         Ok(location)
     }

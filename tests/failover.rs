@@ -1,0 +1,94 @@
+//! Hookrun follows a new primary with no restart, and counts no write that the new one may lack.
+
+use std::time::Duration;
+
+use futures_util::future::join_all;
+use hookrun_client::api::*;
+
+use crate::support::*;
+
+async fn start(topology: Topology) -> Stack<RedisGroup> {
+    Stack::on(Site::on(RedisGroup::start(topology, false).await), &["--log", "info"]).await
+}
+
+/// As a sender does: until it succeeds.
+async fn deliver(url: &str, id: impl ToString) {
+    until("a success", async || {
+        let answer = post(url, "{}").id(id.to_string()).send().await;
+        answer.status == 202 || answer.assert_error(503, "unavailable").is_empty()
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn an_idle_executor_gets_new_deliveries_after_its_primary_has_died() {
+    for topology in [Topology::Sentinel, Topology::Cluster] {
+        let mut stack = start(topology).await;
+        let urls = join_all((0..12).map(async |n| stack.live(&format!("t{n}"), "").await)).await;
+        let mut executor = stack.subscribe(LONG_LEASE, 100).await;
+        executor.assert_idle().await;
+        let ((primary, replicas), _) = stack.site.redis.shard_of(0).await;
+        stack.site.redis.nodes[primary].stop(Signal::KILL).await;
+        stack.site.redis.election(&replicas).await;
+
+        join_all(urls.iter().flat_map(|url| (0..5).map(move |n| deliver(url, n)))).await;
+        assert!(executor.leases(60).await.iter().all(|lease| lease.run().attempt == 1), "{topology:?}");
+        executor.assert_idle().await;
+    }
+}
+
+#[tokio::test]
+async fn no_run_stays_running_after_a_frozen_primary_is_replaced() {
+    let stack = start(Topology::Sentinel).await;
+    let url = stack.live("orders", "maxConcurrent: 4\nretry: {initialBackoff: 1h}").await;
+    for n in 0..5 {
+        deliver(&url, n).await;
+    }
+    let _lost = stack.subscribe(Duration::from_secs(3), 4).await.leases(4).await;
+    let mut next = stack.subscribe(LONG_LEASE, 1).await;
+    let (primary, replicas) = stack.site.redis.settle().await.remove(0);
+    stack.site.redis.nodes[primary].signal(Signal::STOP);
+    stack.site.redis.election(&replicas).await;
+
+    assert_eq!(next.lease().await.run().delivery_id, "4");
+    until("the four", async || {
+        stack.counts("orders").await == RunCounts { retrying: 4, running: 1, ..Default::default() }
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn a_write_does_not_count_while_a_replica_that_could_be_promoted_lacks_it() {
+    let mut stack = start(Topology::Sentinel).await;
+    let url = stack.live("orders", "").await;
+    let (_, replicas) = stack.site.redis.settle().await.remove(0);
+    // This is the first step of a planned failover. The other replica goes on confirming.
+    for sentinel in &stack.site.redis.sentinels {
+        sentinel.ask::<()>(&["DEBUG", "PUBLISH-PERIOD", "600000"]).await.unwrap();
+    }
+    stack.site.redis.nodes[replicas[0]].ask::<()>(&["REPLICAOF", "NO", "ONE"]).await;
+    post(&url, "{}").id(1).send().await.assert_error(503, "unavailable");
+
+    stack.site.redis.nodes[replicas[0]].stop(Signal::KILL).await;
+    deliver(&url, 1).await;
+    stack.site.redis.nodes[replicas[1]].stop(Signal::KILL).await;
+    post(&url, "{}").id(2).send().await.assert_error(503, "unavailable");
+}
+
+#[tokio::test]
+async fn runs_and_a_watch_follow_their_slots_to_other_shards() {
+    let stack = start(Topology::Cluster).await;
+    let url = stack.live("orders", "").await;
+    let mut watch =
+        stack.client.watch(WatchRunsRequest { parent: "namespaces/-".into(), ..Default::default() }).await.unwrap();
+    deliver(&url, "before").await;
+    for partition in 0..3 {
+        stack.site.redis.migrate(partition).await;
+    }
+    for id in ["before", "after"] {
+        deliver(&url, id).await;
+    }
+    for lease in stack.subscribe(LONG_LEASE, 9).await.leases(2).await {
+        assert_eq!(soon("an event", watch.next()).await.unwrap().run_id, lease.run().id);
+    }
+}

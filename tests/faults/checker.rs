@@ -1,0 +1,219 @@
+//! Judges a history against Hookrun's promises. It concludes only what must be so, however late a reply came.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use crate::history::{Event, Lane, MAX_CONCURRENT};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Broken {
+    LostDelivery,
+    TwoRunsForOneId,
+    LostCall,
+    TwoResumes,
+    StaleLeaseHonoured,
+    RunFromRotatedUrl,
+    KeyOrder,
+    ConcurrencyLimit,
+    GapInWatch,
+}
+
+pub type Violations = BTreeMap<Broken, Vec<String>>;
+
+struct Lease<'a> {
+    run: &'a str,
+    attempt: u32,
+    token: &'a str,
+    resume: Option<&'a (String, String)>,
+    at: u64,
+}
+
+struct Settle {
+    completes: bool,
+    start: u64,
+    honoured: bool,
+}
+
+struct Checker<'a> {
+    events: &'a [Event],
+    /// By delivery id, as they were received.
+    leases: HashMap<u64, Vec<Lease<'a>>>,
+    settles: HashMap<&'a str, Vec<Settle>>,
+}
+
+pub fn check(events: &[Event]) -> Violations {
+    let mut checker = Checker { events, leases: HashMap::new(), settles: HashMap::new() };
+    for event in events {
+        match *event {
+            Event::Leased { id, ref run, attempt, ref token, ref resume, at } => {
+                checker.leases.entry(id).or_default().push(Lease { run, attempt, token, resume: resume.as_ref(), at });
+            }
+            Event::Settled { ref token, completes, start, honoured } => {
+                checker.settles.entry(token).or_default().push(Settle { completes, start, honoured });
+            }
+            _ => {}
+        }
+    }
+    let rules =
+        [Checker::deliveries, Checker::runs, Checker::callbacks, Checker::order, Checker::concurrency, Checker::watch];
+    let mut violations = Violations::new();
+    rules
+        .iter()
+        .flat_map(|rule| rule(&checker))
+        .for_each(|(broken, subject)| violations.entry(broken).or_default().push(subject));
+    violations
+}
+
+type Found = Vec<(Broken, String)>;
+
+impl<'a> Checker<'a> {
+    fn leases_of(&self, id: u64) -> &[Lease<'a>] {
+        self.leases.get(&id).map_or(&[], Vec::as_slice)
+    }
+
+    fn settles_of(&self, lease: &Lease) -> &[Settle] {
+        self.settles.get(lease.token).map_or(&[], Vec::as_slice)
+    }
+
+    fn ids_in(&self, wanted: Lane) -> impl Iterator<Item = (u64, u64)> {
+        self.events.iter().filter_map(move |event| match *event {
+            Event::Sent { id, lane, order_key, .. } if lane == wanted => Some((id, order_key)),
+            _ => None,
+        })
+    }
+
+    fn deliveries(&self) -> Found {
+        let rotation = |event: &Event| {
+            if let Event::Rotated { url, start, end } = *event { Some((url, (start, end))) } else { None }
+        };
+        let rotations: HashMap<_, _> = self.events.iter().filter_map(rotation).collect();
+        let judge = |event: &Event| {
+            let Event::Sent { id, lane, url, start, end, accepted, .. } = *event else { return None };
+            let (may_be_retired, is_retired) = rotations
+                .get(&url)
+                .filter(|_| lane == Lane::Rotating)
+                .map_or((false, false), |it| (it.0 <= end, it.1 < start));
+            let broken = match self.leases_of(id).is_empty() {
+                true if accepted && !may_be_retired => Broken::LostDelivery,
+                false if is_retired => Broken::RunFromRotatedUrl,
+                _ => return None,
+            };
+            Some((broken, format!("delivery {id}")))
+        };
+        self.events.iter().filter_map(judge).collect()
+    }
+
+    fn runs(&self) -> Found {
+        let mut found = Found::new();
+        for (id, leases) in &self.leases {
+            if leases.iter().any(|lease| lease.run != leases[0].run) {
+                found.push((Broken::TwoRunsForOneId, format!("delivery {id}")));
+                continue;
+            }
+            // A dispatcher that was frozen can deliver a lease after its successor, so arrival says nothing of order.
+            let rank = |lease: &Lease| (lease.attempt, lease.resume.is_some());
+            for lease in leases {
+                let replaced_at = leases.iter().filter(|later| rank(later) > rank(lease)).map(|later| later.at).min();
+                if self
+                    .settles_of(lease)
+                    .iter()
+                    .any(|settle| settle.honoured && replaced_at.is_some_and(|at| at < settle.start))
+                {
+                    found.push((Broken::StaleLeaseHonoured, lease.token.into()));
+                }
+            }
+            let resumes: Vec<_> =
+                leases.iter().filter(|lease| lease.resume.is_some()).map(|lease| lease.attempt).collect();
+            if resumes.iter().collect::<HashSet<_>>().len() < resumes.len() {
+                found.push((Broken::TwoResumes, leases[0].run.into()));
+            }
+        }
+        found
+    }
+
+    fn callbacks(&self) -> Found {
+        let (mut outcomes, mut resumed, mut found) =
+            (HashMap::<&str, HashSet<&str>>::new(), HashSet::new(), Found::new());
+        for (callback, outcome) in self.leases.values().flatten().filter_map(|lease| lease.resume) {
+            outcomes.entry(callback).or_default().insert(outcome);
+            resumed.insert(callback);
+        }
+        for event in self.events {
+            if let Event::Called { callback, body, status: 202 } = event {
+                outcomes.entry(callback).or_default().insert(body);
+                found.extend((!resumed.contains(callback)).then(|| (Broken::LostCall, callback.clone())));
+            }
+        }
+        found.extend(
+            outcomes
+                .into_iter()
+                .filter(|(_, all)| all.len() > 1)
+                .map(|(callback, _)| (Broken::TwoResumes, callback.into())),
+        );
+        found
+    }
+
+    /// A key's sender waits for each success before it sends the next.
+    fn order(&self) -> Found {
+        let mut previous = HashMap::new();
+        let judge = |(id, key)| {
+            let before = self.leases_of(previous.insert(key, id)?);
+            let freed_at = before
+                .iter()
+                .flat_map(|lease| self.settles_of(lease))
+                .filter(|it| it.completes)
+                .map(|it| it.start)
+                .min();
+            let is_early = self.leases_of(id).iter().any(|lease| freed_at.is_none_or(|freed_at| lease.at < freed_at));
+            is_early.then(|| (Broken::KeyOrder, format!("delivery {id}")))
+        };
+        self.ids_in(Lane::Ordered).filter_map(judge).collect()
+    }
+
+    /// A lease is certainly held from when it is received until the first try of a settle that is honoured.
+    fn concurrency(&self) -> Found {
+        let mut changes = Vec::new();
+        for lease in self.ids_in(Lane::Limited).flat_map(|(id, _)| self.leases_of(id)) {
+            if let Some(settle) = self.settles_of(lease).iter().find(|settle| settle.honoured) {
+                changes.extend([(lease.at, 1), (settle.start, -1)]);
+            }
+        }
+        changes.sort();
+        let held = changes.into_iter().scan(0, |held, (at, change)| {
+            *held += change;
+            Some((at, *held))
+        });
+        held.filter(|(_, held)| *held > MAX_CONCURRENT as i32)
+            .map(|(at, held)| (Broken::ConcurrencyLimit, format!("{held} at {at}")))
+            .collect()
+    }
+
+    fn watch(&self) -> Found {
+        let sent_at = |event: &'a Event| match *event {
+            Event::Sent { id, start, .. } => Some((self.leases_of(id).first()?.run, start)),
+            _ => None,
+        };
+        let sent_at: HashMap<_, _> = self.events.iter().filter_map(sent_at).collect();
+        let (mut began, mut last, mut found) = (0, HashMap::<&str, (&str, u32)>::new(), Found::new());
+        for event in self.events {
+            match *event {
+                Event::WatchBegan { at } => (began, last) = (at, HashMap::new()),
+                Event::Watched { ref run, state, attempt } => {
+                    let follows = match last.insert(run, (state, attempt)) {
+                        None => (state, attempt) == ("queued", 0) || sent_at.get(&run[..]).is_none_or(|at| *at < began),
+                        Some(("queued", before)) => state == "running" && attempt <= before + 1,
+                        Some(("running", _)) => state != "running",
+                        Some(("retrying" | "suspended", _)) => state == "queued",
+                        Some(_) => false,
+                    };
+                    found.extend((!follows).then(|| (Broken::GapInWatch, format!("{run} before {state}"))));
+                }
+                _ => {}
+            }
+        }
+        let unfinished = sent_at
+            .iter()
+            .filter(|(run, at)| **at >= began && last.get(**run).is_none_or(|(state, _)| *state != "succeeded"));
+        found.extend(unfinished.map(|(run, _)| (Broken::GapInWatch, format!("{run} at the end"))));
+        found
+    }
+}

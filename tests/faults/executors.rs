@@ -1,0 +1,151 @@
+//! Executors that sometimes fail or vanish, and come back with leases that are stale.
+
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex},
+    time::Duration,
+};
+
+use futures_util::future::join_all;
+use hookrun_client::api::{settlement::Outcome, subscribe_response::Event as Message, *};
+use rand::{RngExt, SeedableRng, rngs::StdRng};
+use tokio::{sync::mpsc, time::sleep};
+use tokio_stream::wrappers::UnboundedReceiverStream;
+
+use crate::{
+    history::Event,
+    support::*,
+    workload::{PAUSE, Workload, path_of},
+};
+
+const TERM: Duration = Duration::from_secs(2);
+const CREDIT: u32 = 256;
+
+pub struct Executors {
+    pub workload: Arc<Workload>,
+    /// By run and attempt, the token of a lease that was let go without a word.
+    pub abandoned: Mutex<HashMap<(String, u32), String>>,
+}
+
+impl Executors {
+    pub async fn work(self: Arc<Self>, queue: &'static str, side: usize) {
+        loop {
+            let _ = self.follow(queue, side).await;
+            sleep(PAUSE).await;
+        }
+    }
+
+    async fn follow(self: &Arc<Self>, queue: &str, side: usize) -> tonic::Result<()> {
+        let (requests, outgoing) = mpsc::unbounded_channel();
+        let open =
+            Subscription { parent: "namespaces/-".into(), queue: queue.into(), lease_duration: TERM.try_into().ok() };
+        let _ = requests.send(SubscribeRequest { open: Some(open), credit: CREDIT });
+        let mut responses = self.workload.clients[side]
+            .executors()
+            .subscribe(UnboundedReceiverStream::new(outgoing))
+            .await?
+            .into_inner();
+        while let Some(response) = responses.message().await? {
+            let Some(Message::Leases(Leases { leases })) = response.event else { continue };
+            leases.iter().for_each(|lease| self.record(lease));
+            let (executors, requests) = (self.clone(), requests.clone());
+            tokio::spawn(async move {
+                let settlements = join_all(leases.iter().map(|lease| executors.decide(lease, side))).await;
+                executors.settle(settlements.concat(), side).await;
+                let _ = requests.send(SubscribeRequest { open: None, credit: leases.len() as u32 });
+            });
+        }
+        Ok(())
+    }
+
+    fn record(&self, lease: &Lease) {
+        let (history, run) = (&self.workload.history, lease.run());
+        let resume =
+            lease.resume.as_ref().map(|resume| &resume.callbacks["Pay"]).map(|it| (it.id.clone(), outcome_of(it)));
+        let (id, token) = (run.delivery_id.parse().unwrap(), lease.token.clone());
+        history.record(Event::Leased {
+            id,
+            run: run.id.clone(),
+            attempt: run.attempt,
+            token,
+            resume,
+            at: history.now(),
+        });
+    }
+
+    async fn decide(&self, lease: &Lease, side: usize) -> Vec<Settlement> {
+        let run = lease.run();
+        let mut rng = StdRng::seed_from_u64(
+            self.workload.seed
+                ^ run.delivery_id.parse::<u64>().unwrap() << 16
+                ^ u64::from(run.attempt) << 1
+                ^ u64::from(lease.resume.is_some()),
+        );
+        let stale = self.abandoned.lock().unwrap().remove(&(run.id.clone(), run.attempt - 1));
+        let stale = stale.map(|token| Settlement { token, outcome: Some(complete()) });
+        let outcome = match rng.random_range(0..1000) {
+            0..2 => None,
+            2..30 => Some(retry("by chance")),
+            _ if run.trigger.ends_with("calling") && lease.resume.is_none() => {
+                self.start_job(lease, side, rng.random_bool(0.2)).await
+            }
+            _ if run.trigger.ends_with("limited") => {
+                // Long enough for the checker to see leases overlap.
+                sleep(Duration::from_millis(5)).await;
+                Some(complete())
+            }
+            _ => Some(complete()),
+        };
+        if outcome.is_none() {
+            self.abandoned.lock().unwrap().insert((run.id.clone(), run.attempt), lease.token.clone());
+        }
+        stale
+            .into_iter()
+            .chain(outcome.map(|outcome| Settlement { token: lease.token.clone(), outcome: Some(outcome) }))
+            .collect()
+    }
+
+    /// Two callers with different bodies race each other, the suspend, and perhaps a timeout.
+    async fn start_job(&self, lease: &Lease, side: usize, is_hasty: bool) -> Option<Outcome> {
+        let request = &CreateCallbackRequest {
+            parent: "namespaces/-".into(),
+            spec: Some(lasting("Pay", if is_hasty { Duration::from_millis(5) } else { Duration::from_hours(1) })),
+            binding: Some(create_callback_request::Binding::LeaseToken(lease.token.clone())),
+            ..Default::default()
+        };
+        let created =
+            self.workload.call(side, |client| async move { client.callbacks().create_callback(request.clone()).await });
+        let callback = created.await.ok()?.callback?;
+        for first_side in 0..2 {
+            let (workload, callback) = (self.workload.clone(), callback.clone());
+            self.workload.senders.spawn(async move {
+                let (path, body) = (path_of(&callback.url), first_side.to_string());
+                for side in first_side.. {
+                    match workload.post(side, &path, 0, &body).await {
+                        Some(503) | None => sleep(PAUSE).await,
+                        Some(status) => {
+                            return workload.history.record(Event::Called { callback: callback.id, body, status });
+                        }
+                    }
+                }
+            });
+        }
+        Some(suspend(""))
+    }
+
+    async fn settle(&self, settlements: Vec<Settlement>, side: usize) {
+        let (history, request) = (&self.workload.history, &SettleRequest { settlements });
+        let start = history.now();
+        let settled =
+            self.workload.call(side, |client| async move { client.executors().settle(request.clone()).await }).await;
+        for (Settlement { token, outcome }, result) in request.settlements.iter().zip(settled.unwrap().results) {
+            let completes = matches!(outcome, Some(Outcome::Complete(_)));
+            history.record(Event::Settled {
+                token: token.clone(),
+                completes,
+                start,
+                honoured: result.status() == LeaseStatus::Ok,
+            });
+        }
+    }
+}

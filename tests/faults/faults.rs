@@ -1,0 +1,175 @@
+//! What goes wrong. Each fault is bounded, and undoes itself.
+
+use std::{fs, io::Write, sync::atomic::Ordering::Relaxed, time::Duration};
+
+use rand::{RngExt, rngs::StdRng, seq::IndexedRandom};
+use tokio::{process::Command, time::sleep};
+
+use crate::{rig::Rig, support::*};
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Blow {
+    Kill,
+    Stop,
+    Term,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Fault {
+    Ingress(Blow),
+    Dispatcher(Blow),
+    /// Any node, which is back before it is missed, or soon after.
+    Redis(Blow),
+    Sentinel(Blow),
+    /// A primary, which stays away until it has been replaced.
+    Failover(Blow),
+    /// The old primary stays up.
+    PlannedFailover,
+    SlotMigration,
+    TornLog,
+    DroppedReplies,
+    FullRedis,
+    SkewedClock,
+}
+
+impl Fault {
+    pub fn all_for(topology: Topology) -> Vec<Self> {
+        let each = |fault: fn(Blow) -> Self| [Blow::Kill, Blow::Stop, Blow::Term].map(fault);
+        let mut faults = [each(Self::Ingress), each(Self::Dispatcher), each(Self::Redis)].concat();
+        faults.extend([Self::TornLog, Self::DroppedReplies, Self::FullRedis, Self::SkewedClock]);
+        let failovers = each(Self::Failover).into_iter().chain([Self::PlannedFailover]);
+        match topology {
+            Topology::Single => {}
+            Topology::Sentinel => faults.extend(failovers.chain(each(Self::Sentinel))),
+            Topology::Cluster => faults.extend(failovers.chain([Self::SlotMigration; 2])),
+        }
+        faults
+    }
+
+    /// `partition` is a busy one.
+    pub async fn inflict(self, rig: &mut Rig, rng: &mut StdRng, partition: u16) {
+        let ((primary, replicas), _) = rig.redis().shard_of(partition).await;
+        let a_while = Duration::from_millis(rng.random_range(300..3000));
+        let side = 2 * rng.random_range(0..2);
+        match self {
+            Self::Ingress(blow) | Self::Dispatcher(blow) => {
+                let number = side + usize::from(self == Self::Dispatcher(blow));
+                match blow.ending() {
+                    Some(signal) => rig.restart(number, signal, None).await,
+                    None => freeze(|signal| rig.service(number).process.signal(signal), sleep(a_while)).await,
+                }
+            }
+            Self::Redis(blow) => {
+                let node = &mut rig.redis().nodes[*[&[primary; 2], &replicas[..]].concat().choose(rng).unwrap()];
+                match blow.ending() {
+                    Some(signal) => restart(node, signal).await,
+                    None => freeze(|signal| node.signal(signal), sleep(2 * a_while)).await,
+                }
+            }
+            Self::Sentinel(blow) => {
+                let sentinel = &mut rig.redis().sentinels[rng.random_range(0..3)];
+                match blow.ending() {
+                    Some(signal) => sentinel.restart(signal).await,
+                    // Any longer, and it would distrust its clock for half a minute.
+                    None => freeze(|signal| sentinel.process.signal(signal), sleep(a_while / 3)).await,
+                }
+            }
+            Self::Failover(blow) => {
+                let redis = rig.redis();
+                match blow.ending() {
+                    Some(signal) => {
+                        redis.nodes[primary].stop(signal).await;
+                        redis.election(&replicas).await;
+                        sleep(a_while).await;
+                        redis.nodes[primary].redis.launch().await.unwrap();
+                    }
+                    None => freeze(|signal| redis.nodes[primary].signal(signal), redis.election(&replicas)).await,
+                }
+            }
+            Self::PlannedFailover => {
+                let redis = rig.redis();
+                match redis.sentinels.first() {
+                    Some(sentinel) => {
+                        eventually("a failover", async || sentinel.ask::<()>(&["FAILOVER", "main"]).await.ok()).await
+                    }
+                    None => redis.nodes[replicas[0]].ask::<()>(&["CLUSTER", "FAILOVER"]).await,
+                }
+                redis.election(&replicas).await;
+            }
+            Self::SlotMigration => rig.redis().migrate(partition).await,
+            Self::TornLog => {
+                let node = &mut rig.redis().nodes[primary];
+                node.stop(Signal::KILL).await;
+                tear_log(node, partition);
+                node.redis.launch().await.unwrap();
+                rig.redis().settle().await;
+                sleep(a_while).await;
+                restart(&mut rig.redis().nodes[primary], Signal::KILL).await;
+            }
+            Self::DroppedReplies => {
+                for _ in 0..5 {
+                    rig.drops_replies.store(true, Relaxed);
+                    sleep(a_while / 20).await;
+                    rig.drops_replies.store(false, Relaxed);
+                    // With replicas, many connections are then waiting for them.
+                    rig.redis().nodes[primary].ask::<()>(&["CLIENT", "KILL", "TYPE", "normal"]).await;
+                    sleep(a_while / 5).await;
+                }
+            }
+            Self::FullRedis => {
+                let node = &rig.redis().nodes[primary];
+                node.ask::<()>(&["CONFIG", "SET", "maxmemory", "1mb"]).await;
+                sleep(a_while).await;
+                node.ask::<()>(&["CONFIG", "SET", "maxmemory", "1gb"]).await;
+            }
+            Self::SkewedClock => {
+                rig.restart(rng.random_range(0..4), Signal::TERM, ["+1h", "-1h"].choose(rng).copied()).await
+            }
+        }
+        rig.redis().settle().await;
+    }
+}
+
+impl Blow {
+    fn ending(self) -> Option<Signal> {
+        match self {
+            Self::Kill => Some(Signal::KILL),
+            Self::Term => Some(Signal::TERM),
+            Self::Stop => None,
+        }
+    }
+}
+
+async fn freeze(mut signal: impl FnMut(Signal), until: impl Future<Output = ()>) {
+    signal(Signal::STOP);
+    until.await;
+    signal(Signal::CONT);
+}
+
+async fn restart(node: &mut Node, signal: Signal) {
+    node.stop(signal).await;
+    node.redis.launch().await.unwrap();
+}
+
+/// Leaves a transaction cut off inside its second command. If its first were ever applied, every trigger would be lost.
+fn tear_log(node: &Node, partition: u16) {
+    let dir = node.dir.join("appendonlydir");
+    let manifest = fs::read_to_string(dir.join("appendonly.aof.manifest")).unwrap();
+    let newest = manifest.split_whitespace().rfind(|word| word.ends_with(".incr.aof")).unwrap();
+    let mut torn = redis::cmd("MULTI").get_packed_command();
+    torn.extend(redis::cmd("DEL").arg(format!("hookrun:{{{partition}}}:triggers")).get_packed_command());
+    torn.extend(b"*3\r\n$3\r\nSET\r\n$1\r\nk\r\n$99\r\ncut");
+    fs::File::options().append(true).open(dir.join(newest)).unwrap().write_all(&torn).unwrap();
+}
+
+/// Stops every node, runs a shell command in the directory of each, and starts them again.
+pub async fn with_redis_stopped(redis: &mut RedisGroup, script: &str) {
+    for node in &mut redis.nodes {
+        node.stop(Signal::KILL).await;
+    }
+    for node in &mut redis.nodes {
+        finish(Command::new("sh").args(["-ec", script]).current_dir(&node.dir)).await.ok();
+        node.redis.launch().await.unwrap();
+    }
+    redis.settle().await;
+}

@@ -1,0 +1,178 @@
+//! The senders, the admin and the watcher. Each retries as a real one would, on either replica.
+
+use std::{
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicU64, Ordering::Relaxed},
+    },
+    time::Duration,
+};
+
+use hookrun_client::{Client, api::*};
+use rand::{RngExt, SeedableRng, rngs::StdRng};
+use tokio::time::{sleep, timeout};
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
+use tonic::Code;
+
+use crate::{
+    history::{Event, History, Lane, MAX_CONCURRENT},
+    support::*,
+};
+
+/// Longer than the services take to answer 503.
+const PATIENCE: Duration = Duration::from_secs(6);
+pub const PAUSE: Duration = Duration::from_millis(50);
+
+/// Each lane's trigger, its settings, and how many senders it has.
+pub fn lanes() -> [(Lane, &'static str, String, u64); 6] {
+    [
+        (Lane::Plain, "plain", "queueSize: 5000".into(), 96),
+        (Lane::Held, "held", "queue: held".into(), 24),
+        (Lane::Ordered, "ordered", "queueSize: 100\norderBy: payload.key".into(), 4),
+        (Lane::Limited, "limited", format!("queueSize: 100\nmaxConcurrent: {MAX_CONCURRENT}"), 2),
+        (Lane::Rotating, "rotating", "queueSize: 5000".into(), 4),
+        (Lane::Calling, "calling", "queueSize: 20".into(), 1),
+    ]
+}
+
+pub struct Workload {
+    pub history: History,
+    pub seed: u64,
+    pub ingresses: [String; 2],
+    pub clients: [Client; 2],
+    /// The path of each URL that the rotating trigger has had.
+    pub rotating_paths: Mutex<Vec<String>>,
+    pub accepted: AtomicU64,
+    pub next_id: AtomicU64,
+    /// When the watcher last found nothing new.
+    pub watched_until: AtomicU64,
+    pub stop_sending: CancellationToken,
+    /// Those who send, call or rotate, all of whom finish what they have begun.
+    pub senders: TaskTracker,
+}
+
+pub fn path_of(url: &str) -> String {
+    reqwest::Url::parse(url).unwrap().path().into()
+}
+
+impl Workload {
+    /// `None` if there was no reply.
+    pub async fn post(&self, side: usize, path: &str, id: u64, body: &str) -> Option<u16> {
+        let sent = post(&format!("{}{path}", self.ingresses[side % 2]), body).id(id).signed(SECRET).try_send();
+        Some(timeout(PATIENCE, sent).await.ok()?.ok()?.status)
+    }
+
+    /// Repeats a call until it is answered, with a success or with an error that would come again.
+    pub async fn call<T, F>(&self, first_side: usize, call: impl Fn(Client) -> F) -> Result<T, hookrun_client::Error>
+    where
+        F: Future<Output = tonic::Result<tonic::Response<T>>>,
+    {
+        for client in self.clients.iter().cycle().skip(first_side % 2) {
+            match timeout(PATIENCE, call(client.clone())).await.map(|it| it.map_err(hookrun_client::Error::from)) {
+                Ok(Err(error)) if !error.is_transient() => return Err(error),
+                Ok(Ok(response)) => return Ok(response.into_inner()),
+                _ => sleep(PAUSE).await,
+            }
+        }
+        unreachable!()
+    }
+
+    /// One request, with no retry.
+    pub async fn send_once(&self, lane: Lane, url: usize, path: &str) -> bool {
+        let (id, start) = (self.next_id.fetch_add(1, Relaxed), self.history.now());
+        let accepted = self.post(id as usize, path, id, "{}").await == Some(202);
+        self.history.record(Event::Sent { id, lane, order_key: 0, url, start, end: self.history.now(), accepted });
+        accepted
+    }
+
+    pub async fn send(self: Arc<Self>, lane: Lane, path: String, order_key: u64) {
+        let (mut rng, body) = (StdRng::seed_from_u64(self.seed ^ order_key), format!(r#"{{"key":{order_key}}}"#));
+        while !self.stop_sending.is_cancelled() {
+            if lane == Lane::Rotating {
+                let (url, path, is_current) = {
+                    let paths = self.rotating_paths.lock().unwrap();
+                    let url = paths.len().saturating_sub(rng.random_range(1..=2));
+                    (url, paths[url].clone(), url + 1 == paths.len())
+                };
+                if !self.send_once(lane, url, &path).await || !is_current {
+                    sleep(PAUSE / 5).await;
+                }
+                continue;
+            }
+            let (id, start) = (self.next_id.fetch_add(1, Relaxed), self.history.now());
+            for side in rng.random_range(0..2).. {
+                let racing_copy = rng.random_bool(0.05);
+                let copy = async { if racing_copy { self.post(side + 1, &path, id, &body).await } else { None } };
+                let (first, second) = tokio::join!(self.post(side, &path, id, &body), copy);
+                match first.min(second).or(first).or(second) {
+                    Some(202) => break,
+                    Some(503) | None => sleep(PAUSE).await,
+                    Some(status) => panic!("delivery {id} got {status}"),
+                }
+            }
+            self.accepted.fetch_add(1, Relaxed);
+            self.history.record(Event::Sent {
+                id,
+                lane,
+                order_key,
+                url: 0,
+                start,
+                end: self.history.now(),
+                accepted: true,
+            });
+        }
+    }
+
+    pub async fn rotate(self: Arc<Self>) {
+        while self.stop_sending.run_until_cancelled(sleep(5 * PAUSE)).await.is_some() {
+            let (url, start) = (self.rotating_paths.lock().unwrap().len() - 1, self.history.now());
+            let request = RotateTriggerUrlRequest {
+                name: trigger_name("rotating"),
+                request_id: format!("r{url}"),
+                ..Default::default()
+            };
+            let request = &request;
+            let rotated = self
+                .call(url, |client| async move { client.triggers().rotate_trigger_url(request.clone()).await })
+                .await;
+            self.history.record(Event::Rotated { url, start, end: self.history.now() });
+            self.rotating_paths.lock().unwrap().push(path_of(&rotated.unwrap().trigger.unwrap().url));
+        }
+    }
+
+    pub async fn watch(self: Arc<Self>) {
+        let mut request = WatchRunsRequest { parent: "namespaces/-".into(), ..Default::default() };
+        for client in self.clients.iter().cycle() {
+            if self.follow(client, &mut request).await.is_err_and(|status| status.code() == Code::OutOfRange) {
+                request.cursor.clear();
+            }
+            sleep(PAUSE).await;
+        }
+    }
+
+    async fn follow(&self, client: &Client, request: &mut WatchRunsRequest) -> tonic::Result<()> {
+        let mut responses = client.runs().watch_runs(request.clone()).await?.into_inner();
+        let mut was_quiet = false;
+        while let Some(WatchRunsResponse { events, cursor }) = responses.message().await? {
+            if request.cursor.is_empty() {
+                self.history.record(Event::WatchBegan { at: self.history.now() });
+            }
+            if std::mem::replace(&mut was_quiet, events.is_empty()) && cursor == request.cursor {
+                self.watched_until.store(self.history.now(), Relaxed);
+            }
+            request.cursor = cursor;
+            for event in events {
+                let state = match event.state() {
+                    RunState::Queued => "queued",
+                    RunState::Running => "running",
+                    RunState::Retrying => "retrying",
+                    RunState::Suspended => "suspended",
+                    RunState::Succeeded => "succeeded",
+                    other => other.as_str_name(),
+                };
+                self.history.record(Event::Watched { run: event.run_id, state, attempt: event.attempt });
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,64 @@
+//! Data that an earlier version wrote must go on opening. `scripts/write-fixture` made each directory.
+
+use serde_json::json;
+use tokio::process::Command;
+
+use crate::support::*;
+
+#[tokio::test]
+async fn format_1_opens_whole_and_its_work_can_be_finished() {
+    let dir = tempfile::tempdir().unwrap();
+    let fixture = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/format-1");
+    finish(Command::new("cp").args(["-R", fixture, ".hookrun"]).current_dir(&dir)).await.ok();
+    let read = |name: &str| std::fs::read_to_string(format!("{fixture}/{name}")).unwrap().trim().to_owned();
+
+    // With no dispatcher, the callback cannot time out, however old the fixture has become.
+    let redis = hookrun_store::local::LocalRedis::start(&dir.path().join(".hookrun/redis"), &[]).await.unwrap();
+    let mut site = Site { secret_key: read("secret-key"), ..Site::on(redis) };
+    let ingress = site.start_ingress(&[]).await;
+    post(&ingress.rebase(&read("callback-url")), "[1.10]").signed("callback-secret").accepted().await;
+    post(&ingress.rebase(&read("trigger-url")), r#"{"do":"new"}"#).id("new").signed("secret").accepted().await;
+    site.redis.stop(Signal::TERM).await;
+    drop((ingress, site));
+
+    let dev =
+        Process::start(&mut hookrun(dir.path(), &["dev", "--http", ANY_PORT, "--grpc", ANY_PORT, "--tick", "10ms"]));
+    dev.wait_for("Hookrun is ready").await;
+    let cli = async |line: &str| finish(&mut hookrun(dir.path(), &line.split(' ').collect::<Vec<_>>())).await;
+    let states = async || {
+        let runs = cli("run list --all --json").await.rows();
+        runs.iter()
+            .rev()
+            .map(|run| format!("{}={}", run["deliveryId"].as_str().unwrap(), run["state"].as_str().unwrap()))
+            .collect::<Vec<_>>()
+            .join(" ")
+    };
+    let triggers: Vec<_> =
+        cli("trigger list --json").await.rows().iter().map(|it| json!([it["name"], it["state"]])).collect();
+    assert_eq!(triggers, [json!(["batches", "paused"]), json!(["orders", "live"]), json!(["payments", "draft"])]);
+    // The lease that was running has expired.
+    let opened = "succeed=succeeded fail=failed retry=retrying suspend=queued skip=filtered cancel=cancelled hang=retrying \
+        wait=queued large=queued split=queued split=queued new=queued";
+    until(opened, async || states().await == opened).await;
+    assert!(cli("run find fail").await.ok().contains("exit status: 3"));
+
+    for line in [
+        "run retry --state failed",
+        "run retry --state retrying",
+        "run retry --state cancelled",
+        "run replay --state filtered",
+        "trigger publish batches",
+    ] {
+        cli(line).await.ok();
+    }
+    let script = r#"echo "did $HOOKRUN_DELIVERY_ID $(wc -c | tr -d ' ') $(cat "${HOOKRUN_RESUME:-/dev/null}")""#;
+    let executor = Process::start(&mut hookrun(dir.path(), &["exec", "--", "sh", "-c", script]));
+    until("every run", async || {
+        states().await.split(' ').all(|run| run.ends_with("=succeeded") || run == "skip=filtered")
+    })
+    .await;
+    assert!(executor.wait_for("did suspend").await.contains(r#"{"state":"paying","callbacks":{"Pay":"#));
+    assert!(executor.wait_for("did suspend").await.contains(r#""outcome":"called","body":[1.10]"#));
+    assert_eq!(executor.wait_for("did large ").await.trim(), "50014");
+    assert_eq!(executor.lines().iter().filter(|line| line.starts_with("did ")).count(), 10);
+}

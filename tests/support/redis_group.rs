@@ -1,0 +1,335 @@
+//! Real Redis servers on loopback: one alone, a primary with replicas and Sentinels, or a Cluster.
+
+use std::{collections::HashMap, fs, path::PathBuf, time::Duration};
+
+use futures_util::future::join_all;
+use hookrun_store::local::LocalRedis;
+use redis::{AsyncConnectionConfig, FromRedisValue, RedisResult};
+use tempfile::TempDir;
+use tokio::process::Command;
+
+use super::{Process, Redis, Signal, eventually, finish, spare_port, until};
+
+/// So that a promoted replica still has one to wait for.
+const REPLICAS: usize = 2;
+const SHARDS: usize = 3;
+const DOWN_AFTER_MS: &str = "2000";
+/// As `docs/redis.md` gives them.
+pub const ACL_RULES: &str = "~hookrun:* &hookrun:* +@all -@admin -@dangerous +info +config|get +acl|dryrun";
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Topology {
+    Single,
+    Sentinel,
+    Cluster,
+}
+
+pub async fn ask<T: FromRedisValue>(url: &str, command: &[&str]) -> RedisResult<T> {
+    let patience = Some(Duration::from_secs(10));
+    let config = AsyncConnectionConfig::new().set_connection_timeout(patience).set_response_timeout(patience);
+    let mut connection = redis::Client::open(url)?.get_multiplexed_async_connection_with_config(&config).await?;
+    redis::cmd(command[0]).arg(&command[1..]).query_async(&mut connection).await
+}
+
+pub struct Node {
+    pub redis: LocalRedis,
+    pub port: String,
+    pub dir: PathBuf,
+    bus_port: String,
+}
+
+impl Node {
+    pub async fn ask<T: FromRedisValue>(&self, command: &[&str]) -> T {
+        ask(&self.redis.url(), command).await.unwrap_or_else(|error| panic!("{command:?}: {error}"))
+    }
+
+    pub fn signal(&self, signal: Signal) {
+        rustix::process::kill_process(self.redis.pid().unwrap(), signal).unwrap();
+    }
+
+    async fn info(&self) -> HashMap<String, String> {
+        let info: String = ask(&self.redis.url(), &["INFO"]).await.unwrap_or_default();
+        info.lines().filter_map(|line| line.split_once(':')).map(|(name, value)| (name.into(), value.into())).collect()
+    }
+
+    pub async fn is_primary(&self) -> bool {
+        self.info().await.get("role").is_some_and(|role| role == "master")
+    }
+
+    /// It comes back in the role that it had, as it would from the configuration file that Sentinel has it rewrite.
+    pub async fn stop(&mut self, signal: Signal) {
+        let info = self.info().await;
+        let primary = info.get("master_port").filter(|_| info["cluster_enabled"] == "0");
+        fs::write(
+            self.dir.join("role.conf"),
+            primary.map(|port| format!("replicaof 127.0.0.1 {port}")).unwrap_or_default(),
+        )
+        .unwrap();
+        self.redis.stop(signal).await;
+    }
+}
+
+#[allow(dead_code, reason = "the fault suite uses the rest")]
+pub struct Sentinel {
+    pub process: Process,
+    port: String,
+    dir: PathBuf,
+}
+
+#[allow(dead_code, reason = "the fault suite uses the rest")]
+impl Sentinel {
+    async fn start(dir: PathBuf, port: String) -> Self {
+        let program = which::which("redis-server").or_else(|_| which::which("valkey-server")).unwrap();
+        let mut command = Command::new(program);
+        command.args(["sentinel.conf", "--sentinel"]).current_dir(&dir).env("LC_ALL", "C").kill_on_drop(true);
+        let sentinel = Self { process: Process::start(&mut command), port, dir };
+        // Its own timers would make every failover take half a minute.
+        let hurry = ["DEBUG", "INFO-PERIOD", "500", "PUBLISH-PERIOD", "500"];
+        eventually("a Sentinel", async || sentinel.ask::<()>(&hurry).await.ok()).await;
+        sentinel
+    }
+
+    pub async fn restart(&mut self, signal: Signal) {
+        self.process.signal(signal);
+        self.process.exit().await;
+        *self = Self::start(self.dir.clone(), self.port.clone()).await;
+    }
+
+    pub async fn ask<T: FromRedisValue>(&self, command: &[&str]) -> RedisResult<T> {
+        ask(&format!("redis+unix://{}/sentinel.sock", self.dir.display()), &[&["SENTINEL"], command].concat()).await
+    }
+
+    async fn sees_all_is_well(&self, primary: &Node) -> RedisResult<bool> {
+        let about: HashMap<String, String> = self.ask(&["MASTER", "main"]).await?;
+        let replicas: Vec<HashMap<String, String>> = self.ask(&["REPLICAS", "main"]).await?;
+        let synced = replicas.iter().filter(|it| it["flags"] == "slave" && it["master-link-status"] == "ok").count();
+        Ok(about["port"] == primary.port
+            && about["flags"] == "master"
+            && about["num-other-sentinels"] == "2"
+            && synced == REPLICAS)
+    }
+}
+
+pub struct RedisGroup {
+    pub topology: Topology,
+    pub nodes: Vec<Node>,
+    pub sentinels: Vec<Sentinel>,
+    /// Where the services reach it.
+    pub url: String,
+    is_secure: bool,
+    dir: TempDir,
+}
+
+impl Redis for RedisGroup {
+    fn variables(&self) -> Vec<(&'static str, String)> {
+        let files =
+            [("HOOKRUN_REDIS_CA", "ca.pem"), ("HOOKRUN_REDIS_CERT", "cert.pem"), ("HOOKRUN_REDIS_KEY", "key.pem")];
+        let files = files.into_iter().filter(|_| self.is_secure).map(|(name, file)| (name, self.path(file)));
+        files.chain([("HOOKRUN_REDIS_URL", self.url.clone())]).collect()
+    }
+}
+
+impl RedisGroup {
+    /// A secure one takes only TLS with a client certificate, and has an ACL user for Hookrun.
+    pub async fn start(topology: Topology, is_secure: bool) -> Self {
+        let (nodes, sentinels, dir) = (Vec::new(), Vec::new(), TempDir::new().unwrap());
+        let mut group = Self { topology, nodes, sentinels, url: String::new(), is_secure, dir };
+        if is_secure {
+            group.make_certificates().await;
+        }
+        let shards = if topology == Topology::Cluster { SHARDS } else { 1 };
+        let count = if topology == Topology::Single { 1 } else { shards * (1 + REPLICAS) };
+        group.nodes = join_all((0..count).map(|number| group.start_node(number))).await;
+        match topology {
+            Topology::Single => {}
+            Topology::Sentinel => group.add_sentinels().await,
+            Topology::Cluster => group.form_cluster().await,
+        }
+
+        let (scheme, login) = if is_secure { ("rediss", "hookrun:p%40ss@") } else { ("redis", "") };
+        let hosts =
+            |ports: Vec<&String>| ports.iter().map(|port| format!("127.0.0.1:{port}")).collect::<Vec<_>>().join(",");
+        group.url = match topology {
+            Topology::Single => format!("{scheme}://{login}{}", hosts(vec![&group.nodes[0].port])),
+            Topology::Sentinel => {
+                let (sentinels, option) = (
+                    hosts(group.sentinels.iter().map(|it| &it.port).collect()),
+                    if is_secure { "?sentinel-auth=watcher:w" } else { "" },
+                );
+                format!("{scheme}+sentinel://{login}{sentinels}/main{option}")
+            }
+            Topology::Cluster => format!(
+                "{scheme}+cluster://{login}{}",
+                hosts(group.nodes[..SHARDS].iter().map(|it| &it.port).collect())
+            ),
+        };
+        group.settle().await;
+        group
+    }
+
+    fn path(&self, name: &str) -> String {
+        self.dir.path().join(name).display().to_string()
+    }
+
+    async fn make_certificates(&self) {
+        let key = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes";
+        let leaf = "-CA ca.pem -CAkey ca.key -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:false";
+        for line in [
+            format!("{key} -subj /CN=ca -keyout ca.key -out ca.pem"),
+            format!("{key} -subj /CN=node -keyout key.pem -out cert.pem {leaf}"),
+        ] {
+            finish(Command::new("openssl").args(line.split(' ')).current_dir(self.dir.path())).await.ok();
+        }
+    }
+
+    fn listening_on(&self, port: &str) -> String {
+        let [ca, cert, key] = ["ca.pem", "cert.pem", "key.pem"].map(|file| self.path(file));
+        match self.is_secure {
+            true => format!(
+                "bind 127.0.0.1\nport 0\ntls-port {port}\ntls-ca-cert-file {ca}\ntls-cert-file {cert}\ntls-key-file {key}\ntls-replication yes\n"
+            ),
+            false => format!("bind 127.0.0.1\nport {port}\n"),
+        }
+    }
+
+    async fn start_node(&self, number: usize) -> Node {
+        let (dir, [port, bus_port]) =
+            (self.dir.path().join(format!("node{number}")), [(); 2].map(|()| spare_port().to_string()));
+        let mut settings = self.listening_on(&port) + "maxmemory 1gb\nrepl-diskless-sync-delay 0\n";
+        if self.is_secure {
+            settings += &format!("user hookrun on >p@ss {ACL_RULES}\ntls-cluster yes\n");
+        }
+        if self.topology == Topology::Cluster {
+            settings +=
+                &format!("cluster-enabled yes\ncluster-port {bus_port}\ncluster-node-timeout {DOWN_AFTER_MS}\n");
+            settings += "cluster-require-full-coverage no\ncluster-allow-replica-migration no\ncluster-replica-validity-factor 0\n";
+        }
+        fs::create_dir(&dir).unwrap();
+        fs::write(dir.join("settings.conf"), settings).unwrap();
+        fs::write(dir.join("role.conf"), "").unwrap();
+        let redis = LocalRedis::start(&dir, &["--include", "settings.conf", "--include", "role.conf"]).await.unwrap();
+        Node { redis, port, dir, bus_port }
+    }
+
+    async fn add_sentinels(&mut self) {
+        let primary = self.nodes[0].port.clone();
+        for replica in &self.nodes[1..] {
+            replica.ask::<()>(&["REPLICAOF", "127.0.0.1", &primary]).await;
+        }
+        for number in 0..3 {
+            let (dir, port) = (self.dir.path().join(format!("sentinel{number}")), spare_port().to_string());
+            let settings = format!(
+                "{}unixsocket sentinel.sock\nuser watcher on >w +@connection +sentinel\nsentinel monitor main 127.0.0.1 {primary} 2\n\
+                 sentinel down-after-milliseconds main {DOWN_AFTER_MS}\nsentinel failover-timeout main 4000\n",
+                self.listening_on(&port)
+            );
+            fs::create_dir(&dir).unwrap();
+            fs::write(dir.join("sentinel.conf"), settings).unwrap();
+            self.sentinels.push(Sentinel::start(dir, port).await);
+        }
+    }
+
+    async fn form_cluster(&self) {
+        for (number, node) in self.nodes.iter().enumerate() {
+            node.ask::<()>(&["CLUSTER", "SET-CONFIG-EPOCH", &(number + 1).to_string()]).await;
+            if number < SHARDS {
+                let [first, last] =
+                    [16_384 * number / SHARDS, 16_384 * (number + 1) / SHARDS - 1].map(|slot| slot.to_string());
+                node.ask::<()>(&["CLUSTER", "ADDSLOTSRANGE", &first, &last]).await;
+            }
+            for other in &self.nodes[..number] {
+                node.ask::<()>(&["CLUSTER", "MEET", "127.0.0.1", &other.port, &other.bus_port]).await;
+            }
+        }
+        for (number, replica) in self.nodes.iter().enumerate().skip(SHARDS) {
+            let primary: String = self.nodes[number % SHARDS].ask(&["CLUSTER", "MYID"]).await;
+            eventually("nodes to meet", async || {
+                ask::<()>(&replica.redis.url(), &["CLUSTER", "REPLICATE", &primary]).await.ok()
+            })
+            .await;
+        }
+    }
+
+    /// Each primary's place in `nodes`, with those of its replicas that are in sync.
+    pub async fn shards(&self) -> Vec<(usize, Vec<usize>)> {
+        let infos = join_all(self.nodes.iter().map(Node::info)).await;
+        let says = |node: usize, field: &str, value: &str| infos[node].get(field).is_some_and(|it| it == value);
+        let is_ready = |node: &usize| {
+            ["loading", "aof_rewrite_in_progress", "aof_rewrite_scheduled"].iter().all(|field| says(*node, field, "0"))
+        };
+        let ready = || (0..self.nodes.len()).filter(is_ready);
+        let follows = |node: usize, primary: usize| {
+            says(node, "master_port", &self.nodes[primary].port) && says(node, "master_link_status", "up")
+        };
+        ready()
+            .filter(|node| says(*node, "role", "master"))
+            .map(|primary| (primary, ready().filter(|node| follows(*node, primary)).collect()))
+            .collect()
+    }
+
+    /// Waits until every node has its place, and all agree on it.
+    pub async fn settle(&self) -> Vec<(usize, Vec<usize>)> {
+        let (shard_count, replicas) = match self.topology {
+            Topology::Single => (1, 0),
+            Topology::Sentinel => (1, REPLICAS),
+            Topology::Cluster => (SHARDS, REPLICAS),
+        };
+        let settled = async || {
+            let shards = self.shards().await;
+            let mut agree =
+                shards.len() == shard_count && shards.iter().all(|(_, following)| following.len() == replicas);
+            for sentinel in &self.sentinels {
+                agree = agree && sentinel.sees_all_is_well(&self.nodes[shards[0].0]).await.unwrap_or(false);
+            }
+            for node in self.nodes.iter().filter(|_| self.topology == Topology::Cluster) {
+                let [info, view] =
+                    ["INFO", "NODES"].map(|question| async move { node.ask::<String>(&["CLUSTER", question]).await });
+                let is_whole = |view: String| {
+                    !view.contains("fail")
+                        && !view.contains("disconnected")
+                        && view.matches("slave").count() == SHARDS * REPLICAS
+                };
+                agree = agree && info.await.contains("cluster_state:ok") && is_whole(view.await);
+            }
+            agree.then_some(shards)
+        };
+        eventually("Redis to settle", settled).await
+    }
+
+    /// Returns when one of these replicas has been promoted.
+    pub async fn election(&self, replicas: &[usize]) {
+        until("a new primary", async || {
+            join_all(replicas.iter().map(|it| self.nodes[*it].is_primary())).await.contains(&true)
+        })
+        .await;
+    }
+
+    /// The shard that has a partition's keys, and their slot.
+    pub async fn shard_of(&self, partition: u16) -> ((usize, Vec<usize>), String) {
+        let (key, shards) = (format!("hookrun:{{{partition}}}:marker"), self.settle().await);
+        let slot = ask::<u16>(&self.nodes[0].redis.url(), &["CLUSTER", "KEYSLOT", &key]).await.unwrap_or(0);
+        for shard in shards {
+            if ask::<bool>(&self.nodes[shard.0].redis.url(), &["EXISTS", &key]).await.unwrap_or(false) {
+                return (shard, slot.to_string());
+            }
+        }
+        panic!("no primary has {key}");
+    }
+
+    /// Moves a partition to another shard key by key, as `redis-cli --cluster reshard` does.
+    pub async fn migrate(&self, partition: u16) {
+        let (((source, _), slot), shards) = (self.shard_of(partition).await, self.settle().await);
+        let target = &self.nodes[shards.iter().find(|(primary, _)| *primary != source).unwrap().0];
+        let source = &self.nodes[source];
+        let (source_id, target_id): (String, String) =
+            tokio::join!(source.ask(&["CLUSTER", "MYID"]), target.ask(&["CLUSTER", "MYID"]));
+        target.ask::<()>(&["CLUSTER", "SETSLOT", &slot, "IMPORTING", &source_id]).await;
+        source.ask::<()>(&["CLUSTER", "SETSLOT", &slot, "MIGRATING", &target_id]).await;
+        while let Some(key) = source.ask::<Vec<String>>(&["CLUSTER", "GETKEYSINSLOT", &slot, "1"]).await.pop() {
+            source.ask::<()>(&["MIGRATE", "127.0.0.1", &target.port, &key, "0", "10000"]).await;
+        }
+        for node in [target, source] {
+            node.ask::<()>(&["CLUSTER", "SETSLOT", &slot, "NODE", &target_id]).await;
+        }
+    }
+}
