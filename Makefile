@@ -2,7 +2,7 @@ export PATH := $(CURDIR)/target/tools/bin:$(PATH):/usr/sbin
 export GITHUB_EXAMPLES := $(CURDIR)/target/tools/node_modules/@octokit/webhooks-examples/api.github.com/index.json
 export HOOKRUN_PUBLISHED_VECTORS ?= $(CURDIR)/../shared/senders/published.json
 
-.PHONY: run test lint interop examples bench scale faults-short faults
+.PHONY: run test lint interop examples bench scale faults-short faults hostile fuzz
 
 # Start Hookrun with an example trigger, send it a signed delivery, and print each run.
 run:
@@ -17,7 +17,7 @@ test:
 lint:
 	@scripts/need buf shellcheck luacheck
 	cargo fmt --all --check
-	cargo clippy --locked --all-targets -- -D warnings
+	cargo clippy --locked --all-targets --all-features -- -D warnings
 	buf lint proto
 	shellcheck scripts/* .ci/run
 	luacheck --quiet --std ngx_lua --globals wrk init request done redis KEYS ARGV -- tests/bench
@@ -54,3 +54,12 @@ faults-short:
 faults:
 	@scripts/need redis faketime
 	cargo test --locked --release --test faults -- --test-threads 1 --nocapture --include-ignored
+
+# Good traffic beside slow, idle, huge and deaf clients, under a memory cap. Needs Linux.
+hostile:
+	@scripts/need redis
+	cargo bench --locked --bench hostile
+
+# Each fuzz target for ten minutes. Needs a C++ compiler.
+fuzz:
+	scripts/fuzz

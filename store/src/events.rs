@@ -35,6 +35,20 @@ struct Place {
     seen: usize,
 }
 
+impl Cursor {
+    pub(crate) fn parse(text: &str) -> Option<Self> {
+        let place = |text: &str| match text.split('.').collect::<Vec<_>>()[..] {
+            [id, stamp, seen] => {
+                let (ms, sequence) = id.split_once('-')?;
+                let entry_id = format!("{}-{}", ms.parse::<u64>().ok()?, sequence.parse::<u64>().ok()?);
+                Some(Place { entry_id, stamp: u64::from_str_radix(stamp, 16).ok()?, seen: seen.parse().ok()? })
+            }
+            _ => None,
+        };
+        text.split('_').map(place).collect::<Option<_>>().map(Self)
+    }
+}
+
 impl fmt::Display for Cursor {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let places: Vec<_> = self.0.iter().map(|it| format!("{}.{:x}.{}", it.entry_id, it.stamp, it.seen)).collect();
@@ -100,16 +114,7 @@ impl Entry {
 
 impl Store {
     pub fn parse_cursor(&self, text: &str) -> Option<Cursor> {
-        let place = |text: &str| match text.split('.').collect::<Vec<_>>()[..] {
-            [id, stamp, seen] => {
-                let (ms, sequence) = id.split_once('-')?;
-                let entry_id = format!("{}-{}", ms.parse::<u64>().ok()?, sequence.parse::<u64>().ok()?);
-                Some(Place { entry_id, stamp: u64::from_str_radix(stamp, 16).ok()?, seen: seen.parse().ok()? })
-            }
-            _ => None,
-        };
-        let places: Vec<_> = text.split('_').map(place).collect::<Option<_>>()?;
-        (places.len() <= self.partitions().count()).then_some(Cursor(places))
+        Cursor::parse(text).filter(|cursor| cursor.0.len() <= self.partitions().count())
     }
 
     /// Just after the latest event.

@@ -13,6 +13,8 @@ mod error;
 mod events;
 mod figures;
 mod find;
+#[cfg(feature = "fuzzing")]
+pub mod fuzzing;
 mod ids;
 mod keys;
 mod leases;

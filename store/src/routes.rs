@@ -49,7 +49,11 @@ impl Store {
 
     /// One that was never issued is looked up like any other unknown token.
     pub fn callback_key(&self, token: &str) -> RouteKey {
-        self.ticket_of(token).map_or(RouteKey::Token { digest: [0; 20], partition: None }, RouteKey::Callback)
+        self.0
+            .installation
+            .token_key
+            .ticket_of(token)
+            .map_or(RouteKey::Token { digest: [0; 20], partition: None }, RouteKey::Callback)
     }
 
     /// Asks Redis even about a token that was never issued, so that every URL fails alike while Redis does.

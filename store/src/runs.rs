@@ -146,7 +146,7 @@ pub(crate) fn parse_state(text: &str) -> Result<RunState> {
 }
 
 /// Reads the parts that `lua/lib/failure.lua` writes, and keeps the last `most` attempts.
-fn parse_failures(errors: &[String], most: usize) -> Option<Vec<FailedAttempt>> {
+pub(crate) fn parse_failures(errors: &[String], most: usize) -> Option<Vec<FailedAttempt>> {
     let mut failures = Vec::new();
     for part in errors {
         let (attempts, error) = part.split_once('|')?;

@@ -52,6 +52,34 @@ impl TokenKey {
         std::array::from_fn(|i| value[i] ^ mask[i])
     }
 
+    /// `None` if this installation never issued the token.
+    pub fn ticket_of(&self, token: &str) -> Option<Ticket> {
+        let bytes: [u8; RANDOM_BYTES + TICKET_BYTES] = from_text(token)?;
+        let (proof, named) = bytes.split_at(RANDOM_BYTES);
+        bool::from(self.mac::<RANDOM_BYTES>("callback", named).ct_eq(proof)).then(|| Ticket {
+            id: CallbackId::from_bytes(slice_at(named, 0)),
+            deadline_ms: position_from_bytes(slice_at(named, 16)),
+        })
+    }
+
+    /// The run id in a `Repeated` has no valid tag. Any text of the right shape gives a place, which need not exist.
+    pub fn request_place(&self, request_id: &str) -> Option<RequestPlace> {
+        let bytes: [u8; 25] = from_text(request_id.strip_prefix("req_")?)?;
+        let nonce = Nonce(slice_at(&bytes, 0));
+        let place: [u8; 17] = self.mask("request", &nonce.0, slice_at(&bytes, 8));
+        let (trigger, position) = (TriggerId(slice_at(&place, 0)), position_from_bytes(slice_at(&place, 10)));
+        let run = RunId::new(trigger, position & !REPEATED_BIT, nonce);
+        Some(match position {
+            0 if trigger == NO_TRIGGER => RequestPlace::Nowhere,
+            0 => RequestPlace::NoRun(trigger),
+            _ if position & CALLBACK_BIT != 0 => {
+                RequestPlace::Callback(CallbackId { trigger, key: slice_at(&place, 11) })
+            }
+            _ if position & REPEATED_BIT == 0 => RequestPlace::Started(run),
+            _ => RequestPlace::Repeated(run),
+        })
+    }
+
     /// The partition of a token that this installation issued, whether or not Redis still knows it.
     pub fn partition_of(&self, token: &str) -> Option<Partition> {
         let bytes: [u8; CHECKED_BYTES + CHECKSUM_BYTES] = from_text(token)?;
@@ -80,16 +108,6 @@ impl Store {
         to_text(&[&self.0.installation.token_key.mac::<RANDOM_BYTES>("callback", &named)[..], &named].concat())
     }
 
-    /// `None` if this installation never issued the token.
-    pub(crate) fn ticket_of(&self, token: &str) -> Option<Ticket> {
-        let bytes: [u8; RANDOM_BYTES + TICKET_BYTES] = from_text(token)?;
-        let (proof, named) = bytes.split_at(RANDOM_BYTES);
-        bool::from(self.0.installation.token_key.mac::<RANDOM_BYTES>("callback", named).ct_eq(proof)).then(|| Ticket {
-            id: CallbackId::from_bytes(slice_at(named, 0)),
-            deadline_ms: position_from_bytes(slice_at(named, 16)),
-        })
-    }
-
     /// The nonce, then where the request went, masked. The mask makes the id for an unknown URL look like any other.
     pub fn request_id(&self, nonce: Nonce, place: RequestPlace) -> String {
         let (trigger, position) = match place {
@@ -104,24 +122,6 @@ impl Store {
             "req_{}",
             to_text(&[&nonce.0[..], &self.0.installation.token_key.mask("request", &nonce.0, place)].concat())
         )
-    }
-
-    /// The run id in a `Repeated` has no valid tag. Any text of the right shape gives a place, which need not exist.
-    pub(crate) fn request_place(&self, request_id: &str) -> Option<RequestPlace> {
-        let bytes: [u8; 25] = from_text(request_id.strip_prefix("req_")?)?;
-        let nonce = Nonce(slice_at(&bytes, 0));
-        let place: [u8; 17] = self.0.installation.token_key.mask("request", &nonce.0, slice_at(&bytes, 8));
-        let (trigger, position) = (TriggerId(slice_at(&place, 0)), position_from_bytes(slice_at(&place, 10)));
-        let run = RunId::new(trigger, position & !REPEATED_BIT, nonce);
-        Some(match position {
-            0 if trigger == NO_TRIGGER => RequestPlace::Nowhere,
-            0 => RequestPlace::NoRun(trigger),
-            _ if position & CALLBACK_BIT != 0 => {
-                RequestPlace::Callback(CallbackId { trigger, key: slice_at(&place, 11) })
-            }
-            _ if position & REPEATED_BIT == 0 => RequestPlace::Started(run),
-            _ => RequestPlace::Repeated(run),
-        })
     }
 
     /// Between the secret that a round of leases shares in Redis and one run's own. It is its own inverse.

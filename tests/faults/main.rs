@@ -38,16 +38,22 @@ async fn a_short_round_on_each_topology_breaks_no_promise() {
         (Topology::Sentinel, Loss::None, vec![PlannedFailover, SkewedClock, Failover(Blow::Stop)]),
         (Topology::Cluster, Loss::None, vec![SlotMigration, Ingress(Blow::Kill), Failover(Blow::Kill)]),
     ] {
-        let round = Round { topology, seed: seed(), loss, faults, deliveries: 3000, options: &[] };
+        let round = Round { topology, seed: seed(), loss, faults, deliveries: 3000, is_reckless: false };
         assert_eq!(round.play().await.violations.keys().count(), 0);
     }
 }
 
 #[tokio::test(flavor = "multi_thread")]
 async fn without_the_wait_for_replicas_a_failover_is_caught_losing_deliveries() {
-    let (faults, options) = (vec![Fault::PlannedFailover; 2], &["--redis-wait-replicas", "0"]);
-    let round =
-        Round { topology: Topology::Sentinel, seed: seed(), loss: Loss::None, faults, deliveries: 1000, options };
+    let faults = vec![Fault::PlannedFailover; 2];
+    let round = Round {
+        topology: Topology::Sentinel,
+        seed: seed(),
+        loss: Loss::None,
+        faults,
+        deliveries: 1000,
+        is_reckless: true,
+    };
     assert!(round.play().await.violations.contains_key(&Broken::LostDelivery));
 }
 
@@ -64,7 +70,7 @@ async fn a_million_deliveries_under_two_hundred_faults_break_no_promise() {
         let faults: Vec<_> = faults.into_iter().cycle().take(33).collect();
         inflicted += faults.len() + 1;
         let deliveries = if topology == Topology::Single { 300_000 } else { 100_000 };
-        let verdict = Round { topology, seed, loss, faults, deliveries, options: &[] }.play().await;
+        let verdict = Round { topology, seed, loss, faults, deliveries, is_reckless: false }.play().await;
         assert_eq!(verdict.violations.keys().count(), 0);
         accepted += verdict.accepted;
     }

@@ -40,7 +40,8 @@ pub struct Round {
     pub loss: Loss,
     pub faults: Vec<Fault>,
     pub deliveries: u64,
-    pub options: &'static [&'static str],
+    /// Tells the services not to wait for replicas. Only the held lane runs then: the others would never recover.
+    pub is_reckless: bool,
 }
 
 pub struct Verdict {
@@ -50,7 +51,8 @@ pub struct Verdict {
 
 impl Round {
     pub async fn play(&self) -> Verdict {
-        let mut rig = Rig::start(self.topology, self.options).await;
+        let mut rig =
+            Rig::start(self.topology, if self.is_reckless { &["--redis-wait-replicas", "0"] } else { &[] }).await;
         let lost_urls = self.lose_data(&mut rig).await;
         let workload = Arc::new(Workload {
             history: History::new(),
@@ -115,16 +117,17 @@ impl Round {
         for url in lost_urls.iter().cycle().take(20) {
             workload.send_once(Lane::Plain, 0, &path_of(url)).await;
         }
-        let mut partitions = Vec::new();
-        for (lane, name, settings, senders) in lanes() {
+        let (mut partitions, mut lanes) = (Vec::new(), lanes().to_vec());
+        lanes.retain(|(lane, ..)| !self.is_reckless || *lane == Lane::Held);
+        for (lane, name, settings, senders) in lanes.clone() {
             let path = path_of(&live(rig, name, &settings).await);
             partitions.push(partition_of(&trigger(workload, name).await));
             if lane == Lane::Rotating {
                 workload.rotating_paths.lock().unwrap().push(path.clone());
+                workload.senders.spawn(workload.clone().rotate());
             }
             (0..senders).for_each(|key| drop(workload.senders.spawn(workload.clone().send(lane, path.clone(), key))));
         }
-        workload.senders.spawn(workload.clone().rotate());
 
         let share = self.deliveries.div_ceil(self.faults.len() as u64 + 1);
         for (done, fault) in self.faults.iter().map(Some).chain([None]).enumerate() {
@@ -143,7 +146,7 @@ impl Round {
         workload.senders.close();
         soon("the senders", workload.senders.wait()).await;
         (0..2).for_each(|side| drop(tasks.spawn(executors.clone().work("held", side))));
-        for (_, name, ..) in lanes() {
+        for (_, name, ..) in lanes {
             let unfinished = async || {
                 trigger(workload, name)
                     .await

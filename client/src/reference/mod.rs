@@ -55,6 +55,11 @@ impl Template {
         }
     }
 
+    /// For a payload that you have at hand. References to anything else are missing.
+    pub fn fill_from_payload(&self, json: &str) -> Result<String, Error> {
+        self.render(|reference| json::find(json, &reference.path).filter(|_| reference.source == Source::Payload))
+    }
+
     fn sources(&self) -> impl Iterator<Item = &Source> {
         self.pieces.iter().filter_map(|piece| match piece {
             Piece::Reference(reference) => Some(&reference.source),

@@ -102,7 +102,7 @@ fn different_values_give_different_ids_and_blank_ones_none() {
 #[test]
 fn an_id_from_a_header_ignores_its_case_and_is_never_a_redacted_value() {
     let key = |name: &str| {
-        let rules = live(&format!("dedupe: {{by: 'headers[\"{name}\"]'}}"));
+        let rules = live(&format!("dedupe: {{by: 'headers[\"\" + \"{name}\"]'}}"));
         post("{}").header(&name.to_lowercase(), "s1").accepted(&rules).dedupe_key
     };
     assert_eq!([key("X-ShopID"), key("X-Api-Key")], [Some(DedupeKey::of(b"s1")), None]);

@@ -1,0 +1,140 @@
+//! Broken and hostile clients, one kind after another, beside a well-behaved sender and executor.
+//! Each service may have 512 MiB of data. Linux only.
+
+#[allow(dead_code, unused_imports, reason = "the tests use the rest")]
+#[path = "../support/mod.rs"]
+mod support;
+
+use std::{
+    collections::BTreeMap,
+    time::{Duration, Instant},
+};
+
+use bytes::Bytes;
+use futures_util::{StreamExt, future::join_all, stream};
+use rand::{Rng, SeedableRng, rngs::StdRng};
+use rustix::process::{Pid, Resource, Rlimit, getrlimit, prlimit, setrlimit};
+use support::*;
+use tokio::{io::AsyncWriteExt, net::TcpStream, time::sleep};
+
+const MEMORY_CAP: u64 = 512 << 20;
+const A_WHILE: Duration = Duration::from_secs(10);
+
+#[tokio::main]
+async fn main() {
+    let files = getrlimit(Resource::Nofile);
+    setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files }).unwrap();
+    let stack = Stack::on(Site::new(&["--maxmemory", "2gb"]).await, &["--log", "info"]).await;
+    let services = [&stack.ingress, &stack.dispatcher].map(|service| service.process.id());
+    for pid in services {
+        // The allocator reserves far more than it uses, so that is left out.
+        let cap = Some(MEMORY_CAP + kibibytes(pid, "VmData:").saturating_sub(kibibytes(pid, "VmRSS:")) * 1024);
+        prlimit(Pid::from_raw(pid as i32), Resource::Data, Rlimit { current: cap, maximum: cap }).unwrap();
+    }
+    let good = stack.live("good", &format!("verify: {{secret: {SECRET}}}\nrespond: {{wait: 20s}}")).await;
+    let target = stack.live("target", "queue: target\nmaxBodySize: 25MiB").await;
+    let address = stack.ingress.url.trim_start_matches("http://");
+
+    println!(
+        "| Beside | Good deliveries | Slowest, POST to settled | Peak of ingress | Peak of dispatcher | The others got |\n|---|---|---|---|---|---|"
+    );
+    let beside = async |name: &str, trouble: futures_util::future::LocalBoxFuture<'_, String>| {
+        let (mut count, mut slowest) = (0, Duration::ZERO);
+        let send = async {
+            loop {
+                let began = Instant::now();
+                // A connection of its own, so that accepting is tried too.
+                let request =
+                    http_client().build().unwrap().post(&good).header("x-hub-signature-256", signature(SECRET, b"{}"));
+                assert_eq!(request.body("{}").send().await.unwrap().status(), 200, "beside {name}");
+                (count, slowest) = (count + 1, slowest.max(began.elapsed()));
+                sleep(Duration::from_millis(20)).await;
+            }
+        };
+        let got = tokio::select! {
+            got = trouble => got,
+            () = send => unreachable!(),
+        };
+        let [ingress, dispatcher] = services.map(|pid| kibibytes(pid, "VmHWM:") >> 10);
+        println!("| {name} | {count} | {slowest:.0?} | {ingress} MiB | {dispatcher} MiB | {got} |");
+        assert!(count > 0 && ingress.max(dispatcher) < MEMORY_CAP >> 20);
+        services.iter().for_each(|pid| std::fs::write(format!("/proc/{pid}/clear_refs"), "5").unwrap());
+    };
+    let path = reqwest::Url::parse(&target).unwrap().path().to_owned();
+    let head = format!("POST {path} HTTP/1.1\r\nHost: test\r\n");
+    let scenarios = async {
+        beside("nothing", Box::pin(async { (sleep(A_WHILE / 5).await, String::new()).1 })).await;
+        beside("10,000 idle connections", Box::pin(dawdle(address, 10_000, "", ""))).await;
+        beside(
+            "2,000 slow heads of 60 KB",
+            Box::pin(dawdle(address, 2000, &format!("{head}X-Slow: {}", "x".repeat(60_000)), "x")),
+        )
+        .await;
+        let begun = format!("{head}Content-Length: 1000000\r\n\r\n{}", "x".repeat(65_000));
+        beside("2,000 slow bodies of 65 KB", Box::pin(dawdle(address, 2000, &begun, "x"))).await;
+        beside("100,000 unknown tokens", Box::pin(guess_tokens(&stack.ingress.url))).await;
+        beside("200 uploads of 25 MiB at once", Box::pin(upload(&target))).await;
+        beside("an executor that never reads", Box::pin(never_read(&stack))).await;
+    };
+    tokio::select! {
+        () = scenarios => {}
+        () = stack.drain() => unreachable!(),
+    }
+}
+
+fn kibibytes(pid: u32, field: &str) -> u64 {
+    let status = std::fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
+    status.split_once(field).unwrap().1.split_whitespace().next().unwrap().parse().unwrap()
+}
+
+fn tally(statuses: Vec<Option<u16>>) -> String {
+    let mut counts: BTreeMap<String, usize> = BTreeMap::new();
+    statuses
+        .iter()
+        .for_each(|status| *counts.entry(status.map_or("no reply".into(), |it| it.to_string())).or_default() += 1);
+    counts.iter().map(|(status, count)| format!("{count} × {status}")).collect::<Vec<_>>().join(", ")
+}
+
+/// Each connection sends `start`, then `drip` every second.
+async fn dawdle(address: &str, count: usize, start: &str, drip: &str) -> String {
+    let open = async |_| {
+        let mut stream = TcpStream::connect(address).await.unwrap();
+        stream.write_all(start.as_bytes()).await.unwrap();
+        stream
+    };
+    let mut streams: Vec<_> = stream::iter(0..count).map(open).buffer_unordered(32).collect().await;
+    for _ in 0..A_WHILE.as_secs() {
+        sleep(Duration::from_secs(1)).await;
+        join_all(streams.iter_mut().map(|stream| stream.write_all(drip.as_bytes()))).await;
+    }
+    String::new()
+}
+
+async fn guess_tokens(ingress: &str) -> String {
+    let guess = async |n: usize| {
+        Some(post(&format!("{ingress}/{}/{n:a>48}", ["hooks", "callbacks"][n % 2]), "{}").try_send().await.ok()?.status)
+    };
+    tally(stream::iter(0..100_000).map(guess).buffer_unordered(256).collect().await)
+}
+
+async fn upload(url: &str) -> String {
+    let mut body = vec![0; 25 << 20];
+    StdRng::seed_from_u64(1).fill_bytes(&mut body);
+    let (body, http) = (Bytes::from(body), http_client().build().unwrap());
+    tally(
+        join_all((0..200).map(async |_| Some(http.post(url).body(body.clone()).send().await.ok()?.status().as_u16())))
+            .await,
+    )
+}
+
+/// It has all the credit that it can, for a queue of large runs.
+async fn never_read(stack: &Stack) -> String {
+    let (url, body) = (stack.live("unread", "queue: unread").await, format!("\"{}\"", "x".repeat(1_000_000)));
+    let client = hookrun_client::Client::new(&stack.dispatcher.url, &stack.api_key).unwrap();
+    for _ in 0..1000 {
+        post(&url, &body).accepted().await;
+    }
+    let _executor = Subscriber::open(&client, "unread", LONG_LEASE, 100_000).await;
+    sleep(A_WHILE).await;
+    format!("{} of 1000 leases", stack.counts("unread").await.running)
+}
