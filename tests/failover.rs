@@ -1,6 +1,6 @@
 //! Hookrun follows a new primary with no restart, and counts no write that the new one may lack.
 
-use std::time::Duration;
+use std::{collections::HashSet, time::Duration};
 
 use futures_util::future::join_all;
 use hookrun_client::api::*;
@@ -91,4 +91,65 @@ async fn runs_and_a_watch_follow_their_slots_to_other_shards() {
     for lease in stack.subscribe(LONG_LEASE, 9).await.leases(2).await {
         assert_eq!(soon("an event", watch.next()).await.unwrap().run_id, lease.run().id);
     }
+}
+
+#[tokio::test]
+async fn a_write_does_not_count_while_the_replica_that_sentinel_prefers_is_away() {
+    for (away_priority, other_priority) in [("10", "100"), ("100", "0")] {
+        let redis = RedisGroup::start(Topology::Sentinel, false).await;
+        for (node, priority) in redis.nodes[1..].iter().zip([away_priority, other_priority]) {
+            node.ask::<()>(&["CONFIG", "SET", "replica-priority", priority]).await;
+            redis.sentinels_see(node, "slave-priority", priority).await;
+        }
+        let stack = Stack::on(Site::on(redis), &[]).await;
+        let url = stack.live("orders", "").await;
+        post(&url, "{}").accepted().await;
+
+        let Stack { mut site, ingress: _ingress, .. } = stack;
+        site.redis.nodes[1].stop(Signal::KILL).await;
+        site.redis.sentinels_see(&site.redis.nodes[1], "flags", "s_down").await;
+        post(&url, "{}").id(1).send().await.assert_error(503, "unavailable");
+        site.redis.nodes[1].redis.launch().await.unwrap();
+        deliver(&url, 1).await;
+    }
+}
+
+#[tokio::test]
+async fn a_shard_that_is_frozen_or_emptied_spares_the_others() {
+    let redis = RedisGroup::start(Topology::Cluster, false).await;
+    let stack = Stack::on(Site::on(redis), &["--ops", ANY_PORT]).await;
+    let (redis, ready) = (&stack.site.redis, stack.ingress.process.url("ops").await + "/readyz");
+    let (directory, mut triggers) = (redis.shard_of("directory").await.0, Vec::new());
+    finish(&mut stack.site.command(&["init", "--grow-to", "12"])).await.ok();
+    for name in (0..100).map(|number| format!("t{number}")) {
+        if triggers.iter().map(|(_, _, shard)| shard).collect::<HashSet<_>>().len() == 3 {
+            break;
+        }
+        let url = stack.live(&name, "").await;
+        let shard = redis.shard_of(partition_of(&stack.trigger(&name).await)).await.0;
+        triggers.push((name, url, shard));
+    }
+    let (lost_name, lost_url, lost) = triggers.iter().find(|(.., shard)| *shard != directory).unwrap();
+    let others_work = async || {
+        let others = triggers.iter().filter(|(.., shard)| shard != lost).map(|(_, url, _)| post(url, "{}").accepted());
+        tokio::join!(post(lost_url, "{}").send(), join_all(others)).0.assert_error(503, "unavailable");
+        assert_eq!(reqwest::get(&ready).await.unwrap().status(), 200);
+    };
+
+    let signal = |signal| lost.1.iter().chain([&lost.0]).for_each(|node| redis.nodes[*node].signal(signal));
+    signal(Signal::STOP);
+    others_work().await;
+    signal(Signal::CONT);
+    deliver(lost_url, 1).await;
+
+    redis.settle().await;
+    until("the shard", async || stack.cli(&["trigger", "list"]).await.0.status.success()).await;
+    let ((primary, _), _) = redis.shard_of(partition_of(&stack.trigger(lost_name).await)).await;
+    redis.nodes[primary].ask::<()>(&["FLUSHALL"]).await;
+    others_work().await;
+    stack.cli(&["trigger", "list"]).await.assert_fails_with("hookrun init --repair");
+    assert!(finish(&mut stack.site.command(&["init", "--repair"])).await.ok().contains("are empty now"));
+    stack.cli(&["trigger", "list"]).await.ok();
+    post(&stack.live(lost_name, "").await, "{}").accepted().await;
+    others_work().await;
 }

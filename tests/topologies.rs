@@ -37,8 +37,16 @@ async fn the_main_job_works_on_each_topology_over_tls_as_an_acl_user() {
         let ingress = || stack.site.command(&["ingress", "--http", ANY_PORT]);
         let refused =
             finish(ingress().env("HOOKRUN_REDIS_URL", stack.site.redis.url.replace("p%40ss", "guessed"))).await;
-        refused.assert_fails_with("Redis");
+        refused.assert_fails_with("refused the login; give a user and password that it knows, as USER:PASSWORD@");
         assert!(!text(&refused.0.stderr).contains("guessed"));
+        if topology == Topology::Sentinel {
+            for (right, wrong, problem) in
+                [("watcher:w", "watcher:x", "?sentinel-auth="), ("/main", "/mian", "named `mian`")]
+            {
+                let url = stack.site.redis.url.replace(right, wrong);
+                finish(ingress().env("HOOKRUN_REDIS_URL", url)).await.assert_fails_with(problem);
+            }
+        }
         if topology == Topology::Single {
             finish(ingress().env_remove("HOOKRUN_REDIS_CA")).await.assert_fails_with("certificate");
         }
@@ -62,8 +70,12 @@ async fn a_url_of_the_wrong_kind_is_told_the_right_one() {
             assert_eq!(shards.len(), 3);
         }
     }
-    let site = Site::new(&[]).await;
+    let port = spare_port().to_string();
+    let site = Site::new(&["--port", &port, "--bind", "127.0.0.1"]).await;
     for (url, problem) in [
+        (&format!("redis+cluster://127.0.0.1:{port}")[..], "not a Cluster; write redis://"),
+        ("redis+cluster://:s3cret/x@h:1", "write / as %2F"),
+        ("redis://:s3cret?@h:1", "write / as %2F"),
         ("redis+sentinel://:s3cret@h:1", "the primary's name"),
         ("redis+cluster://:s3cret@h:1/2", "no databases"),
         ("s3cret", "no scheme"),
@@ -94,4 +106,26 @@ async fn partitions_are_added_while_the_services_run() {
         let event = soon("an event", watch.next()).await.unwrap();
         assert!(events.insert((event.state, event.run_id)));
     }
+}
+
+#[tokio::test]
+async fn the_services_follow_a_redis_that_has_fewer_partitions_than_before() {
+    let mut stack = Stack::start().await;
+    finish(&mut stack.site.command(&["init", "--grow-to", "40"])).await.ok();
+    post(&stack.live("before", "").await, "{}").accepted().await;
+    stack.site.ask::<()>(&["FLUSHALL"]).await;
+    stack.api_key = finish(&mut stack.site.command(&["init"])).await.ok().trim_end().into();
+    stack.client = hookrun_client::Client::new(&stack.dispatcher.url, &stack.api_key).unwrap();
+    for n in 0..5 {
+        post(&stack.live(&format!("t{n}"), "").await, "{}").accepted().await;
+    }
+    assert_eq!(stack.cli(&["run", "list", "--json"]).await.rows().len(), 5);
+}
+
+#[tokio::test]
+async fn a_replica_whose_settings_are_unsafe_is_named_at_start() {
+    let site = Site::on(RedisGroup::start(Topology::Sentinel, false).await);
+    let replica = &site.redis.nodes[2];
+    replica.ask::<()>(&["CONFIG", "SET", "maxmemory", "0"]).await;
+    finish(&mut site.command(&["init"])).await.assert_fails_with(&format!("127.0.0.1:{} could lose", replica.port));
 }

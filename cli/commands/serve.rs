@@ -18,6 +18,9 @@ pub struct Init {
     /// For a Redis that is prepared already: add partitions for new triggers, while the services run
     #[arg(long, value_parser = partition_count(), conflicts_with = "new_owner_key", value_name = "N")]
     grow_to: Option<u16>,
+    /// For a Cluster of which one shard was emptied or restored: start afresh the partitions that have lost their data
+    #[arg(long, conflicts_with_all = ["grow_to", "new_owner_key"])]
+    repair: bool,
     /// For a Redis that is prepared already: replace its owner key, and change nothing else
     #[arg(long)]
     new_owner_key: bool,
@@ -34,6 +37,13 @@ impl Init {
         if let Some(count) = self.grow_to {
             self.redis.open().await?.grow_to(count).await?;
             return Ok(print::line(format!("There are {count} partitions."))?);
+        }
+        if self.repair {
+            let lost = self.redis.open().await?.repair_partitions().await?;
+            return Ok(print::line(match lost[..] {
+                [] => "No partition had lost its data.".into(),
+                _ => format!("The partitions {lost:?} are empty now. Apply your trigger files: theirs get new URLs."),
+            })?);
         }
         let (settings, key, owner_key) =
             (self.redis.settings()?, self.redis.secret_key()?, hookrun_store::new_api_key());

@@ -42,7 +42,7 @@ async fn tend_partitions(dispatcher: &Dispatcher) {
         };
         tokio::select! {
             _ = join_all(partitions.iter().map(tend)) => {}
-            () = dispatcher.store.more_partitions_than(partitions.len()) => {}
+            () = dispatcher.store.partitions_change(partitions.len()) => {}
         }
     }
 }

@@ -8,7 +8,7 @@ use std::{
 };
 
 use futures_util::future::join_all;
-use hookrun_store::{Note, Result, Store, TriggerId};
+use hookrun_store::{Note, Partition, Result, Store, TriggerId};
 
 use crate::batch::{Batcher, Work};
 
@@ -18,7 +18,7 @@ const SAMPLES_PER_COUNTER: u32 = 10;
 const SAMPLES_IN_ALL: u32 = 500;
 
 pub struct Activity {
-    notes: Batcher<WriteNotes>,
+    notes: Batcher<Partition, WriteNotes>,
     period: Mutex<Period>,
 }
 
@@ -36,7 +36,7 @@ struct Tally {
 
 impl Activity {
     pub fn start(store: Store) -> Self {
-        Self { notes: Batcher::start(WriteNotes(store)), period: Mutex::default() }
+        Self { notes: Batcher::new(&store, |store, _| WriteNotes(store)), period: Mutex::default() }
     }
 
     /// Whether the caller is to `write` this. If not, it is counted.
@@ -54,7 +54,7 @@ impl Activity {
 
     /// `None` if the store failed, which has been logged.
     pub async fn write(&self, note: Note) -> Option<()> {
-        self.notes.ask(note).await
+        self.notes.ask(note.trigger.partition(), note).await
     }
 
     pub async fn keep_flushing(&self) -> Infallible {

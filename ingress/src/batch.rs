@@ -1,7 +1,9 @@
 //! Group commit: questions that arrive while Redis is busy form the next batch. There is no timer.
 
+use std::{collections::HashMap, hash::Hash, sync::RwLock};
+
 use hookrun_service::logging::ThrottledLog;
-use hookrun_store::Result;
+use hookrun_store::{Result, Store};
 use tokio::sync::{mpsc, oneshot};
 
 const MAX_WAITING: usize = 4096;
@@ -24,21 +26,35 @@ pub trait Work: Send + Sync + 'static {
 
 type Asked<W> = (<W as Work>::Question, oneshot::Sender<<W as Work>::Answer>);
 
-/// Its task ends when it is dropped.
-pub struct Batcher<W: Work>(mpsc::Sender<Asked<W>>);
+/// Keeps a series of batches for each lane, so that a shard that hangs holds up no other. Its tasks end when it is dropped.
+pub struct Batcher<Lane, W: Work> {
+    store: Store,
+    start_work: fn(Store, Lane) -> W,
+    lanes: RwLock<HashMap<Lane, mpsc::Sender<Asked<W>>>>,
+}
 
-impl<W: Work> Batcher<W> {
-    pub fn start(work: W) -> Self {
-        let (sender, receiver) = mpsc::channel(MAX_WAITING);
-        tokio::spawn(run_batches(work, receiver));
-        Self(sender)
+impl<Lane: Copy + Eq + Hash, W: Work> Batcher<Lane, W> {
+    pub fn new(store: &Store, start_work: fn(Store, Lane) -> W) -> Self {
+        Self { store: store.clone(), start_work, lanes: RwLock::default() }
     }
 
     /// `None` if the store failed, which has been logged.
-    pub async fn ask(&self, question: W::Question) -> Option<W::Answer> {
+    pub async fn ask(&self, lane: Lane, question: W::Question) -> Option<W::Answer> {
         let (sender, answer) = oneshot::channel();
-        self.0.send((question, sender)).await.ok()?;
+        self.lane(lane).send((question, sender)).await.ok()?;
         answer.await.ok()
+    }
+
+    fn lane(&self, lane: Lane) -> mpsc::Sender<Asked<W>> {
+        let known = self.lanes.read().expect("nothing panics under this lock").get(&lane).cloned();
+        let start = || {
+            let (sender, receiver) = mpsc::channel(MAX_WAITING);
+            tokio::spawn(run_batches((self.start_work)(self.store.clone(), lane), receiver));
+            sender
+        };
+        let add =
+            || self.lanes.write().expect("nothing panics under this lock").entry(lane).or_insert_with(start).clone();
+        known.unwrap_or_else(add)
     }
 }
 

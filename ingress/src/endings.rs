@@ -1,22 +1,24 @@
 //! Waits for a delivery's runs to end, for `respond.wait`.
 
-use hookrun_store::{Bells, Ending, Result, RunId, Store};
+use hookrun_store::{Bells, Ending, Partition, Result, RunId, Store};
 
 use crate::batch::{Batcher, Work};
 
 pub struct Endings {
-    reads: Batcher<ReadEndings>,
+    reads: Batcher<Partition, ReadEndings>,
     bells: Bells,
 }
 
 impl Endings {
     pub fn start(store: Store) -> Self {
-        Self { reads: Batcher::start(ReadEndings(store.clone())), bells: Bells::start(store) }
+        Self { reads: Batcher::new(&store, |store, _| ReadEndings(store)), bells: Bells::start(store) }
     }
 
     /// `run` is one of the delivery's. Goes on waiting while the store fails.
     pub async fn of(&self, run: RunId) -> Ending {
-        self.bells.wait(run.ending_notice(), || async move { self.reads.ask(run).await.flatten() }).await
+        self.bells
+            .wait(run.ending_notice(), || async move { self.reads.ask(run.trigger().partition(), run).await.flatten() })
+            .await
     }
 }
 

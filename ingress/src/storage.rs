@@ -1,10 +1,6 @@
 //! The ingress's view of the store: cached triggers, and batched reads and writes.
 
-use std::{
-    collections::HashMap,
-    net::IpAddr,
-    sync::{Arc, Mutex},
-};
+use std::{net::IpAddr, sync::Arc};
 
 use hookrun_core::{offers::OfferedSecret, rules::Rules, trigger::Credential, units::MIB};
 use hookrun_service::{logging::ThrottledLog, now_ms};
@@ -80,11 +76,11 @@ pub struct Storage {
     pub store: Store,
     targets: Cache<RouteKey, Arc<Target>>,
     shares: Cache<TriggerId, Arc<Share>>,
-    routes: Batcher<FindRoutes>,
-    calls: Batcher<CallCallbacks>,
-    revisions: Batcher<CheckRevisions>,
-    public_url: Batcher<ReadPublicUrl>,
-    appends: Mutex<HashMap<Partition, Arc<Batcher<Appender>>>>,
+    routes: Batcher<Option<Partition>, FindRoutes>,
+    calls: Batcher<Partition, CallCallbacks>,
+    revisions: Batcher<Partition, CheckRevisions>,
+    public_url: Batcher<(), ReadPublicUrl>,
+    appends: Batcher<Partition, Appender>,
 }
 
 impl Storage {
@@ -92,11 +88,11 @@ impl Storage {
         Self {
             targets: Cache::new(MAX_CACHED_TRIGGERS),
             shares: Cache::new(MAX_CACHED_TRIGGERS),
-            calls: Batcher::start(CallCallbacks(store.clone())),
-            routes: Batcher::start(FindRoutes(store.clone())),
-            revisions: Batcher::start(CheckRevisions(store.clone())),
-            public_url: Batcher::start(ReadPublicUrl(store.clone())),
-            appends: Mutex::default(),
+            calls: Batcher::new(&store, |store, _| CallCallbacks(store)),
+            routes: Batcher::new(&store, |store, _| FindRoutes(store)),
+            revisions: Batcher::new(&store, |store, _| CheckRevisions(store)),
+            public_url: Batcher::new(&store, |store, ()| ReadPublicUrl(store)),
+            appends: Batcher::new(&store, |store, partition| store.appender(partition)),
             store,
         }
     }
@@ -106,7 +102,7 @@ impl Storage {
         if let Some(cached) = self.targets.get(key) {
             return Ok(Found::Target(cached));
         }
-        let (id, settings, kind) = match self.routes.ask(key.clone()).await.ok_or(Unavailable)? {
+        let (id, settings, kind) = match self.routes.ask(key.partition(), key.clone()).await.ok_or(Unavailable)? {
             Route::To(stored) => {
                 let url = match token {
                     Some(token) => stored.trigger.urls.iter().find(|url| url.value == token).cloned(),
@@ -139,24 +135,20 @@ impl Storage {
     }
 
     pub async fn is_current(&self, id: TriggerId, revision: Revision) -> Answer<bool> {
-        self.revisions.ask((id, revision)).await.ok_or(Unavailable)
+        self.revisions.ask(id.partition(), (id, revision)).await.ok_or(Unavailable)
     }
 
     /// `None` until a dispatcher has started.
     pub async fn public_url(&self) -> Answer<Option<String>> {
-        self.public_url.ask(()).await.ok_or(Unavailable)
+        self.public_url.ask((), ()).await.ok_or(Unavailable)
     }
 
     pub async fn append(&self, target: &Target, append: Append) -> Answer<Appended> {
-        let partition = target.id.partition();
-        let start = || Arc::new(Batcher::start(self.store.appender(partition)));
-        let batcher =
-            self.appends.lock().expect("nothing panics under this lock").entry(partition).or_insert_with(start).clone();
-        batcher.ask(append).await.ok_or(Unavailable)
+        self.appends.ask(target.id.partition(), append).await.ok_or(Unavailable)
     }
 
-    pub async fn call(&self, call: Call) -> Answer<Called> {
-        self.calls.ask(call).await.ok_or(Unavailable)
+    pub async fn call(&self, target: &Target, call: Call) -> Answer<Called> {
+        self.calls.ask(target.id.partition(), call).await.ok_or(Unavailable)
     }
 
     /// Whether the trigger holds the offer now, or `None` if it has changed.

@@ -29,7 +29,7 @@ impl Store {
         let marker = redis::cmd("GET").with(Scope::Directory.key("marker"));
         let record = redis::cmd("HGET").with(Scope::Directory.key("api_keys")).with(&digest(key));
         let mut replies = self.0.reads.read_all([marker, record]).await;
-        self.0.installation.vouch(replies.take()?)?;
+        self.0.installation.vouch(Scope::Directory, replies.take()?)?;
         let record: Option<Vec<u8>> = replies.take()?;
         record.map(|record| ApiKey::decode(&record[..]).map_err(|_| Error::Damaged("API key"))).transpose()
     }

@@ -25,10 +25,17 @@ pub(crate) async fn check(redis: &mut MultiplexedConnection, server: &Server, no
         }
         () if says("role", "slave") && *server.topology() != Topology::Single => return Err(Error::Moving),
         () if says("role", "slave") => return Err(Error::Unsupported("it is a replica; give the primary's URL")),
-        () if server.settings.allow_unsafe => return Ok(()),
         () => {}
     }
+    check_settings(redis, server, node).await
+}
 
+pub(crate) async fn check_settings(redis: &mut MultiplexedConnection, server: &Server, node: &Node) -> Result<()> {
+    if server.settings.allow_unsafe {
+        return Ok(());
+    }
+    let info: InfoDict = redis::cmd("INFO").arg(("memory", "persistence")).query_async(redis).await?;
+    let says = |field: &str, value: &str| info.get::<String>(field).is_some_and(|it| it == value);
     let mut risks = Vec::new();
     if !says("maxmemory_policy", "noeviction") {
         risks.push("it evicts keys when full: set `maxmemory-policy noeviction`");
@@ -49,7 +56,7 @@ pub(crate) async fn check(redis: &mut MultiplexedConnection, server: &Server, no
              disable that user with `user default off +@all ~* &*`",
         );
     }
-    if risks.is_empty() { Ok(()) } else { Err(Error::Unsafe(risks.into_iter().map(Into::into).collect())) }
+    if risks.is_empty() { Ok(()) } else { Err(Error::Unsafe { server: node.name(), risks }) }
 }
 
 /// What stands between a reply and the disk. INFO shows none of it.

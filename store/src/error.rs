@@ -9,20 +9,31 @@ pub enum Error {
     BadCertificate(redis::RedisError),
     #[error("Redis is failing over, or moving these keys to another node")]
     Moving,
-    #[error("cannot reach Redis: {0}")]
-    Unreachable(redis::RedisError),
+    #[error("cannot reach {server}: {cause}")]
+    Unreachable { server: String, cause: String },
+    #[error("{server} refused the login; give a user and password that it knows, as {spelling}")]
+    Login { server: String, spelling: &'static str },
+    #[error("Sentinel knows no primary named `{0}`; `SENTINEL MASTERS` lists the names")]
+    UnknownPrimary(String),
     #[error("Redis did not answer in time")]
     Timeout,
     #[error("Redis refused a command: {0}")]
     Refused(redis::RedisError),
-    #[error("only {confirmed} of {wanted} replicas confirmed a write; --redis-wait-replicas sets how many must")]
+    #[error(
+        "only {confirmed} of {wanted} replicas confirmed a write: add or restart a replica, \
+         or set how many must with --redis-wait-replicas"
+    )]
     Unconfirmed { confirmed: u32, wanted: u32 },
-    #[error("this Redis could lose accepted deliveries:\n  - {}\nTo accept the risk, pass --allow-unsafe-redis.", .0.join("\n  - "))]
-    Unsafe(Vec<String>),
+    #[error("{server} could lose accepted deliveries:\n  - {}\nTo accept the risk, pass --allow-unsafe-redis.", .risks.join("\n  - "))]
+    Unsafe { server: String, risks: Vec<&'static str> },
     #[error("this Redis cannot be used: {0}")]
     Unsupported(&'static str),
     #[error("Hookrun's data is not in this Redis: run `hookrun init` if it is new, or restore it")]
     NoMarker,
+    #[error(
+        "the data of partition {0} is not in this Redis: restore it, or start it afresh with `hookrun init --repair`"
+    )]
+    LostPartition(u16),
     #[error("Redis has lost {0}: it was emptied, or restored from an older copy")]
     Lost(&'static str),
     #[error(
@@ -46,14 +57,14 @@ impl Error {
 
     /// Whether Redis may just be starting, restarting or failing over.
     pub fn is_outage(&self) -> bool {
-        matches!(self, Self::Unreachable(_) | Self::Timeout | Self::Moving)
+        matches!(self, Self::Unreachable { .. } | Self::Timeout | Self::Moving)
     }
 }
 
 impl From<redis::RedisError> for Error {
     fn from(error: redis::RedisError) -> Self {
         if error.is_io_error() || error.code() == Some("LOADING") {
-            Self::Unreachable(error)
+            Self::Unreachable { server: "Redis".into(), cause: error.to_string() }
         } else if error.code().is_some_and(|code| Self::MOVING_CODES.contains(&code)) {
             Self::Moving
         } else {

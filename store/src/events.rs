@@ -122,8 +122,8 @@ impl Store {
         let newest = |it| redis::cmd("XREVRANGE").with((Scope::Partition(it).key("events"), "+", "-", "COUNT", 1));
         let partitions: Vec<_> = self.partitions().collect();
         let mut replies = self.0.reads.read_all(partitions.iter().copied().map(newest)).await;
-        let places = partitions.iter().map(|_| {
-            let entry = Entry::parse(replies.take::<Vec<_>>()?.pop().ok_or(Error::NoMarker)?)?;
+        let places = partitions.iter().map(|it| {
+            let entry = Entry::parse(replies.take::<Vec<_>>()?.pop().ok_or(Scope::Partition(*it).missing())?)?;
             Ok(entry.place(entry.events().len()))
         });
         Ok(Cursor(places.collect::<Result<_>>()?))

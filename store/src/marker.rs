@@ -1,11 +1,12 @@
 //! The marker that `init` leaves in the directory and in each partition. Without it, an empty answer from Redis
 //! means lost data, not an unknown name.
 
-use std::ops::Range;
+use std::{ops::Range, time::Duration};
 
+use futures_util::{FutureExt, future::select_ok};
 use hookrun_core::names::DEFAULT_NAMESPACE;
 use prost::Message;
-use tokio::sync::watch;
+use tokio::{sync::watch, time::sleep};
 
 use crate::{
     Error, Result, Store,
@@ -25,6 +26,8 @@ const SEALED_AS: &[u8] = b"token key";
 pub const MAX_PARTITIONS: u16 = 256;
 /// Enough that each shard of a Cluster is likely to get some, and that a new shard can be given some.
 const PARTITIONS_PER_SHARD: usize = 4;
+/// How long the directory has to answer a health check before the partitions are asked too.
+const DIRECTORY_HEAD_START: Duration = Duration::from_millis(250);
 
 #[derive(Message)]
 struct Marker {
@@ -55,6 +58,7 @@ pub async fn init(
         Topology::Cluster => (PARTITIONS_PER_SHARD * server.shard_count()).min(MAX_PARTITIONS.into()) as u16,
         _ => 1,
     });
+    let partition_count = partition_count.max(partitions_in_use(&link).await?);
     // Derived, not random: after an emptied Redis is prepared again, the old URLs still pass their checksum,
     // and so get a 503 where an unknown one gets a 202.
     let sealed_token_key = sealer.seal(SEALED_AS, &key.derive("tokens"));
@@ -69,6 +73,13 @@ pub async fn init(
     }
 }
 
+/// More than the directory knows of, if its shard alone was emptied or restored.
+async fn partitions_in_use(link: &Link) -> Result<u16> {
+    let has_triggers = |number| redis::cmd("EXISTS").with(Scope::Partition(Partition(number)).key("triggers"));
+    let mut replies = link.read_all((0..MAX_PARTITIONS).map(has_triggers)).await;
+    (1..=MAX_PARTITIONS).try_fold(0, |in_use, count| Ok(if replies.take()? { count } else { in_use }))
+}
+
 async fn mark_partitions(link: &Link, sealer: &Sealer, numbers: Range<u16>, marker: &[u8]) -> Result<()> {
     for scope in numbers.map(|number| Scope::Partition(Partition(number))) {
         open(sealer, &link.write::<Vec<u8>>(scope, script::INIT_PARTITION.call(scope).with(marker)).await?)?;
@@ -80,39 +91,60 @@ async fn mark_partitions(link: &Link, sealer: &Sealer, numbers: Range<u16>, mark
 pub(crate) struct Installation {
     pub sealer: Sealer,
     pub token_key: TokenKey,
-    /// For what must be placed alike for good.
-    pub first_partition_count: u16,
-    partition_count: watch::Sender<u16>,
-    marker: Vec<u8>,
+    partition_counts: watch::Sender<PartitionCounts>,
+    /// The marker that this process began with, to spare opening it again.
+    known: (Vec<u8>, PartitionCounts),
+}
+
+#[derive(Clone, Copy, PartialEq)]
+struct PartitionCounts {
+    now: u16,
+    first: u16,
+}
+
+impl Marker {
+    fn counts(&self) -> PartitionCounts {
+        PartitionCounts { now: self.partition_count as u16, first: self.first_partition_count as u16 }
+    }
 }
 
 impl Installation {
     pub async fn load(link: &Link, key: SecretKey) -> Result<Self> {
         let (marker, sealer) = (read_marker(link).await?, Sealer::new(&key));
         let (token_key, opened) = open(&sealer, &marker)?;
-        let partition_count = watch::Sender::new(opened.partition_count as u16);
-        Ok(Self {
-            sealer,
-            token_key,
-            first_partition_count: opened.first_partition_count as u16,
-            partition_count,
-            marker,
-        })
+        let counts = opened.counts();
+        Ok(Self { sealer, token_key, partition_counts: watch::Sender::new(counts), known: (marker, counts) })
     }
 
     pub fn partition_count(&self) -> u16 {
-        *self.partition_count.borrow()
+        self.partition_counts.borrow().now
+    }
+
+    /// For what must be placed alike for good.
+    pub fn first_partition_count(&self) -> u16 {
+        self.partition_counts.borrow().first
     }
 
     /// Fails unless a marker that was read along with some data shows that data to be this installation's.
-    /// This is also how a running process learns of new partitions.
-    pub fn vouch(&self, marker: Option<Vec<u8>>) -> Result<()> {
-        let marker = marker.ok_or(Error::NoMarker)?;
-        if marker != self.marker {
-            let count = open(&self.sealer, &marker)?.1.partition_count as u16;
-            self.partition_count.send_if_modified(|known| std::mem::replace(known, count.max(*known)) < count);
-        }
+    /// This is also how a running process learns of new partitions, and of those that a restore took away.
+    pub fn vouch(&self, scope: Scope, marker: Option<Vec<u8>>) -> Result<()> {
+        let marker = marker.ok_or(scope.missing())?;
+        let counts = if marker == self.known.0 { self.known.1 } else { open(&self.sealer, &marker)?.1.counts() };
+        self.partition_counts.send_if_modified(|known| {
+            (scope == Scope::Directory || counts.now > known.now) && std::mem::replace(known, counts) != counts
+        });
         Ok(())
+    }
+}
+
+impl Scope {
+    /// What it means that this scope has no marker.
+    pub(crate) fn missing(self) -> Error {
+        match self {
+            Self::Directory => Error::NoMarker,
+            Self::Partition(partition) => Error::LostPartition(partition.0),
+            Self::Trigger(id) => Error::LostPartition(id.partition().0),
+        }
     }
 }
 
@@ -129,11 +161,14 @@ fn open(sealer: &Sealer, stored: &[u8]) -> Result<(TokenKey, Marker)> {
 }
 
 impl Store {
-    /// Succeeds if Redis answers, and holds Hookrun's data wherever it does. One shard's outage spares the others.
+    /// Succeeds as soon as any shard answers with Hookrun's data, so that one's trouble spares the others' triggers.
     pub async fn check_health(&self) -> Result<()> {
-        let scopes = self.partitions().map(Scope::Partition).chain([Scope::Directory]);
-        let markers = self.0.reads.read_all(scopes.map(|it| redis::cmd("GET").with(it.key("marker")))).await;
-        markers.those_that_came()?.into_iter().try_for_each(|marker| self.0.installation.vouch(marker))
+        let check = async |scope: Scope, delay| {
+            sleep(delay).await;
+            self.0.installation.vouch(scope, self.0.reads.read(redis::cmd("GET").with(scope.key("marker"))).await?)
+        };
+        let partitions = self.partitions().map(|it| check(Scope::Partition(it), DIRECTORY_HEAD_START).boxed());
+        select_ok(partitions.chain([check(Scope::Directory, Duration::ZERO).boxed()])).await.map(drop)
     }
 
     /// Adds partitions for new triggers. Nothing moves. Safe to repeat after a failure.
@@ -147,18 +182,32 @@ impl Store {
             }
             let after = Marker { partition_count: partition_count.into(), ..marker }.encode_to_vec();
             mark_partitions(&self.0.writes, sealer, held..partition_count, &after).await?;
-            if self
-                .0
-                .writes
-                .write(Scope::Directory, script::REPLACE_MARKER.call(Scope::Directory).with(before).with(after))
-                .await?
-            {
+            let replace = script::REPLACE_MARKER.call(Scope::Directory).with(before).with(after);
+            if self.0.writes.write(Scope::Directory, replace).await? {
                 return Ok(());
             }
         }
     }
 
-    pub async fn more_partitions_than(&self, known: usize) {
-        let _ = self.0.installation.partition_count.subscribe().wait_for(|count| usize::from(*count) > known).await;
+    /// After one shard was emptied or restored, makes the directory and the partitions agree again.
+    /// Returns the partitions that had lost their data, which are now empty.
+    pub async fn repair_partitions(&self) -> Result<Vec<u16>> {
+        let (Installation { sealer, .. }, reads) = (&self.0.installation, &self.0.reads);
+        let count = partitions_in_use(reads).await?.max(self.0.installation.partition_count());
+        self.grow_to(count).await?;
+        let (marker, mut lost) = (read_marker(reads).await?, Vec::new());
+        for number in 0..count {
+            if !reads.read(redis::cmd("EXISTS").with(Scope::Partition(Partition(number)).key("marker"))).await? {
+                mark_partitions(&self.0.writes, sealer, number..number + 1, &marker).await?;
+                lost.push(number);
+            }
+        }
+        Ok(lost)
+    }
+
+    /// Returns when the number of partitions is no longer `known`.
+    pub async fn partitions_change(&self, known: usize) {
+        let mut counts = self.0.installation.partition_counts.subscribe();
+        let _ = counts.wait_for(|counts| usize::from(counts.now) != known).await;
     }
 }

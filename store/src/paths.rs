@@ -104,7 +104,7 @@ impl Store {
             redis::cmd("HGET").with((partition.key("triggers"), id.to_string())),
         ];
         let mut replies = self.0.reads.read_all(reads).await;
-        self.0.installation.vouch(replies.take()?)?;
+        self.0.installation.vouch(partition, replies.take()?)?;
         let Some(record) = replies.take::<Option<Vec<u8>>>()? else { return Ok(Route::Changing) };
         Ok(match self.open_trigger(id, &record)? {
             Some(stored) if stored.path() == Some(path) => Route::To(Box::new(stored)),

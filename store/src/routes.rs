@@ -26,6 +26,21 @@ pub enum RouteKey {
     Callback(Ticket),
 }
 
+impl RouteKey {
+    /// Where it is looked up: `None` for the directory.
+    pub fn partition(&self) -> Option<Partition> {
+        match self {
+            Self::Token { partition, .. } => Some(partition.unwrap_or(Partition(0))),
+            Self::Path(_) => None,
+            Self::Callback(ticket) => Some(ticket.id.trigger().partition()),
+        }
+    }
+
+    fn scope(&self) -> Scope {
+        self.partition().map_or(Scope::Directory, Scope::Partition)
+    }
+}
+
 #[derive(Debug)]
 pub enum Route {
     /// For a token, the trigger that it was issued for, which may have retired it since.
@@ -59,10 +74,8 @@ impl Store {
     /// Asks Redis even about a token that was never issued, so that every URL fails alike while Redis does.
     pub async fn find_routes(&self, keys: &[RouteKey]) -> Result<Vec<Result<Route>>> {
         let calls = keys.iter().filter_map(|key| match key {
-            RouteKey::Token { digest, partition } => {
-                Some(script::FIND_TOKEN.call(Scope::Partition(partition.unwrap_or(Partition(0)))).with(digest))
-            }
-            RouteKey::Path(path) => Some(script::FIND_PATH.call(Scope::Directory).with(path)),
+            RouteKey::Token { digest, .. } => Some(script::FIND_TOKEN.call(key.scope()).with(digest)),
+            RouteKey::Path(path) => Some(script::FIND_PATH.call(key.scope()).with(path)),
             RouteKey::Callback(_) => None,
         });
         let mut replies = self.0.reads.read_all(calls).await;
@@ -75,7 +88,7 @@ impl Store {
 
     async fn route(&self, key: &RouteKey, reply: Result<TokenReply>) -> Result<Route> {
         let (marker, holder, record) = reply?;
-        self.0.installation.vouch(marker)?;
+        self.0.installation.vouch(key.scope(), marker)?;
         match (key, holder, record) {
             (RouteKey::Path(path), Some(claim), _) => self.follow_claim(path, &claim).await,
             (RouteKey::Token { digest: wanted, .. }, Some(id), Some(record)) => {

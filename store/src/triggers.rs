@@ -171,7 +171,7 @@ impl Store {
         match self.0.writes.write::<String>(Scope::Trigger(id), call).await?.as_str() {
             "stored" => Ok(Some(revision)),
             "conflict" => Ok(None),
-            _ => Err(Error::NoMarker),
+            _ => Err(Scope::Trigger(id).missing()),
         }
     }
 
@@ -230,7 +230,7 @@ impl Store {
         let mut triggers = Vec::new();
         for id in ids {
             let (marker, record, figures): TriggerReply = replies.take()?;
-            self.0.installation.vouch(marker)?;
+            self.0.installation.vouch(Scope::Trigger(*id), marker)?;
             triggers
                 .extend(self.open_trigger(*id, &record.unwrap_or_default())?.map(|it| (it, TriggerFigures(figures))));
         }

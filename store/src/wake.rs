@@ -30,7 +30,7 @@ impl Store {
             let listeners = join_all(nodes.iter().map(|node| self.keep_listening(node, channel, on_notice.clone())));
             tokio::select! {
                 () = outdated.cancelled() => {}
-                () = self.more_partitions_than(known) => {}
+                () = self.partitions_change(known) => {}
                 _ = listeners, if !nodes.is_empty() => {}
             }
         }

@@ -31,7 +31,7 @@ fn lease(id: u64, attempt: u32, name: &str, outcome: Option<&str>, at: u64) -> E
 }
 
 fn settle(id: u64, name: &str, start: u64, honoured: bool) -> Event {
-    Settled { token: format!("{id}.{name}"), completes: true, start, honoured }
+    Settled { token: format!("{id}.{name}"), completes: true, start, honoured, was_repeated: false }
 }
 
 fn call(body: &str, status: u16) -> Event {
@@ -44,21 +44,17 @@ fn sent(id: u64, lane: Lane, start: u64, accepted: bool) -> Event {
 
 fn sound() -> Vec<Event> {
     let mut events = vec![WatchBegan { at: 0 }, Rotated { url: 0, start: 100, end: 110 }];
-    let lives = [
-        (1, Lane::Plain, 0),
-        (2, Lane::Ordered, 0),
-        (3, Lane::Ordered, 15),
-        (4, Lane::Rotating, 105),
-        (5, Lane::Calling, 0),
-    ];
+    let lives = [(1, Lane::Plain, 0), (2, Lane::Ordered, 0), (3, Lane::Ordered, 15), (4, Lane::Rotating, 105)];
     events.extend(
         lives.into_iter().chain((6..9).map(|id| (id, Lane::Limited, 0))).flat_map(|(id, lane, at)| life(id, lane, at)),
     );
     events.extend(life(9, Lane::Limited, 11));
+    events.extend(life(5, Lane::Calling, 0).into_iter().filter(|event| !matches!(event, Settled { .. })));
     events.extend([
         lease(5, 1, "resumed", Some("1"), 30),
         lease(5, 2, "again", Some("1"), 40),
         settle(5, "resumed", 50, false),
+        Settled { token: "5.again".into(), completes: true, start: 50, honoured: false, was_repeated: true },
     ]);
     events.extend([
         call("1", 202),
@@ -88,6 +84,12 @@ fn a_sound_history_passes() {
 fn each_broken_promise_is_named() {
     assert_eq!(with([sent(20, Lane::Held, 0, true)]), [Broken::LostDelivery]);
     assert_eq!(with([sent(20, Lane::Rotating, 50, true)]), [Broken::LostDelivery]);
+    let unsettled = life(20, Lane::Plain, 0).into_iter().filter(|event| !matches!(event, Settled { .. }));
+    assert_eq!(with(unsettled.chain([settle(20, "first", 20, false)])), [Broken::LostDelivery]);
+    assert_eq!(with([OddReply { id: 1, status: 500 }]), [Broken::OddReply]);
+    assert_eq!(with([call("3", 404)]), [Broken::OddReply]);
+    assert_eq!(with([lease(1, 1, "twice", None, 12)]), [Broken::LostLease]);
+    assert_eq!(with([lease(1, 2, "afterwards", None, 30)]), [Broken::LostSettle]);
     let twin = Leased { id: 1, run: "twin".into(), attempt: 1, token: "twin".into(), resume: None, at: 12 };
     assert_eq!(with([twin]), [Broken::TwoRunsForOneId]);
     assert_eq!(with([Called { callback: "other".into(), body: "1".into(), status: 202 }]), [Broken::LostCall]);
@@ -107,4 +109,13 @@ fn any_missing_or_repeated_event_is_a_gap_in_the_watch() {
         assert_eq!(broken_by(|events| events.retain(|event| !is_it(event))), [Broken::GapInWatch], "{missing}");
         assert_eq!(with(sound().into_iter().filter(is_it)), [Broken::GapInWatch], "{missing}");
     }
+}
+
+#[test]
+fn a_watch_may_start_again_only_after_a_fault_that_drops_events() {
+    let fault = |may_drop_events| Fault { name: String::new(), may_drop_events, at: 200 };
+    let restart = WatchBegan { at: 300 };
+    assert_eq!(with([fault(true), fault(false), restart.clone()]), []);
+    assert_eq!(with([fault(true), fault(false), fault(false), restart.clone()]), [Broken::GapInWatch]);
+    assert_eq!(with([restart]), [Broken::GapInWatch]);
 }

@@ -7,7 +7,10 @@ use crate::history::{Event, Lane, MAX_CONCURRENT};
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Broken {
     LostDelivery,
+    OddReply,
     TwoRunsForOneId,
+    LostLease,
+    LostSettle,
     LostCall,
     TwoResumes,
     StaleLeaseHonoured,
@@ -31,6 +34,7 @@ struct Settle {
     completes: bool,
     start: u64,
     honoured: bool,
+    was_repeated: bool,
 }
 
 struct Checker<'a> {
@@ -47,14 +51,21 @@ pub fn check(events: &[Event]) -> Violations {
             Event::Leased { id, ref run, attempt, ref token, ref resume, at } => {
                 checker.leases.entry(id).or_default().push(Lease { run, attempt, token, resume: resume.as_ref(), at });
             }
-            Event::Settled { ref token, completes, start, honoured } => {
-                checker.settles.entry(token).or_default().push(Settle { completes, start, honoured });
+            Event::Settled { ref token, completes, start, honoured, was_repeated } => {
+                checker.settles.entry(token).or_default().push(Settle { completes, start, honoured, was_repeated });
             }
             _ => {}
         }
     }
-    let rules =
-        [Checker::deliveries, Checker::runs, Checker::callbacks, Checker::order, Checker::concurrency, Checker::watch];
+    let rules = [
+        Checker::deliveries,
+        Checker::replies,
+        Checker::runs,
+        Checker::callbacks,
+        Checker::order,
+        Checker::concurrency,
+        Checker::watch,
+    ];
     let mut violations = Violations::new();
     rules
         .iter()
@@ -102,6 +113,17 @@ impl<'a> Checker<'a> {
         self.events.iter().filter_map(judge).collect()
     }
 
+    fn replies(&self) -> Found {
+        let odd = |event: &Event| match event {
+            Event::OddReply { id, status } => Some(format!("{status} for delivery {id}")),
+            Event::Called { callback, status, .. } if ![202, 409, 410].contains(status) => {
+                Some(format!("{status} for {callback}"))
+            }
+            _ => None,
+        };
+        self.events.iter().filter_map(odd).map(|subject| (Broken::OddReply, subject)).collect()
+    }
+
     fn runs(&self) -> Found {
         let mut found = Found::new();
         for (id, leases) in &self.leases {
@@ -113,18 +135,22 @@ impl<'a> Checker<'a> {
             let rank = |lease: &Lease| (lease.attempt, lease.resume.is_some());
             for lease in leases {
                 let replaced_at = leases.iter().filter(|later| rank(later) > rank(lease)).map(|later| later.at).min();
-                if self
-                    .settles_of(lease)
-                    .iter()
-                    .any(|settle| settle.honoured && replaced_at.is_some_and(|at| at < settle.start))
-                {
-                    found.push((Broken::StaleLeaseHonoured, lease.token.into()));
+                for settle in self.settles_of(lease).iter().filter(|settle| settle.honoured) {
+                    match replaced_at {
+                        Some(at) if at < settle.start => found.push((Broken::StaleLeaseHonoured, lease.token.into())),
+                        Some(_) if settle.completes => found.push((Broken::LostSettle, lease.token.into())),
+                        _ => {}
+                    }
                 }
             }
-            let resumes: Vec<_> =
-                leases.iter().filter(|lease| lease.resume.is_some()).map(|lease| lease.attempt).collect();
-            if resumes.iter().collect::<HashSet<_>>().len() < resumes.len() {
-                found.push((Broken::TwoResumes, leases[0].run.into()));
+            let mut ranks = HashSet::new();
+            for twin in leases.iter().filter(|lease| !ranks.insert(rank(lease))) {
+                let broken = if twin.resume.is_some() { Broken::TwoResumes } else { Broken::LostLease };
+                found.push((broken, twin.run.into()));
+            }
+            let mut settles = leases.iter().flat_map(|lease| self.settles_of(lease));
+            if !settles.any(|settle| settle.completes && (settle.honoured || settle.was_repeated)) {
+                found.push((Broken::LostDelivery, format!("delivery {id}, after a lease")));
             }
         }
         found
@@ -193,13 +219,23 @@ impl<'a> Checker<'a> {
             _ => None,
         };
         let sent_at: HashMap<_, _> = self.events.iter().filter_map(sent_at).collect();
-        let (mut began, mut last, mut found) = (0, HashMap::<&str, (&str, u32)>::new(), Found::new());
+        let (mut began, mut last, mut found) = (None, HashMap::<&str, (&str, u32)>::new(), Found::new());
+        // The watcher can be a fault behind. Its first start needs no excuse.
+        let mut excuses = [false, true];
         for event in self.events {
             match *event {
-                Event::WatchBegan { at } => (began, last) = (at, HashMap::new()),
+                Event::Fault { may_drop_events, .. } => excuses = [excuses[1], may_drop_events],
+                Event::WatchBegan { at } => {
+                    found.extend((excuses == [false; 2]).then(|| (Broken::GapInWatch, format!("no cause at {at}"))));
+                    excuses[1] &= began.replace(at).is_some();
+                    last.clear();
+                }
                 Event::Watched { ref run, state, attempt } => {
                     let follows = match last.insert(run, (state, attempt)) {
-                        None => (state, attempt) == ("queued", 0) || sent_at.get(&run[..]).is_none_or(|at| *at < began),
+                        None => {
+                            (state, attempt) == ("queued", 0)
+                                || sent_at.get(&run[..]).is_none_or(|at| Some(*at) < began)
+                        }
                         Some(("queued", before)) => state == "running" && attempt <= before + 1,
                         Some(("running", _)) => state != "running",
                         Some(("retrying" | "suspended", _)) => state == "queued",
@@ -212,7 +248,7 @@ impl<'a> Checker<'a> {
         }
         let unfinished = sent_at
             .iter()
-            .filter(|(run, at)| **at >= began && last.get(**run).is_none_or(|(state, _)| *state != "succeeded"));
+            .filter(|(run, at)| Some(**at) >= began && last.get(**run).is_none_or(|(state, _)| *state != "succeeded"));
         found.extend(unfinished.map(|(run, _)| (Broken::GapInWatch, format!("{run} at the end"))));
         found
     }

@@ -2,7 +2,10 @@
 
 use std::{
     collections::HashMap,
-    sync::{Arc, Mutex},
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicU32, Ordering::Relaxed},
+    },
     time::Duration,
 };
 
@@ -135,9 +138,14 @@ impl Executors {
 
     async fn settle(&self, settlements: Vec<Settlement>, side: usize) {
         let (history, request) = (&self.workload.history, &SettleRequest { settlements });
-        let start = history.now();
-        let settled =
-            self.workload.call(side, |client| async move { client.executors().settle(request.clone()).await }).await;
+        let (start, tries) = (history.now(), &AtomicU32::new(0));
+        let settled = self
+            .workload
+            .call(side, |client| async move {
+                tries.fetch_add(1, Relaxed);
+                client.executors().settle(request.clone()).await
+            })
+            .await;
         for (Settlement { token, outcome }, result) in request.settlements.iter().zip(settled.unwrap().results) {
             let completes = matches!(outcome, Some(Outcome::Complete(_)));
             history.record(Event::Settled {
@@ -145,6 +153,7 @@ impl Executors {
                 completes,
                 start,
                 honoured: result.status() == LeaseStatus::Ok,
+                was_repeated: tries.load(Relaxed) > 1,
             });
         }
     }

@@ -23,6 +23,8 @@ pub enum Fault {
     Sentinel(Blow),
     /// A primary, which stays away until it has been replaced.
     Failover(Blow),
+    /// A replica misses some writes, and comes back just as the primary dies.
+    FailoverWithStaleReplica,
     /// The old primary stays up.
     PlannedFailover,
     SlotMigration,
@@ -40,10 +42,21 @@ impl Fault {
         let failovers = each(Self::Failover).into_iter().chain([Self::PlannedFailover]);
         match topology {
             Topology::Single => {}
-            Topology::Sentinel => faults.extend(failovers.chain(each(Self::Sentinel))),
+            Topology::Sentinel => {
+                faults.extend(failovers.chain(each(Self::Sentinel)).chain([Self::FailoverWithStaleReplica]))
+            }
             Topology::Cluster => faults.extend(failovers.chain([Self::SlotMigration; 2])),
         }
         faults
+    }
+
+    /// A watcher can see events that a failover undoes, and a full Redis keeps few.
+    pub fn may_drop_events(self, topology: Topology) -> bool {
+        match self {
+            Self::FullRedis | Self::Failover(_) | Self::FailoverWithStaleReplica | Self::PlannedFailover => true,
+            Self::Redis(_) | Self::TornLog => topology != Topology::Single,
+            _ => false,
+        }
     }
 
     /// `partition` is a busy one.
@@ -85,6 +98,16 @@ impl Fault {
                     }
                     None => freeze(|signal| redis.nodes[primary].signal(signal), redis.election(&replicas)).await,
                 }
+            }
+            Self::FailoverWithStaleReplica => {
+                let (redis, stale) = (rig.redis(), *replicas.choose(rng).unwrap());
+                redis.nodes[stale].stop(Signal::KILL).await;
+                // Long enough for writes to go on without it.
+                sleep(Duration::from_secs(3) + a_while).await;
+                redis.nodes[primary].stop(Signal::KILL).await;
+                redis.nodes[stale].redis.launch().await.unwrap();
+                redis.election(&replicas).await;
+                redis.nodes[primary].redis.launch().await.unwrap();
             }
             Self::PlannedFailover => {
                 let redis = rig.redis();

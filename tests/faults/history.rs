@@ -44,12 +44,18 @@ pub enum Event {
         resume: Option<(String, String)>,
         at: u64,
     },
-    /// `start` is that of its first try.
+    /// `start` is that of its first try. If it `was_repeated`, an earlier try may have been honoured.
     Settled {
         token: String,
         completes: bool,
         start: u64,
         honoured: bool,
+        was_repeated: bool,
+    },
+    /// A delivery got neither 202 nor 503.
+    OddReply {
+        id: u64,
+        status: u16,
     },
     Called {
         callback: String,
@@ -67,6 +73,7 @@ pub enum Event {
     },
     Fault {
         name: String,
+        may_drop_events: bool,
         at: u64,
     },
 }

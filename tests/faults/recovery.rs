@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use futures_util::future::join_all;
 
-use crate::{rig::Rig, round::partition_of, support::*};
+use crate::{rig::Rig, support::*};
 
 const AFTER_ELECTION: Duration = Duration::from_secs(10);
 const ANY_REPLY: Duration = Duration::from_secs(5);

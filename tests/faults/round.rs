@@ -137,7 +137,11 @@ impl Round {
                 until("deliveries to go on", async || workload.accepted.load(Relaxed) > before).await;
             }
             let Some(fault) = fault else { break };
-            history.record(Event::Fault { name: format!("{fault:?}"), at: history.now() });
+            history.record(Event::Fault {
+                name: format!("{fault:?}"),
+                may_drop_events: fault.may_drop_events(self.topology),
+                at: history.now(),
+            });
             let partition = partitions[rng.random_range(0..partitions.len())];
             fault.inflict(rig, &mut rng, partition).await;
         }
@@ -196,9 +200,4 @@ async fn trigger(workload: &Workload, name: &str) -> Trigger {
         client.triggers().get_trigger(GetTriggerRequest { name: trigger_name(name) }).await
     };
     workload.call(0, get).await.unwrap()
-}
-
-/// The last byte of a trigger's id, while there are fewer than 256.
-pub fn partition_of(trigger: &Trigger) -> u16 {
-    data_encoding::BASE32.decode(trigger.uid.to_uppercase().as_bytes()).unwrap()[9].into()
 }

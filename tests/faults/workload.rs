@@ -77,10 +77,19 @@ impl Workload {
         unreachable!()
     }
 
+    /// Says whether it was accepted.
+    async fn deliver(&self, side: usize, path: &str, id: u64, body: &str) -> bool {
+        let status = self.post(side, path, id, body).await;
+        if let Some(status) = status.filter(|status| ![202, 503].contains(status)) {
+            self.history.record(Event::OddReply { id, status });
+        }
+        status == Some(202)
+    }
+
     /// One request, with no retry.
     pub async fn send_once(&self, lane: Lane, url: usize, path: &str) -> bool {
         let (id, start) = (self.next_id.fetch_add(1, Relaxed), self.history.now());
-        let accepted = self.post(id as usize, path, id, "{}").await == Some(202);
+        let accepted = self.deliver(id as usize, path, id, "{}").await;
         self.history.record(Event::Sent { id, lane, order_key: 0, url, start, end: self.history.now(), accepted });
         accepted
     }
@@ -102,13 +111,11 @@ impl Workload {
             let (id, start) = (self.next_id.fetch_add(1, Relaxed), self.history.now());
             for side in rng.random_range(0..2).. {
                 let racing_copy = rng.random_bool(0.05);
-                let copy = async { if racing_copy { self.post(side + 1, &path, id, &body).await } else { None } };
-                let (first, second) = tokio::join!(self.post(side, &path, id, &body), copy);
-                match first.min(second).or(first).or(second) {
-                    Some(202) => break,
-                    Some(503) | None => sleep(PAUSE).await,
-                    Some(status) => panic!("delivery {id} got {status}"),
+                let copy = async { racing_copy && self.deliver(side + 1, &path, id, &body).await };
+                if tokio::join!(self.deliver(side, &path, id, &body), copy) != (false, false) {
+                    break;
                 }
+                sleep(PAUSE).await;
             }
             self.accepted.fetch_add(1, Relaxed);
             self.history.record(Event::Sent {

@@ -1,8 +1,9 @@
 //! Real Redis servers on loopback: one alone, a primary with replicas and Sentinels, or a Cluster.
 
-use std::{collections::HashMap, fs, path::PathBuf, time::Duration};
+use std::{collections::HashMap, fmt::Display, fs, path::PathBuf, time::Duration};
 
 use futures_util::future::join_all;
+use hookrun_client::api::Trigger;
 use hookrun_store::local::LocalRedis;
 use redis::{AsyncConnectionConfig, FromRedisValue, RedisResult};
 use tempfile::TempDir;
@@ -29,6 +30,11 @@ pub async fn ask<T: FromRedisValue>(url: &str, command: &[&str]) -> RedisResult<
     let config = AsyncConnectionConfig::new().set_connection_timeout(patience).set_response_timeout(patience);
     let mut connection = redis::Client::open(url)?.get_multiplexed_async_connection_with_config(&config).await?;
     redis::cmd(command[0]).arg(&command[1..]).query_async(&mut connection).await
+}
+
+/// The last byte of a trigger's id, while there are fewer than 256.
+pub fn partition_of(trigger: &Trigger) -> u16 {
+    data_encoding::BASE32.decode(trigger.uid.to_uppercase().as_bytes()).unwrap()[9].into()
 }
 
 pub struct Node {
@@ -304,8 +310,19 @@ impl RedisGroup {
         .await;
     }
 
-    /// The shard that has a partition's keys, and their slot.
-    pub async fn shard_of(&self, partition: u16) -> ((usize, Vec<usize>), String) {
+    /// Returns when every Sentinel has this value, or flag, in a field of a replica.
+    pub async fn sentinels_see(&self, replica: &Node, field: &str, value: &str) {
+        for sentinel in &self.sentinels {
+            until("a Sentinel to notice", async || {
+                let replicas: Vec<HashMap<String, String>> = sentinel.ask(&["REPLICAS", "main"]).await.unwrap();
+                replicas.iter().any(|it| it["port"] == replica.port && it[field].split(',').any(|part| part == value))
+            })
+            .await;
+        }
+    }
+
+    /// The shard that has the keys of a partition or of `directory`, and their slot.
+    pub async fn shard_of(&self, partition: impl Display) -> ((usize, Vec<usize>), String) {
         let (key, shards) = (format!("hookrun:{{{partition}}}:marker"), self.settle().await);
         let slot = ask::<u16>(&self.nodes[0].redis.url(), &["CLUSTER", "KEYSLOT", &key]).await.unwrap_or(0);
         for shard in shards {

@@ -37,12 +37,13 @@ impl Exchange<'_> {
                 self.note(target, "filtered", 1, vec![diagnosis::filtered(&reason)]).await;
                 return Ok(reply);
             }
-            Judged::Accepted(Admitted::Call(call), reply) => match self.in_time(self.ingress.storage.call(call)).await?
-            {
-                Called::Yes => return Ok(reply),
-                Called::WithAnotherBody => Verdict::Refuse(Refusal::AlreadyCalled),
-                Called::TooLate => Verdict::Refuse(Refusal::Expired),
-            },
+            Judged::Accepted(Admitted::Call(call), reply) => {
+                match self.in_time(self.ingress.storage.call(target, call)).await? {
+                    Called::Yes => return Ok(reply),
+                    Called::WithAnotherBody => Verdict::Refuse(Refusal::AlreadyCalled),
+                    Called::TooLate => Verdict::Refuse(Refusal::Expired),
+                }
+            }
             Judged::Other(verdict) => verdict,
         };
         Ok(self.conclude(target, verdict).await)

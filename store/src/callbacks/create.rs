@@ -47,7 +47,7 @@ impl Store {
     /// The id of a hidden trigger, if this is the name of one. It need not exist.
     pub fn holder_id(&self, name: &TriggerName) -> Option<TriggerId> {
         let hash = digest(&name.to_string());
-        let partition = u16::from_be_bytes(slice_at(&hash, 8)) % self.0.installation.first_partition_count;
+        let partition = u16::from_be_bytes(slice_at(&hash, 8)) % self.0.installation.first_partition_count();
         name.name.starts_with(HOLDER_NAME).then(|| TriggerId(joined(&[&hash[..8], &partition.to_be_bytes()])))
     }
 

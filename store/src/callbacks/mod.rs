@@ -134,7 +134,7 @@ impl Store {
     async fn look_up(&self, id: CallbackId) -> Result<Found> {
         let call = script::READ_CALLBACK.call(Scope::Trigger(id.trigger)).with((id.trigger.to_string(), id.key()));
         let (marker, now_ms, trigger_is_deleted, found): ReadReply = self.0.reads.read(call).await?;
-        self.0.installation.vouch(marker)?;
+        self.0.installation.vouch(Scope::Trigger(id.trigger), marker)?;
         let Some((namespace, queue, row, sealed, refusal)) = found else {
             return Ok(Found::Nothing { now_ms, trigger_is_deleted });
         };

@@ -2,8 +2,11 @@
 //!
 //! The Redis library's own Cluster client is not used, because it sends a write again after a lost reply.
 
+mod cluster;
 mod discovery;
+mod endpoint;
 mod node;
+mod sentinel;
 mod settings;
 
 use std::{
@@ -12,6 +15,7 @@ use std::{
     time::Duration,
 };
 
+use futures_util::future::try_join_all;
 use tokio::{
     sync::Notify,
     time::{sleep, timeout},
@@ -20,14 +24,14 @@ use tokio_util::sync::CancellationToken;
 
 pub use self::settings::RedisSettings;
 use self::{
-    discovery::{Discovery, View},
+    discovery::{ASK_TIMEOUT, Discovery, View},
     settings::Location,
 };
 pub(crate) use self::{
     node::{Connection, Node},
     settings::Topology,
 };
-use crate::{Error, Result, keys::Scope};
+use crate::{Error, Result, durability, keys::Scope};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(900);
 /// Between polls, however many calls are failing.
@@ -56,10 +60,21 @@ impl Server {
         let server =
             Arc::new(Self { settings: settings.clone(), location, layout: RwLock::default(), doubt: Arc::default() });
         server.adopt(&view)?;
+        try_join_all(view.shards.iter().flat_map(|it| &it.live_replicas).map(|it| server.check_replica(it))).await?;
         if *server.topology() != Topology::Single {
             tokio::spawn(follow(Arc::downgrade(&server), server.doubt.clone(), discovery, view.epoch));
         }
         Ok(server)
+    }
+
+    /// Were its settings found unsafe only once it is promoted, a failover would become an outage.
+    async fn check_replica(&self, address: &str) -> Result<()> {
+        let replica = Node::new(address, self.location.node(address)?);
+        let check = async { durability::check_settings(&mut replica.connect(drop).await?.redis, self, &replica).await };
+        match timeout(ASK_TIMEOUT, check).await {
+            Ok(Err(error @ Error::Unsafe { .. })) => Err(error),
+            _ => Ok(()),
+        }
     }
 
     pub fn topology(&self) -> &Topology {
@@ -88,7 +103,7 @@ impl Server {
 
     /// How many replicas must confirm a write to this node.
     pub fn replicas_to_wait_for(&self, node: &Node) -> u32 {
-        let by_default = || if *self.topology() == Topology::Single { 0 } else { node.promotable_replicas().max(1) };
+        let by_default = || if *self.topology() == Topology::Single { 0 } else { node.replicas_to_wait_for() };
         self.settings.wait_replicas.unwrap_or_else(by_default)
     }
 
@@ -111,13 +126,13 @@ impl Server {
                 node.note_trouble();
                 has_changed = true;
             }
-            node.count_replicas(shard.live_replicas, shard.synced_replicas);
+            node.count_replicas(shard);
             shards.push((node, shard.slots.clone()));
         }
         if has_changed {
             let is_gone = |node: &Node| shards.iter().all(|(kept, _)| kept.address != node.address);
             for (node, _) in layout.shards.iter().filter(|(node, _)| is_gone(node)) {
-                tracing::info!("{} is no longer a primary", node.address);
+                tracing::info!("{} is no longer a working primary", node.name());
                 node.deposed.cancel();
             }
             std::mem::replace(&mut *layout, Layout { shards, outdated: CancellationToken::new() }).outdated.cancel();
@@ -128,7 +143,7 @@ impl Server {
 
 /// A frozen primary closes no connection, and a demoted one can go on taking writes, so waiting for an error is not enough.
 async fn follow(server: Weak<Server>, doubt: Arc<Notify>, discovery: Discovery, mut epoch: u64) {
-    let mut older_views = 0;
+    let (mut older_views, mut is_blind) = (0, false);
     loop {
         sleep(POLL_PAUSE).await;
         let _ = timeout(POLL_INTERVAL, doubt.notified()).await;
@@ -141,8 +156,10 @@ async fn follow(server: Weak<Server>, doubt: Arc<Notify>, discovery: Discovery, 
             (epoch, older_views) = (view.epoch, 0);
             server.adopt(&view)
         });
-        if let Err(error) = adopted {
-            tracing::debug!("cannot learn where Redis's primaries are: {error}");
+        match (std::mem::replace(&mut is_blind, adopted.is_err()), adopted) {
+            (false, Err(error)) => tracing::warn!("a failover would go unnoticed: {error}"),
+            (true, Ok(())) => tracing::info!("failovers are followed again"),
+            _ => {}
         }
     }
 }

@@ -8,9 +8,10 @@ use std::{
     time::{Duration, Instant},
 };
 
-use redis::{AsyncConnectionConfig, Client, PushInfo, PushKind, aio::MultiplexedConnection};
+use redis::{AsyncConnectionConfig, PushInfo, PushKind, aio::MultiplexedConnection};
 use tokio_util::sync::CancellationToken;
 
+use super::{discovery::Shard, endpoint::Endpoint};
 use crate::{Result, memory::Gauge};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(4);
@@ -20,8 +21,9 @@ pub(crate) struct Node {
     pub address: String,
     pub deposed: CancellationToken,
     pub memory: Gauge,
-    client: Client,
+    endpoint: Endpoint,
     promotable_replicas: AtomicU32,
+    outranked_replicas: AtomicU32,
     /// The last time that a call failed or a link had to connect.
     troubled_at: Mutex<Instant>,
 }
@@ -34,15 +36,20 @@ pub(crate) struct Connection {
 }
 
 impl Node {
-    pub(super) fn new(address: &str, client: Client) -> Self {
+    pub(super) fn new(address: &str, endpoint: Endpoint) -> Self {
         Self {
             address: address.into(),
             deposed: CancellationToken::new(),
             memory: Gauge::default(),
-            client,
+            endpoint,
+            outranked_replicas: AtomicU32::new(0),
             promotable_replicas: AtomicU32::new(0),
             troubled_at: Instant::now().into(),
         }
+    }
+
+    pub fn name(&self) -> String {
+        self.endpoint.name()
     }
 
     pub async fn connect(&self, on_push: impl Fn(PushInfo) + Send + Sync + 'static) -> Result<Connection> {
@@ -60,18 +67,21 @@ impl Node {
                 }
                 Ok::<(), ()>(())
             });
-        let redis = self.client.get_multiplexed_async_connection_with_config(&config).await?;
+        let redis = self.endpoint.connect(&config).await?;
         Ok(Connection { redis, closed })
     }
 
-    pub(super) fn promotable_replicas(&self) -> u32 {
-        self.promotable_replicas.load(Relaxed)
+    /// All that could be promoted, and so many that one of them is a first choice for promotion.
+    pub(super) fn replicas_to_wait_for(&self) -> u32 {
+        self.promotable_replicas.load(Relaxed).max(self.outranked_replicas.load(Relaxed) + 1)
     }
 
     /// A replica counts from when it is in sync until it is known to be down. One that has merely stopped following
     /// may be the new primary, and then the others' word must not be enough.
-    pub(super) fn count_replicas(&self, live: u32, synced: u32) {
-        self.promotable_replicas.store(self.promotable_replicas().max(synced).min(live), Relaxed);
+    pub(super) fn count_replicas(&self, shard: &Shard) {
+        let counted = self.promotable_replicas.load(Relaxed).max(shard.synced_replicas);
+        self.promotable_replicas.store(counted.min(shard.live_replicas.len() as u32), Relaxed);
+        self.outranked_replicas.store(shard.outranked_replicas, Relaxed);
     }
 
     /// For how long it has taken and confirmed this process's calls without a break.

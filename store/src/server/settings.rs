@@ -5,6 +5,7 @@ use redis::{
     io::tcp::{TcpSettings, socket2::TcpKeepalive},
 };
 
+use super::endpoint::{Endpoint, Role};
 use crate::{Error, Result};
 
 const KEEPALIVE: std::time::Duration = std::time::Duration::from_secs(15);
@@ -61,6 +62,11 @@ impl Location {
         if certificates.is_some() && !base.ends_with("ss") && base != "valkeys" {
             return Err(bad("certificates were given, so it must start with rediss"));
         }
+        let before_options = rest.split("?sentinel-auth=").next().unwrap_or(rest);
+        let spelled_login = before_options.rsplit_once('@').map_or("", |(login, _)| login);
+        if !scheme.ends_with("unix") && spelled_login.contains(['/', '?', '#']) {
+            return Err(bad("in its password, write / as %2F, ? as %3F and # as %23"));
+        }
         let (rest, query) = rest.split_once('?').unwrap_or((rest, ""));
         let (authority, path) = rest.split_once('/').unwrap_or((rest, ""));
         let (login, hosts) = authority.split_at(authority.rfind('@').map_or(0, |at| at + 1));
@@ -88,12 +94,12 @@ impl Location {
         Ok(location)
     }
 
-    pub fn node(&self, address: &str) -> Result<Client> {
-        self.client(format!("{}{address}", self.node_prefix))
+    pub fn node(&self, address: &str) -> Result<Endpoint> {
+        Ok(Endpoint { role: Role::Redis, client: self.client(format!("{}{address}", self.node_prefix))? })
     }
 
-    pub fn sentinel(&self, address: &str) -> Result<Client> {
-        self.client(format!("{}{address}", self.sentinel_prefix))
+    pub fn sentinel(&self, address: &str) -> Result<Endpoint> {
+        Ok(Endpoint { role: Role::Sentinel, client: self.client(format!("{}{address}", self.sentinel_prefix))? })
     }
 
     fn client(&self, url: String) -> Result<Client> {
