@@ -2,7 +2,7 @@ export PATH := $(CURDIR)/target/tools/bin:$(PATH):/usr/sbin
 export GITHUB_EXAMPLES := $(CURDIR)/target/tools/node_modules/@octokit/webhooks-examples/api.github.com/index.json
 export HOOKRUN_PUBLISHED_VECTORS ?= $(CURDIR)/../shared/senders/published.json
 
-.PHONY: run test lint interop examples bench scale faults-short faults hostile fuzz
+.PHONY: run test lint interop examples bench peers scale faults-short faults hostile fuzz
 
 # Start Hookrun with an example trigger, send it a signed delivery, and print each run.
 run:
@@ -20,14 +20,14 @@ lint:
 	cargo clippy --locked --all-targets --all-features -- -D warnings
 	buf lint proto
 	shellcheck scripts/* .ci/run
-	luacheck --quiet --std ngx_lua --globals wrk init request done redis KEYS ARGV -- tests/bench
+	luacheck --quiet --std ngx_lua --globals wrk init request done redis KEYS ARGV -- tests/bench/speed/*.lua tests/bench/speed/peers/*.lua
 
 # The checks against outside tools and data, which are the ignored tests, and those of the examples.
-interop:
+interop: peers
 	@scripts/need redis grpcurl luacheck github-examples python npm postgres
 	scripts/build-examples mypy ruff types-grpcio types-protobuf
 	cd examples/python && .venv/bin/ruff check --quiet && .venv/bin/ruff format --check --quiet && .venv/bin/mypy
-	cd examples/node && npm run --silent lint
+	for package in examples/node tests/bench/speed/peers; do npm run --silent --prefix $$package lint || exit; done
 	PATH="$$PATH:$$(echo /usr/lib/postgresql/*/bin | tr ' ' :)" cargo test --locked --lib --tests -- --ignored
 
 # Build the Python and Node executors.
@@ -35,12 +35,16 @@ examples:
 	@scripts/need python npm
 	scripts/build-examples
 
-# Hookrun's ingress and an nginx + Lua receiver in turns. Needs Debian or Ubuntu.
-bench:
+# Hookrun and hand-made receivers in turns. Takes about a quarter of an hour and 4 GB, and needs Debian or Ubuntu.
+bench: peers
 	@scripts/need redis wrk nginx-lua github-examples
-	cargo bench --locked --bench ingress
+	cargo bench --locked --bench speed
 
-# A million runs' memory, and the runbook's outage at full size. Takes about ten minutes and 2 GB.
+peers:
+	@scripts/need npm
+	cd tests/bench/speed/peers && npm ci --silent --ignore-scripts && npm run --silent build
+
+# A million runs' memory, the runbook's outage at full size, and 100,000 suspended runs. Takes a quarter of an hour.
 scale:
 	@scripts/need redis
 	cargo bench --locked --bench scale

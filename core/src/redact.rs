@@ -2,7 +2,6 @@
 
 use bytes::Bytes;
 use hookrun_proto::v1::{HttpHeader, HttpRequest};
-use memchr::memmem;
 
 use crate::{admission::Head, names::API_KEY_PREFIX, sender::Locator};
 
@@ -84,9 +83,13 @@ impl Confidential {
     fn shows_in(&self, value: &[u8]) -> bool {
         let mut secrets = self.values.iter().map(|secret| secret.trim().as_bytes()).filter(|it| !it.is_empty());
         value.starts_with(API_KEY_PREFIX.as_bytes())
-            || secrets
-                .any(|it| value == it || it.len() >= MIN_EMBEDDED_SECRET_BYTES && memmem::find(value, it).is_some())
+            || secrets.any(|it| value == it || it.len() >= MIN_EMBEDDED_SECRET_BYTES && contains(value, it))
     }
+}
+
+/// Both are short, so preparing a search would take longer than this.
+fn contains(value: &[u8], secret: &[u8]) -> bool {
+    memchr::memchr_iter(secret[0], value).any(|at| value[at..].starts_with(secret))
 }
 
 pub(crate) fn is_credential_header(name: &str) -> bool {

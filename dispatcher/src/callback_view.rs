@@ -51,10 +51,7 @@ pub async fn describe(dispatcher: &Dispatcher, stored: StoredCallback) -> Result
 }
 
 /// `None` unless the run has just been leased, and resumes.
-pub async fn resume(store: &Store, run: &StoredRun) -> Result<Option<Resume>, ApiError> {
-    if run.callbacks.is_empty() {
-        return Ok(None);
-    }
+pub async fn resume(store: &Store, run: &StoredRun) -> Result<Resume, ApiError> {
     let (mut resume, mut room) =
         (Resume { state: store.resume_state(run).await?, ..Resume::default() }, MAX_BYTES_IN_LEASE);
     for callback in &run.callbacks {
@@ -70,7 +67,7 @@ pub async fn resume(store: &Store, run: &StoredRun) -> Result<Option<Resume>, Ap
         }
         resume.callbacks.insert(callback.name.clone(), shown);
     }
-    Ok(Some(resume))
+    Ok(resume)
 }
 
 async fn call((summary, content): (Summary, Content)) -> Result<CallbackCall, ApiError> {

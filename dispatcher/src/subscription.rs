@@ -176,7 +176,11 @@ impl Subscription {
         Ok(Lease {
             token: token.to_string(),
             output: output.filter(|output| output.len() <= MAX_INLINE_OUTPUT_BYTES),
-            resume: callback_view::resume(&self.dispatcher.store, &run).await?,
+            resume: match run.callbacks.is_empty() {
+                true => None,
+                // Boxed, or every lease would pay for copying so large a future.
+                false => Some(Box::pin(callback_view::resume(&self.dispatcher.store, &run)).await?),
+            },
             run: Some(run_view::to_api(run, content.request)),
         })
     }

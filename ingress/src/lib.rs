@@ -17,12 +17,16 @@ use hookrun_core::{
 };
 use hookrun_service::http::Peer;
 use hookrun_store::Store;
-use http::{HeaderValue, header};
+use http::{HeaderName, HeaderValue, header};
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 use warp::{Filter, path::FullPath, reply::Response};
 
 use self::{activity::Activity, body::MemoryBudget, endings::Endings, storage::Storage, workers::Workers};
+
+const REQUEST_ID: HeaderName = HeaderName::from_static("hookrun-request-id");
+const NO_SNIFFING: HeaderValue = HeaderValue::from_static("nosniff");
+const NO_CONTENT_RUNS: HeaderValue = HeaderValue::from_static("sandbox; default-src 'none'");
 
 struct Ingress {
     storage: Storage,
@@ -51,12 +55,12 @@ pub async fn serve(listener: TcpListener, store: Store, trusted_proxies: Vec<Net
     let requests = parts.and(warp::ext::get()).and(warp::body::stream()).then(
         move |method, path: FullPath, query, headers, Peer(peer), body| {
             let ingress = shared.clone();
-            async move {
+            Box::pin(async move {
                 let client = client_address(peer, &headers, &ingress.trusted_proxies);
                 let head = Head { method, url: String::new(), query, headers, client };
                 let (reply, request_id) = exchange::answer(&ingress, path.as_str(), head, body).await;
                 response(reply, request_id)
-            }
+            })
         },
     );
     tokio::select! {
@@ -66,9 +70,9 @@ pub async fn serve(listener: TcpListener, store: Store, trusted_proxies: Vec<Net
 }
 
 fn response(Reply { status, mut headers, body }: Reply, request_id: String) -> Response {
-    headers.insert("hookrun-request-id", request_id.try_into().expect("an id is ASCII"));
-    headers.insert(header::X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
-    headers.insert(header::CONTENT_SECURITY_POLICY, HeaderValue::from_static("sandbox; default-src 'none'"));
+    headers.insert(REQUEST_ID, request_id.try_into().expect("an id is ASCII"));
+    headers.insert(header::X_CONTENT_TYPE_OPTIONS, NO_SNIFFING);
+    headers.insert(header::CONTENT_SECURITY_POLICY, NO_CONTENT_RUNS);
     let mut response = Response::new(body.into());
     *response.status_mut() = status;
     *response.headers_mut() = headers;

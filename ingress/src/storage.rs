@@ -97,11 +97,13 @@ impl Storage {
         }
     }
 
-    /// Only triggers are cached. A fixed path has no `token`.
+    /// Only triggers are cached.
+    pub fn cached(&self, key: &RouteKey) -> Option<Arc<Target>> {
+        self.targets.get(key)
+    }
+
+    /// Asks the store. A fixed path has no `token`.
     pub async fn find(&self, key: &RouteKey, token: Option<&str>) -> Answer<Found> {
-        if let Some(cached) = self.targets.get(key) {
-            return Ok(Found::Target(cached));
-        }
         let (id, settings, kind) = match self.routes.ask(key.partition(), key.clone()).await.ok_or(Unavailable)? {
             Route::To(stored) => {
                 let url = match token {

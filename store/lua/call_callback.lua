@@ -27,5 +27,5 @@ if wins then
 elseif callback.stage ~= 'removed' and not get_part(key, 'late') then
   keep_as('late')
 end
-save_tally(trigger)
+save_runs(trigger)
 return wins and 'won' or 'late'

@@ -19,4 +19,4 @@ else
   local run = load_progress(callback.position)
   if run then set_callbacks(trigger, run, callbacks_of(run)) end
 end
-save_tally(trigger)
+save_runs(trigger)

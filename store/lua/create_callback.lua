@@ -40,7 +40,7 @@ local function bind_to(run)
   if #siblings >= MAX_PER_RUN then remove_callback(trigger, table.remove(siblings, spare)) end
   siblings[#siblings + 1] = callback
   set_callbacks(trigger, run, siblings)
-  save_progress(run)
+  save_progress(trigger, run)
   return 'created', key
 end
 
@@ -58,5 +58,5 @@ else
   end
   store()
 end
-save_tally(trigger)
+save_runs(trigger)
 return outcome

@@ -11,10 +11,10 @@ local CALLBACK_GRACE_MS = 30000
 local trigger_id, in_touch_ms, memory_is_short = ARGV[1], tonumber(ARGV[2]), ARGV[3] == '1'
 local trigger = load_trigger()
 
-local function fire(position)
-  local run = trigger and load_progress(position)
+local function fire(field)
+  local run = trigger and load_progress(field)
   if not run or run.due_ms == 0 then
-    redis.call('ZREM', keys.timers, run_timer(trigger_id, position))
+    redis.call('ZREM', keys.timers, run_timer(trigger_id, field))
   elseif run.due_ms > now_ms then
     set_due(trigger, run, run.due_ms)
   elseif run.state == 'retrying' then
@@ -42,7 +42,7 @@ end
 
 for i = 4, #ARGV do
   local key = string.match(ARGV[i], '^callback:(.*)')
-  if key then fire_callback(key) else fire(tonumber(ARGV[i])) end
+  if key then fire_callback(key) else fire(ARGV[i]) end
 end
-if trigger then save_tally(trigger) end
+if trigger then save_runs(trigger) end
 return 0

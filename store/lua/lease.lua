@@ -31,7 +31,7 @@ local function show_callbacks(run)
 end
 
 local function lease(run, entry)
-  run.attempt, run.just_suspended = run.attempt + (run.just_suspended and 0 or 1), false
+  if run.just_suspended then run.just_suspended = nil else run.attempt = run.attempt + 1 end
   run.token, run.term_ms, run.started_ms = token, term_ms, now_ms
   transition(trigger, run, 'running', now_ms + math.min(term_ms, trigger.attempt_ms))
   rows[#rows + 1] = row(run, entry, 1, run.resumes and show_callbacks(run))
@@ -42,10 +42,15 @@ local function lease_waiting(limit)
   while #rows < wanted and trigger.cursor < limit and skipped < MAX_SKIPPED do
     local count = math.max(wanted - #rows, skipped)
     local replies = redis.call('XRANGE', keys.runs, digits(trigger.cursor + 1), digits(limit), 'COUNT', count)
-    for _, reply in ipairs(replies) do
+    local entries, fields = {}, {}
+    for i, reply in ipairs(replies) do
+      entries[i] = parse_entry(reply)
+      fields[i] = entries[i].field
+    end
+    read_ahead(fields)
+    for _, entry in ipairs(entries) do
       if #rows == wanted then return end
-      local entry = parse_entry(reply)
-      if load_progress(entry.position) then skipped = skipped + 1 else lease(untouched(entry), entry) end
+      if load_progress(entry.field) then skipped = skipped + 1 else lease(untouched(entry), entry) end
       trigger.cursor = entry.position
     end
     if #replies < count then trigger.cursor = limit end
@@ -55,16 +60,17 @@ end
 for _, member in ipairs(first_members('queued', wanted)) do
   lease_waiting(position_of(member))
   if #rows == wanted then break end
-  local run = load_progress(position_of(member))
+  local run = load_progress(field_of(member))
   local entry = run and run.state == 'queued' and load_entry(run.position)
   if entry then lease(run, entry) else redis.call('ZREM', keys.index, member) end
   if callback_budget <= 0 then wanted = #rows end
 end
 lease_waiting(trigger.last)
+flush_runs()
 
 -- At its concurrency limit it leaves the turn order, and the end of a lease brings it back.
 local has_more = #rows < slots and (trigger.cursor < trigger.last or #first_members('queued', 1) > 0)
 if #rows == 0 and not has_more and trigger.turn == '' then return false end
-save_tally(trigger)
+save_runs(trigger)
 if has_more then go_to_back(trigger) else leave_turns(trigger) end
 return { trigger.namespace, trigger.name, rows }

@@ -1,11 +1,13 @@
 #!lua flags=allow-oom
 -- Creates or replaces a trigger, if nobody else has changed it.
 -- Arguments: id, the revision to replace or '', the new revision, sealed record, digest of the current URL token,
---   the serials of its credentials, then the fields and values of its hash.
+--   the serials of its credentials, then the names and values of its settings.
 -- Returns 'stored', 'conflict', or 'no_marker'.
 --@include sweep_timer
 --@include trigger
 --@include turns
+
+local TEXT_SETTINGS = { namespace = true, name = true, queue = true, tags = true }
 
 local id, expected, revision, record, token_digest, serials = unpack(ARGV, 1, 6)
 if redis.call('EXISTS', keys.marker) == 0 then return 'no_marker' end
@@ -17,10 +19,12 @@ if current ~= expected or redis.call('HGET', keys.triggers, id) == '' then retur
 -- Tokens stay for good: one whose trigger no longer holds it is known to be retired, not lost.
 redis.call('HSET', keys.tokens, token_digest, id)
 redis.call('HSET', keys.triggers, id, record)
-redis.call('HSET', keys.trigger, 'id', id, 'revision', revision, unpack(ARGV, 7))
+local settings = { id = id, revision = revision }
+for i = 7, #ARGV, 2 do settings[ARGV[i]] = TEXT_SETTINGS[ARGV[i]] and ARGV[i + 1] or tonumber(ARGV[i + 1]) end
+redis.call('HSET', keys.trigger, 'revision', revision, 'settings', cmsgpack.pack(settings))
 if not before then return 'stored' end
 
-for field in pairs(before) do
+for _, field in ipairs(redis.call('HKEYS', keys.trigger)) do
   local serial = string.match(field, '^used:(%d+)$')
   if serial and not string.find(' ' .. serials .. ' ', ' ' .. serial .. ' ', 1, true) then
     redis.call('HDEL', keys.trigger, field)

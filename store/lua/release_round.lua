@@ -13,5 +13,5 @@ for _, member in ipairs(members) do
   local run = load_progress(position_of(member))
   if run and run.state == 'running' and run.token == ARGV[1] then release(trigger, run) end
 end
-save_tally(trigger)
+save_runs(trigger)
 return members[COUNT] or false

@@ -39,5 +39,5 @@ elseif action == 'discard' and state ~= 'running' then
 elseif not (action == 'retry' and state == 'queued' or action == 'cancel' and state == 'cancelled') then
   return { 'refused', state }
 end
-save_tally(trigger)
+save_runs(trigger)
 return { 'done', '' }

@@ -26,25 +26,33 @@ local budget, keeps_runs = RUNS, false
 local function sweep_state(state)
   local prefix = 'ended:' .. state
   local excess = count_in_state(prefix) - (purges and 0 or trigger.keep_count)
-  local oldest = first_members(prefix, 1)
-  while oldest[1] do
-    local ended_ms = tonumber(string.match(oldest[1], ':(%d+):'))
-    local due_ms = ended_ms + math.max(excess > 0 and 0 or trigger.keep_ms, trigger.waits * REPLY_MS)
-    if due_ms > now_ms or budget <= 0 then
-      keeps_runs = true
-      return due_ms
+  -- Usually only the excess is due, and one more tells when the next will be.
+  local count = math.min(math.max(excess, 0) + 1, RUNS)
+  while true do
+    local members, fields = first_members(prefix, count), {}
+    for i, member in ipairs(members) do fields[i] = field_of(member) end
+    read_ahead(fields)
+    for i, member in ipairs(members) do
+      local ended_ms = tonumber(string.match(member, ':(%d+):'))
+      local due_ms = ended_ms + math.max(excess > 0 and 0 or trigger.keep_ms, trigger.waits * REPLY_MS)
+      if due_ms > now_ms or budget <= 0 then
+        keeps_runs = true
+        return due_ms
+      end
+      local run = load_progress(fields[i])
+      budget = budget - (run and run.has_callbacks and 4 * #callbacks_of(run) or 0)
+      if run and run.state == state then remove_run(trigger, run) else redis.call('ZREM', keys.index, member) end
+      excess, budget = excess - 1, budget - 1 - math.min(run and run.errors or 0, MAX_KEPT_ERRORS) / 4
     end
-    local run = load_progress(position_of(oldest[1]))
-    budget = budget - (run and 4 * #callbacks_of(run) or 0)
-    if run and run.state == state then remove_run(trigger, run) else redis.call('ZREM', keys.index, oldest[1]) end
-    excess, budget = excess - 1, budget - 1 - math.min(run and run.errors or 0, MAX_KEPT_ERRORS) / 4
-    oldest = first_members(prefix, 1)
+    if #members < count then return nil end
+    flush_runs()
+    count = math.min(2 * count, RUNS)
   end
 end
 
 local next_ms = forget_expired_ids(trigger, IDS) or math.huge
 for _, state in ipairs(RETAINED_STATES) do next_ms = math.min(next_ms, sweep_state(state) or math.huge) end
-save_tally(trigger)
+save_runs(trigger)
 
 if purges then redis.call('LTRIM', keys.activity, 0, ACTIVITY_AFTER_PURGE - 1) end
 if keeps_runs then

@@ -2,7 +2,7 @@
 -- Extends or settles leases of one trigger. A repeated settle is 'ok' and changes nothing.
 -- Arguments: 1 if memory is short; then for each lease: position, lease secret, action, result, error or state,
 --   and the reply of a completion or the delay in ms of a retry, or ''.
--- Returns { status, end of the lease } for each: 'ok', 'stale', 'cancelled', 'suspended' or 'nothing_to_wait_for'.
+-- Returns a status and the end of the lease for each: 'ok', 'stale', 'cancelled', 'suspended' or 'nothing_to_wait_for'.
 --@include arguments
 --@include failure
 
@@ -16,6 +16,7 @@ function actions.extend(run)
 end
 
 function actions.complete(run, result, reply)
+  if result ~= '' or reply ~= '' then run.has_result = true end
   if result ~= '' then put_part(trigger, run.position, 'result', result) end
   local delivery = run.shared > 0 and run.shared or run.position
   -- An empty reply tells a delivery that had work from one that was all filtered out.
@@ -58,21 +59,24 @@ function actions.suspend(run, state)
   transition(trigger, run, unseen.waiting and not (unseen.called or unseen['timed-out']) and 'suspended' or 'queued')
 end
 
-local function update(position, token, action, text, detail)
-  local run = trigger and load_progress(tonumber(position))
-  if not run or run.token ~= token then return { 'stale', 0 } end
-  if run.state == 'cancelled' then return { 'cancelled', 0 } end
+local function update(field, token, action, text, detail)
+  local run = trigger and load_progress(field)
+  if not run or run.token ~= token then return 'stale', 0 end
+  if run.state == 'cancelled' then return 'cancelled', 0 end
   if action == 'extend' and run.just_suspended and now_ms < run.started_ms + trigger.attempt_ms then
-    return { 'suspended', 0 }
+    return 'suspended', 0
   end
   -- Only a settle leaves its secret on a run that is no longer running.
-  if run.state ~= 'running' then return { action == 'extend' and 'stale' or 'ok', 0 } end
-  if actions[action](run, text, detail) then return { 'nothing_to_wait_for', 0 } end
-  if action ~= 'extend' then return { 'ok', 0 } end
-  return run.state == 'running' and { 'ok', run.due_ms } or { 'stale', 0 }
+  if run.state ~= 'running' then return action == 'extend' and 'stale' or 'ok', 0 end
+  if actions[action](run, text, detail) then return 'nothing_to_wait_for', 0 end
+  if action ~= 'extend' then return 'ok', 0 end
+  if run.state == 'running' then return 'ok', run.due_ms end
+  return 'stale', 0
 end
 
-local results = {}
-while more_arguments() do results[#results + 1] = update(take(5)) end
-if trigger then save_tally(trigger) end
+local fields, results = {}, {}
+for i = 2, #ARGV, 5 do fields[#fields + 1] = ARGV[i] end
+read_ahead(fields)
+while more_arguments() do push(results, update(take(5))) end
+if trigger then save_runs(trigger) end
 return results

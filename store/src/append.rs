@@ -8,13 +8,14 @@ use std::{
 use hookrun_core::{
     delivery::{Content, DedupeKey, Delivery, NewRun, Standing},
     reply::Refusal,
+    rules::Rules,
     units::shorten,
 };
 use redis::Cmd;
 
 use crate::{
     Error, MAX_ERROR_BYTES, Result, Store,
-    ids::{Nonce, Partition, RunId, TriggerId, to_text},
+    ids::{Nonce, Partition, RunId, TriggerId, slice_at, to_text},
     keys::Scope,
     link::{Link, With},
     records::{MAX_INLINE_BYTES, RunRecord, arrange, pack},
@@ -28,6 +29,7 @@ use crate::{
 pub enum Origin<'a> {
     Sender {
         url_serial: u32,
+        rules: &'a Rules,
     },
     Test,
     /// Shares the original's head and body, if they are kept apart from it.
@@ -49,6 +51,8 @@ pub struct Append {
     /// Where they are kept already.
     reused: Option<u64>,
     runs: Vec<PackedRun>,
+    /// Whether `append_plain.lua` can store it, at half the cost.
+    is_plain: bool,
 }
 
 struct PackedRun {
@@ -85,14 +89,14 @@ pub struct Repeats {
     pub run: Option<RunId>,
 }
 
-/// What `append.lua` returns for one delivery.
-type Outcome = (String, u64, u32, u32, u64, Vec<u8>);
+/// What `conclude` in `lua/lib/intake.lua` packs for one delivery.
+type Outcome = [u8; 1 + 8 + 4 + 4 + 8 + 3];
 
 impl Append {
     pub fn new(trigger: TriggerId, revision: Revision, origin: Origin, nonce: Nonce, delivery: Delivery) -> Self {
         let Delivery { request, body, dedupe_key, secret_serial, runs, .. } = delivery;
         let (url_serial, reused) = match origin {
-            Origin::Sender { url_serial } => (Some(url_serial), None),
+            Origin::Sender { url_serial, .. } => (Some(url_serial), None),
             Origin::Test => (None, None),
             Origin::Replay(original) => (None, original.shared),
         };
@@ -101,8 +105,12 @@ impl Append {
             () if reused.is_some() || runs.is_empty() => Default::default(),
             () => arrange(request, body, is_whole),
         };
+        let is_plain = matches!(origin, Origin::Sender { rules, .. } if !rules.filters_or_orders())
+            && is_whole
+            && head.is_empty()
+            && runs[0].standing == Standing::Queued;
         let runs = runs.into_iter().map(|run| PackedRun::new(run, std::mem::take(&mut inline))).collect();
-        Self { trigger, revision, nonce, url_serial, secret_serial, dedupe_key, head, body, reused, runs }
+        Self { trigger, revision, nonce, url_serial, secret_serial, dedupe_key, head, body, reused, runs, is_plain }
     }
 
     /// About how much work it is for Redis, in bytes.
@@ -116,6 +124,10 @@ impl Append {
     }
 
     fn write_arguments(&self, call: &mut Cmd) {
+        if self.is_plain {
+            call.arg(&self.nonce.0).arg(key_bytes(&self.dedupe_key)).arg(&self.runs[0].record);
+            return;
+        }
         call.arg(&self.nonce.0).arg(self.url_serial.is_some()).arg(key_bytes(&self.dedupe_key));
         call.arg(&self.head).arg(&self.body).arg(self.reused.unwrap_or(0)).arg(self.runs.len());
         for run in &self.runs {
@@ -126,21 +138,23 @@ impl Append {
         }
     }
 
-    fn read_outcome(&self, (outcome, number, count, repeat_count, position, tag): Outcome) -> Result<Appended> {
-        let run = tag.try_into().ok().map(|tag| RunId { position, trigger: self.trigger, tag });
+    fn read_outcome(&self, outcome: &Outcome) -> Result<Appended> {
+        let [number, position] = [1, 17].map(|at| f64::from_be_bytes(slice_at(outcome, at)) as u64);
+        let [count, repeat_count] = [9, 13].map(|at| u32::from_be_bytes(slice_at(outcome, at)));
+        let run = (position > 0).then(|| RunId { position, trigger: self.trigger, tag: slice_at(outcome, 25) });
         let repeats = Repeats { count: repeat_count, run };
-        Ok(match outcome.as_str() {
-            "stored" => Appended::Stored {
+        Ok(match outcome[0] {
+            b's' => Appended::Stored {
                 first: (count > 0).then(|| RunId::new(self.trigger, number, self.nonce)),
                 count,
                 repeats,
             },
-            "duplicate" => Appended::Duplicate(repeats),
-            "rate_limited" => Appended::Refused(Refusal::RateLimited { retry_after: Duration::from_millis(number) }),
-            "queue_full" => Appended::Refused(Refusal::QueueFull),
-            "over_share" => Appended::Refused(Refusal::OverShare),
-            "full" => Appended::Refused(Refusal::StoreFull),
-            "gone" => Appended::OriginalGone,
+            b'd' => Appended::Duplicate(repeats),
+            b'r' => Appended::Refused(Refusal::RateLimited { retry_after: Duration::from_millis(number) }),
+            b'q' => Appended::Refused(Refusal::QueueFull),
+            b'o' => Appended::Refused(Refusal::OverShare),
+            b'f' => Appended::Refused(Refusal::StoreFull),
+            b'g' => Appended::OriginalGone,
             _ => return Err(Error::Damaged("outcome")),
         })
     }
@@ -204,14 +218,14 @@ impl Store {
     async fn append_on(&self, link: &Link, partition: Partition, batch: &[Append]) -> Result<Vec<Result<Appended>>> {
         let mut by_trigger: HashMap<_, Vec<usize>> = HashMap::new();
         for (index, append) in batch.iter().enumerate() {
-            by_trigger.entry((append.trigger, append.revision)).or_default().push(index);
+            by_trigger.entry((append.trigger, append.revision, append.is_plain)).or_default().push(index);
         }
         let memory = self.memory(partition).await?;
-        let calls = by_trigger.iter().map(|((trigger, revision), indexes)| {
+        let calls = by_trigger.iter().map(|((trigger, revision, is_plain), indexes)| {
             let appends = || indexes.iter().map(|&index| &batch[index]);
             let serials: BTreeSet<u32> = appends().flat_map(|it| [it.url_serial, it.secret_serial]).flatten().collect();
             let serials: Vec<_> = serials.iter().map(u32::to_string).collect();
-            let call = script::APPEND.call(Scope::Trigger(*trigger));
+            let call = if *is_plain { &script::APPEND_PLAIN } else { &script::APPEND }.call(Scope::Trigger(*trigger));
             let mut call = call.with((revision.to_string(), serials.join(" "), memory.room(), memory.share()));
             appends().for_each(|append| append.write_arguments(&mut call));
             call
@@ -220,10 +234,10 @@ impl Store {
 
         let mut results = vec![Ok(Appended::Stale); batch.len()];
         for indexes in by_trigger.values() {
-            match replies.take::<Option<Vec<Outcome>>>() {
+            match replies.take::<Option<Vec<u8>>>() {
                 Err(error) => indexes.iter().for_each(|&index| results[index] = Err(error.clone())),
                 Ok(outcomes) => {
-                    for (&index, outcome) in indexes.iter().zip(outcomes.unwrap_or_default()) {
+                    for (&index, outcome) in indexes.iter().zip(outcomes.unwrap_or_default().as_chunks().0) {
                         results[index] = batch[index].read_outcome(outcome);
                     }
                 }

@@ -149,12 +149,17 @@ impl Link {
         if let Some(connection) = current.take().filter(|connection| !connection.closed.is_cancelled()) {
             return Ok(current.insert(connection).clone());
         }
+        // Boxed, since so large a future would swell those of all callers.
+        Ok(current.insert(Box::pin(self.connect(node)).await?).clone())
+    }
+
+    async fn connect(&self, node: &Node) -> Result<Connection> {
         let mut connection = node.connect(drop).await?;
         durability::check(&mut connection.redis, &self.server, node).await?;
         let loads = script::ALL.iter().map(|script| redis::cmd("SCRIPT").with(("LOAD", &script.source)));
         pipeline(loads).exec_async(&mut connection.redis).await?;
         node.note_trouble();
-        Ok(current.insert(connection).clone())
+        Ok(connection)
     }
 
     fn slot(&self, node: &Arc<Node>) -> Slot {

@@ -133,7 +133,7 @@ impl Store {
             Wanted::Payload | Wanted::Head => {}
         }
         let read = redis::cmd("HMGET").with(Scope::Trigger(run.id.trigger).key("parts")).with(fields);
-        for part in self.0.reads.read::<Vec<Option<Vec<u8>>>>(read).await? {
+        for part in Box::pin(self.0.reads.read::<Vec<Option<Vec<u8>>>>(read)).await? {
             let Some(part) = part else { return Ok(None) };
             unpack_into(&mut content, &part)?;
         }

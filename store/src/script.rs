@@ -25,10 +25,12 @@ macro_rules! scripts {
 }
 
 scripts! {
-    libraries: "arguments", "arrival", "callback", "clock", "dedupe", "failure", "figures", "index", "outcome", "parts", "removal", "run",
-        "sizes", "sweep_timer", "tally", "transition", "trigger", "turns";
+    libraries: "arguments", "arrival", "callback", "clock", "dedupe", "entry", "failure", "figures", "forgetting",
+        "index", "intake", "outcome", "parts", "removal", "run", "sizes", "sweep_timer", "tally", "transition",
+        "trigger", "turns", "writes";
     ANNOUNCE = "announce",
     APPEND = "append",
+    APPEND_PLAIN = "append_plain",
     CALL_CALLBACK = "call_callback",
     CHANGE_CALLBACK = "change_callback",
     CLAIM_NAME = "claim_name",

@@ -4,6 +4,8 @@
 #[allow(dead_code, unused_imports, reason = "the tests use the rest")]
 #[path = "../support/mod.rs"]
 mod support;
+#[allow(dead_code, reason = "the other benchmarks use the rest")]
+mod usage;
 
 use std::{
     collections::BTreeMap,
@@ -28,7 +30,8 @@ async fn main() {
     let services = [&stack.ingress, &stack.dispatcher].map(|service| service.process.id());
     for pid in services {
         // The allocator reserves far more than it uses, so that is left out.
-        let cap = Some(MEMORY_CAP + kibibytes(pid, "VmData:").saturating_sub(kibibytes(pid, "VmRSS:")) * 1024);
+        let untouched_mib = (usage::mebibytes(pid, "VmData") - usage::mebibytes(pid, "VmRSS")) as u64;
+        let cap = Some(MEMORY_CAP + (untouched_mib << 20));
         prlimit(Pid::from_raw(pid as i32), Resource::Data, Rlimit { current: cap, maximum: cap }).unwrap();
     }
     let good = stack.live("good", &format!("verify: {{secret: {SECRET}}}\nrespond: {{wait: 20s}}")).await;
@@ -55,7 +58,7 @@ async fn main() {
             got = trouble => got,
             () = send => unreachable!(),
         };
-        let [ingress, dispatcher] = services.map(|pid| kibibytes(pid, "VmHWM:") >> 10);
+        let [ingress, dispatcher] = services.map(|pid| usage::mebibytes(pid, "VmHWM") as u64);
         println!("| {name} | {count} | {slowest:.0?} | {ingress} MiB | {dispatcher} MiB | {got} |");
         assert!(count > 0 && ingress.max(dispatcher) < MEMORY_CAP >> 20);
         services.iter().for_each(|pid| std::fs::write(format!("/proc/{pid}/clear_refs"), "5").unwrap());
@@ -80,11 +83,6 @@ async fn main() {
         () = scenarios => {}
         () = stack.drain() => unreachable!(),
     }
-}
-
-fn kibibytes(pid: u32, field: &str) -> u64 {
-    let status = std::fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
-    status.split_once(field).unwrap().1.split_whitespace().next().unwrap().parse().unwrap()
 }
 
 fn tally(statuses: Vec<Option<u16>>) -> String {

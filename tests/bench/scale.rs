@@ -4,6 +4,8 @@
 #[allow(dead_code, unused_imports, reason = "the tests use the rest")]
 #[path = "../support/mod.rs"]
 mod support;
+#[allow(dead_code, reason = "the other benchmarks use the rest")]
+mod usage;
 
 use std::{
     ops::Range,
@@ -196,14 +198,10 @@ async fn idle_load(stack: &Stack) -> f64 {
         stack.ingress.process.id(),
         stack.dispatcher.process.id(),
     ];
-    // Linux counts a process's user and system time in hundredths of a second, in these two fields.
-    let ticks = |pid: &u32| {
-        let stat = std::fs::read_to_string(format!("/proc/{pid}/stat")).unwrap();
-        stat.split(' ').skip(13).take(2).map(|field| field.parse::<f64>().unwrap()).sum::<f64>()
-    };
-    let before: f64 = pids.iter().map(ticks).sum();
+    let used = || pids.into_iter().map(usage::cpu_time).sum::<Duration>();
+    let before = used();
     tokio::time::sleep(PERIOD).await;
-    (pids.iter().map(ticks).sum::<f64>() - before) / 100.0 / PERIOD.as_secs_f64()
+    (used() - before).div_duration_f64(PERIOD)
 }
 
 async fn suspended() {

@@ -45,13 +45,14 @@ impl Job {
         client: &Client,
         Lease { token, run, output, mut resume }: Lease,
     ) -> Result<Self, Error> {
+        // These calls are rare, and boxed so that not every job pays for copying their futures.
         for callback in resume.iter_mut().flat_map(|resume| resume.callbacks.values_mut()) {
-            *callback = patiently(|| client.with_payloads(callback.clone())).await?;
+            *callback = Box::pin(patiently(|| client.with_payloads(callback.clone()))).await?;
         }
         let run = run.unwrap_or_default();
         let output = match output {
             Some(output) => output,
-            None => patiently(|| client.read_run(&run.name, RunPart::Output)).await?,
+            None => Box::pin(patiently(|| client.read_run(&run.name, RunPart::Output))).await?,
         };
         Ok(Self { run, output, resume, client: client.clone(), lease_token: token })
     }

@@ -29,7 +29,7 @@ impl Exchange<'_> {
     pub(super) async fn deliver(&mut self, target: &Arc<Target>, trigger: &TriggerUrl) -> Served {
         self.place = RequestPlace::NoRun(target.id);
         let Some(url) = trigger.url.as_ref().filter(|url| url.works_at(now_ms())) else {
-            return self.serve_retired(target, trigger).await;
+            return Box::pin(self.serve_retired(target, trigger)).await;
         };
         match self.serve(target, trigger, url.serial).await {
             Ok(Some(reply)) => Ok(Some(self.after_waiting(&target.rules).await.unwrap_or(reply))),
@@ -56,13 +56,19 @@ impl Exchange<'_> {
         let prepare = move |target: &Target, delivery: Delivery| {
             Ok(Box::new(Accepted {
                 dropped: (diagnosis::of_delivery(&target.rules, &delivery), delivery.skipped.count),
-                append: Append::new(target.id, revision, Origin::Sender { url_serial }, nonce, delivery),
+                append: Append::new(
+                    target.id,
+                    revision,
+                    Origin::Sender { url_serial, rules: &target.rules },
+                    nonce,
+                    delivery,
+                ),
             }))
         };
         let verdict = match self.judge(target, prepare).await? {
             Judged::Accepted(accepted, reply) => return self.store(target, *accepted, reply).await,
             Judged::Other(Verdict::Offer(offered, reply)) => {
-                match self.in_time(storage.hold_offer(target, revision, &offered, self.head.client)).await? {
+                match self.in_time(Box::pin(storage.hold_offer(target, revision, &offered, self.head.client))).await? {
                     Some(true) => Verdict::Offer(offered, reply),
                     Some(false) => Verdict::Refuse(Refusal::AwaitingSecret),
                     None => return Ok(None),
@@ -107,7 +113,8 @@ impl Exchange<'_> {
             return None;
         };
         self.free_body();
-        let ending = self.ingress.stop.run_until_cancelled(timeout(wait, self.ingress.endings.of(run))).await?.ok()?;
+        let ending =
+            self.ingress.stop.run_until_cancelled(timeout(wait, Box::pin(self.ingress.endings.of(run)))).await?.ok()?;
         reply_to_ending(rules, &self.head, ending)
     }
 }

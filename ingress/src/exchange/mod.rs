@@ -1,4 +1,6 @@
 //! One request, from its path to its reply.
+//!
+//! Rare steps are boxed: a future is as large as its largest step, and every request pays for copying it.
 
 mod call;
 mod delivery;
@@ -85,7 +87,11 @@ impl Exchange<'_> {
             _ => return Ok(Refusal::NotFound.reply()),
         };
         loop {
-            let target = match self.in_time(storage.find(&key, token)).await? {
+            let found = match storage.cached(&key) {
+                Some(target) => Found::Target(target),
+                None => self.in_time(Box::pin(storage.find(&key, token))).await?,
+            };
+            let target = match found {
                 Found::Target(target) => target,
                 Found::Nothing if matches!(key, RouteKey::Path(_)) => return Ok(Refusal::NotFound.reply()),
                 Found::Expired if ![Method::GET, Method::HEAD].contains(&self.head.method) => {
@@ -94,7 +100,7 @@ impl Exchange<'_> {
                 Found::Nothing | Found::Expired => return Ok(admission::answer_unknown(&self.head)),
             };
             match &target.kind {
-                Kind::Callback { ticket, name } => return self.call(&target, *ticket, name.clone()).await,
+                Kind::Callback { ticket, name } => return Box::pin(self.call(&target, *ticket, name.clone())).await,
                 Kind::Trigger(trigger) => match self.deliver(&target, trigger).await? {
                     Some(reply) => return Ok(reply),
                     None => storage.forget(&key),
@@ -185,7 +191,7 @@ impl Exchange<'_> {
                     .ok_or(Unavailable),
             }
         };
-        let _ = self.in_time(write).await;
+        let _ = self.in_time(Box::pin(write)).await;
     }
 
     /// Whether to write a note. What a callback's sample leaves out is not counted.
@@ -208,7 +214,7 @@ impl Exchange<'_> {
                 return Some(work(target, head, body, now_ms));
             }
             let (owned, head) = (target.clone(), head.clone());
-            workers.run(&target.share.workers, move || work(&owned, &head, body, now_ms)).await
+            Box::pin(workers.run(&target.share.workers, move || work(&owned, &head, body, now_ms))).await
         }
     }
 

@@ -1,10 +1,6 @@
 -- Puts new runs in a trigger's stream.
 --@include transition
 
-local function next_position(trigger)
-  return math.max(trigger.last + 1, now_us)
-end
-
 -- Keeps a request's head and body apart from its runs, if they are given, and counts those runs as their users.
 local function share_request(trigger, shared, head, body, run_count)
   if head ~= '' then
@@ -18,10 +14,7 @@ end
 -- Without `place`, the run waits past the cursor. Else `place` is given its progress, to put it in a state.
 local function add_run(trigger, entry, place)
   local follows_cursor = trigger.cursor >= trigger.last
-  redis.call('XADD', keys.runs, digits(entry.position) .. '-0',
-    'n', entry.nonce, 's', entry.shared, 'd', entry.dedupe_key, 'o', entry.order_key, 'r', entry.record)
-  trigger.last, trigger.waiting = entry.position, trigger.waiting + 1
-  trigger.bytes = trigger.bytes + #entry.record + ENTRY_BYTES
+  add_entry(trigger, entry.position, entry.nonce, entry.shared, entry.dedupe_key, entry.order_key, entry.record)
   if not place then return report(entry.position, entry.nonce, 'queued', 0) end
   place(untouched(entry))
   if follows_cursor then trigger.cursor = entry.position end

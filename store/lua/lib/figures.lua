@@ -21,8 +21,9 @@ local function figures_of(trigger)
   end
   figures.oldest_wait_ms = oldest < math.huge and math.max(now_ms - math.floor(oldest / 1000), 0) or 0
 
-  for field, value in pairs(trigger) do
-    if string.find(field, '^used:') then figures[field] = value end
+  local fields = redis.call('HGETALL', keys.trigger)
+  for i = 1, #fields, 2 do
+    if string.find(fields[i], '^used:') then figures[fields[i]] = tonumber(fields[i + 1]) end
   end
   local flat = {}
   for name, number in pairs(figures) do

@@ -18,6 +18,10 @@ local function first_members(prefix, count)
   return redis.call('ZRANGE', keys.index, '[' .. prefix .. ':', '(' .. prefix .. ';', 'BYLEX', 'LIMIT', 0, count)
 end
 
+local function field_of(member)
+  return string.sub(member, -16)
+end
+
 local function position_of(member)
-  return tonumber(string.sub(member, -16))
+  return tonumber(field_of(member))
 end

@@ -1,4 +1,4 @@
---@include dedupe
+--@include forgetting
 --@include transition
 
 -- Where one id covers all runs of a split, they are counted.
@@ -12,18 +12,21 @@ end
 -- Unless `frees_id`, its delivery id stays for the rest of its window.
 local function remove_run(trigger, run, frees_id)
   if IS_UNFINISHED[run.state] then close_run(trigger, run, true) end
-  -- The entry goes first: without its progress record it would read as a run that waits.
-  redis.call('XDEL', keys.runs, digits(run.position))
+  local writes = gather_for(run)
+  push(writes.removed, run.field)
+  leave_index(writes, trigger, run)
+  known_runs[run.field] = false
+  flush_if_tied(run)
   for number = math.max(run.errors - MAX_KEPT_ERRORS, 0) + 1, run.errors do
     drop_part(trigger, run.position, number)
   end
-  if run.state == 'succeeded' then drop_part(trigger, run.position, 'result') end
+  if run.has_result then drop_part(trigger, run.position, 'result') end
   if run.has_callbacks then
     for _, callback in ipairs(callbacks_of(run)) do remove_callback(trigger, callback) end
     for _, name in ipairs({ 'callbacks', 'state' }) do drop_part(trigger, run.position, name) end
   end
   if run.shared == 0 then
-    if run.state == 'succeeded' then drop_part(trigger, run.position, 'reply') end
+    if run.has_result then drop_part(trigger, run.position, 'reply') end
   else
     drop_part(trigger, run.position, 'item')
     if redis.call('HINCRBY', keys.parts, part_field(run.shared, 'users'), -1) <= 0 then
@@ -34,7 +37,5 @@ local function remove_run(trigger, run, frees_id)
   if is_last_with_its_id(run) and (frees_id or dedupe_expiry_ms(trigger, run.position) <= now_ms) then
     forget_id(trigger, run.dedupe_key, run.position)
   end
-  redis.call('HDEL', keys.progress, digits(run.position))
-  leave_index(trigger, run, index_members(run), run.due_ms > 0)
   trigger.bytes = trigger.bytes - run.size - ENTRY_BYTES - (run.indexed and PROGRESS_BYTES or 0)
 end

@@ -1,58 +1,59 @@
 -- Reads runs. A run is its stream entry, which never changes, and from its first change a progress record.
---@include clock
+--@include entry
 --@include index
 --@include parts
 
-local TAG_BYTES = 3
 -- Parts `1`, `2`… each hold an error, and the attempts in a row that ended in it.
 local MAX_KEPT_ERRORS = 100
 
-local function parse_entry(reply)
-  local fields = reply[2]
-  return {
-    position = tonumber(string.match(reply[1], '^%d+')),
-    nonce = fields[2],
-    -- The position under which its request's head and body are kept as parts, or 0 if they are in the record.
-    shared = tonumber(fields[4]),
-    dedupe_key = fields[6],
-    order_key = fields[8],
-    record = fields[10],
-  }
-end
+local NONE = {}
 
-local function load_entry(position)
-  local reply = redis.call('XRANGE', keys.runs, digits(position), digits(position))[1]
-  return reply and parse_entry(reply)
-end
+-- By field, the progress that this call has read or changed; false where there is none.
+local known_runs = {}
 
--- Returns nil for a run that has never changed, and for one that is gone.
+--   field           its position as text
 --   resumes         its leases carry its state and callbacks
 --   just_suspended  its last lease suspended it, so the next goes on with the same attempt
-local function load_progress(position)
-  local packed = redis.call('HGET', keys.progress, digits(position))
-  if not packed then return nil end
-  local run = { position = position, indexed = true }
-  run.state, run.attempt, run.errors, run.token, run.term_ms, run.started_ms, run.changed_ms, run.due_ms,
-    run.size, run.shared, run.tag, run.dedupe_key, run.order_key,
-    run.has_callbacks, run.resumes, run.just_suspended = cmsgpack.unpack(packed)
+local function new_run(field, indexed, state, attempt, errors, token, term_ms, started_ms, changed_ms, due_ms, size,
+    shared, tag, dedupe_key, order_key, has_callbacks, resumes, just_suspended, has_result)
+  local run = {
+    field = field, position = tonumber(field), indexed = indexed, state = state, attempt = attempt, errors = errors,
+    token = token, term_ms = term_ms, started_ms = started_ms, changed_ms = changed_ms, due_ms = due_ms, size = size,
+    shared = shared, tag = tag, dedupe_key = dedupe_key, order_key = order_key,
+  }
+  -- Flags are left out while they are false, since a table of more than 16 fields takes twice the memory.
+  if has_callbacks then run.has_callbacks, run.resumes, run.just_suspended = true, resumes, just_suspended end
+  if has_result then run.has_result = true end
   return run
 end
 
 local function pack_progress(run)
   return cmsgpack.pack(run.state, run.attempt, run.errors, run.token, run.term_ms, run.started_ms, run.changed_ms,
     run.due_ms, run.size, run.shared, run.tag, run.dedupe_key, run.order_key,
-    run.has_callbacks, run.resumes, run.just_suspended)
+    run.has_callbacks, run.resumes, run.just_suspended, run.has_result)
+end
+
+-- Reads the progress of many runs with one command.
+local function read_ahead(fields)
+  if not fields[1] then return end
+  for i, packed in ipairs(redis.call('HMGET', keys.progress, unpack(fields))) do
+    local field = fields[i]
+    if known_runs[field] == nil then known_runs[field] = packed and new_run(field, true, cmsgpack.unpack(packed)) end
+  end
+end
+
+-- Takes a position or a field. Returns nil for a run that has never changed, and for one that is gone.
+local function load_progress(position)
+  local field = type(position) == 'string' and position or digits(position)
+  if known_runs[field] == nil then read_ahead({ field }) end
+  return known_runs[field] or nil
 end
 
 -- The progress of a run that has no record of it yet. It copies all that later changes need from the entry,
 -- so that they do not pull the body through Lua.
 local function untouched(entry)
-  return {
-    position = entry.position, indexed = false, state = 'queued', attempt = 0, errors = 0, token = '', term_ms = 0,
-    started_ms = 0, changed_ms = 0, due_ms = 0, size = #entry.record, shared = entry.shared,
-    tag = string.sub(entry.nonce, 1, TAG_BYTES), dedupe_key = entry.dedupe_key, order_key = entry.order_key,
-    has_callbacks = false, resumes = false, just_suspended = false,
-  }
+  return new_run(entry.field or digits(entry.position), false, 'queued', 0, 0, '', 0, 0, 0, 0, #entry.record,
+    entry.shared, string.sub(entry.nonce, 1, TAG_BYTES), entry.dedupe_key, entry.order_key)
 end
 
 -- The run that a run id names. The tag tells it from a lost write that had the same position.
@@ -67,12 +68,12 @@ end
 
 -- What `Store::run_from_row` reads, with the latest `error_count` errors.
 local function row(run, entry, error_count, callback_rows)
-  local errors = {}
+  local errors = run.errors > 0 and {} or NONE
   for number = math.max(run.errors - error_count, 0) + 1, run.errors do
     errors[#errors + 1] = get_part(run.position, number) or nil
   end
   return {
     run.position, entry.nonce, entry.shared, entry.record,
-    shown_state(run.state), run.attempt, run.changed_ms, run.due_ms, errors, callback_rows or {},
+    shown_state(run.state), run.attempt, run.changed_ms, run.due_ms, errors, callback_rows or NONE,
   }
 end

@@ -4,7 +4,7 @@
 
 local EVENTS_PER_ENTRY = 16
 -- Dispatchers trim the stream to what Redis can spare. This bound holds when none is running.
-local MAX_EVENT_ENTRIES = 100000
+local MAX_EVENT_ENTRIES = '100000'
 
 local events = {}
 
@@ -13,13 +13,14 @@ local function report(position, tag, state, attempt)
   events[#events + 1] = struct.pack('>dc3c3H', position, tag, state, attempt)
 end
 
-local function save_tally(trigger)
+-- Any more arguments are fields and values for the trigger's hash.
+local function save_tally(trigger, ...)
   -- Nothing waits past the last run, whatever a torn write did to the count.
   if trigger.cursor >= trigger.last then trigger.waiting = 0 end
   local bytes = math.max(trigger.bytes, 0)
-  redis.call('HSET', keys.trigger, 'last', trigger.last, 'cursor', trigger.cursor,
-    'waiting', math.max(trigger.waiting, 0), 'open', math.max(trigger.open, 0), 'bytes', bytes)
-  redis.call('ZADD', keys.sizes, bytes, trigger.id)
+  redis.call('HSET', keys.trigger, 'tally',
+    struct.pack(TALLY, trigger.last, trigger.cursor, math.max(trigger.waiting, 0), math.max(trigger.open, 0), bytes), ...)
+  redis.call('ZADD', keys.sizes, digits(bytes), trigger.id)
   for from = 1, #events, EVENTS_PER_ENTRY do
     redis.call('XADD', keys.events, 'MAXLEN', '~', MAX_EVENT_ENTRIES, '*',
       't', digits(now_us), 'i', trigger.id, 'n', trigger.namespace .. '/' .. trigger.name, 'g', trigger.tags,

@@ -6,37 +6,50 @@
 --@include sweep_timer
 --@include tally
 --@include turns
+--@include writes
 
 local transition
 
-local function run_timer(trigger_id, position)
-  return trigger_id .. ':' .. digits(position)
+local now_field = digits(now_ms)
+
+local function run_timer(trigger_id, field)
+  return trigger_id .. ':' .. field
 end
 
+-- The second is nil unless retention applies to it.
 local function index_members(run)
-  local position = digits(run.position)
-  local ended = IS_RETAINED[run.state] and table.concat({ 'ended', run.state, digits(run.changed_ms), position }, ':')
-  return { run.state .. ':' .. position, ended or nil }
+  local member = run.state .. ':' .. run.field
+  if not IS_RETAINED[run.state] then return member end
+  local ended = run.changed_ms == now_ms and now_field or digits(run.changed_ms)
+  return member, 'ended:' .. run.state .. ':' .. ended .. ':' .. run.field
 end
 
-local function save_progress(run)
-  redis.call('HSET', keys.progress, digits(run.position), pack_progress(run))
+local function gather_progress(writes, trigger, run)
+  known_runs[run.field] = run
+  push(writes.progress, run.field, pack_progress(run))
+  if run.due_ms > 0 then push(writes.timers, digits(run.due_ms), run_timer(trigger.id, run.field)) end
+end
+
+-- For a change other than of state.
+local function save_progress(trigger, run)
+  gather_progress(gather_for(run), trigger, run)
 end
 
 -- Moves the end of a lease or of a backoff.
 local function set_due(trigger, run, due_ms)
   run.due_ms = due_ms
-  redis.call('ZADD', keys.timers, due_ms, run_timer(trigger.id, run.position))
-  save_progress(run)
+  save_progress(trigger, run)
 end
 
-local function leave_index(trigger, run, members, had_timer)
-  if run.indexed then
-    redis.call('ZREM', keys.index, unpack(members))
-  else
-    trigger.waiting = trigger.waiting - 1
-  end
-  if had_timer then redis.call('ZREM', keys.timers, run_timer(trigger.id, run.position)) end
+local function leave_index(writes, trigger, run, keeps_timer)
+  if run.indexed then push(writes.old_index, index_members(run)) else trigger.waiting = trigger.waiting - 1 end
+  if run.due_ms > 0 and not keeps_timer then push(writes.old_timers, run_timer(trigger.id, run.field)) end
+end
+
+-- Every call that changes runs ends with this.
+local function save_runs(trigger, ...)
+  flush_runs()
+  save_tally(trigger, ...)
 end
 
 -- The order set holds `key position` for each unfinished run with a key. Of one key's runs, all but one are blocked.
@@ -45,7 +58,7 @@ local function first_with_key(key, count)
 end
 
 local function order_member(run)
-  return run.order_key .. ' ' .. digits(run.position)
+  return run.order_key .. ' ' .. run.field
 end
 
 local function give_up_key(trigger, run)
@@ -80,13 +93,13 @@ end
 
 -- Puts a run in another state. `due_ms` is for 'running' and 'retrying'.
 function transition(trigger, run, state, due_ms)
-  local old_state, old_members, had_timer = run.state, index_members(run), run.due_ms > 0
+  local old_state = run.state
   if state == 'queued' or old_state == 'running' and trigger.max_concurrent > 0 then join_turns(trigger) end
   if IS_UNFINISHED[old_state] and not IS_UNFINISHED[state] then
     close_run(trigger, run, state == 'failed' or state == 'cancelled')
   end
   -- A failed run's callbacks go on waiting, since it can be retried.
-  if IS_RETAINED[state] then
+  if IS_RETAINED[state] and run.has_callbacks then
     for _, callback in ipairs(callbacks_of(run)) do
       if callback.state == 'waiting' then close_callback(trigger, callback, 'cancelled') end
     end
@@ -96,10 +109,14 @@ function transition(trigger, run, state, due_ms)
     trigger.sweep_is_set = true
   end
 
-  run.state, run.changed_ms, run.due_ms = state, now_ms, 0
-  for _, member in ipairs(index_members(run)) do redis.call('ZADD', keys.index, 0, member) end
-  if due_ms then set_due(trigger, run, due_ms) else save_progress(run) end
-  leave_index(trigger, run, old_members, had_timer and not due_ms)
+  local writes = gather_for(run)
+  leave_index(writes, trigger, run, due_ms)
+  run.state, run.changed_ms, run.due_ms = state, now_ms, due_ms or 0
+  local member, ended = index_members(run)
+  push(writes.index, '0', member)
+  if ended then push(writes.index, '0', ended) end
+  gather_progress(writes, trigger, run)
+  flush_if_tied(run)
   if not run.indexed then trigger.bytes = trigger.bytes + PROGRESS_BYTES end
   if not run.indexed or shown_state(old_state) ~= shown_state(state) then
     report(run.position, run.tag, shown_state(state), run.attempt)

@@ -1,0 +1,81 @@
+//! Where the time goes, for sizing. Nothing here has a target.
+
+use std::time::Duration;
+
+use serde_json::{Value, json};
+use tokio::process::Command;
+
+use crate::{
+    load::Load,
+    receivers::{Hookrun, fresh_redis, stop_redis},
+    report::{Report, Spread},
+    support::*,
+    targets::{SECONDS, rounds},
+};
+
+const SCHEMA: &str = "schema: {type: object, required: [ref, repository], properties: {ref: {type: string}, \
+    repository: {type: object, required: [id], properties: {id: {type: integer}}}}}";
+const ITEMS: usize = 10;
+
+pub async fn measure(report: &mut Report, small: &str, large: &str) {
+    let batch = json!({"events": vec![serde_json::from_str::<Value>(small).unwrap(); ITEMS]}).to_string();
+    let (mut rows, mut predictions) = (Vec::new(), Vec::new());
+    for (work, settings, body, settles) in [
+        ("Accept, 1 KB", "", small, false),
+        ("Accept, 8 KB", "", large, false),
+        ("Accept, 1 KB, with a filter", "filter: payload.ref.startsWith('refs/')", small, false),
+        ("Accept, 1 KB, with a schema", SCHEMA, small, false),
+        ("Accept, split into ten of 1 KB", "dataField: events", &batch, false),
+        ("POST to settled, 1 KB", "", small, true),
+        ("POST to settled, 8 KB", "", large, true),
+    ] {
+        let figures = rounds(async || {
+            let hookrun = Hookrun::start(settings).await;
+            let before = hookrun.cpu_times();
+            let load = match settles {
+                true => hookrun.accept_and_settle(body, SECONDS / 2).await,
+                false => Load::full(&hookrun.url, body, SECONDS / 2).await,
+            };
+            if !settles {
+                load.assert_count(hookrun.queued().await / if *body == batch { ITEMS as u64 } else { 1 });
+            }
+            until("retention", async || hookrun.stack.counts("bench").await.succeeded <= 10_000).await;
+            let micros = |time: Duration| time.as_micros() as f64 / load.accepted as f64;
+            let after = hookrun.cpu_times();
+            hookrun.stop().await;
+            (load.rate, [0, 1, 2].map(|process| micros(after[process] - before[process])))
+        })
+        .await;
+        let rate = Spread::of(figures.iter().map(|it| it.0));
+        let [ingress, redis, dispatcher] =
+            [0, 1, 2].map(|index| Spread::of(figures.iter().map(|it| it.1[index])).median);
+        let share = match settings.is_empty() && !settles {
+            true => {
+                let ceiling = Spread::of(rounds(async || ceiling(body).await).await).median;
+                format!("{:.0}% of {ceiling:.0} ", 100.0 * rate.median / ceiling)
+            }
+            false => String::new(),
+        };
+        rows.push(format!("| {work} | {} | {ingress:.0} | {redis:.0} | {dispatcher:.0} | {share}|", rate.show()));
+        if settles {
+            let cores = |rate: f64, micros: f64| (rate * micros / 1e6).ceil();
+            predictions.extend([3.0, 30.0].map(|shards| {
+                let rate = (shards * 1e3 / redis).floor() * 1e3;
+                format!("| {work} | {shards} | {rate} | {} | {} |", cores(rate, ingress), cores(rate, dispatcher))
+            }));
+        }
+    }
+    report.table(&["Work", "/s", "Ingress, µs", "Redis, µs", "Dispatcher, µs", "Share of the ceiling"], &rows);
+    report.table(&["Prediction", "Shards", "/s at most", "Ingress cores", "Dispatcher cores"], &predictions);
+}
+
+/// Pipelined `XADD`s a second, with nothing else to do.
+async fn ceiling(body: &str) -> f64 {
+    let port = spare_port();
+    let site = fresh_redis(port).await;
+    let options = format!("--csv -p {port} -n 64000 -c 32 -P 16 -r 2000000000 XADD deliveries * id __rand_int__ body");
+    let finished = finish(Command::new("redis-benchmark").args(options.split(' ')).arg(body)).await;
+    stop_redis(site).await;
+    // The rate, and then six reply times.
+    finished.ok().trim_end().rsplit(',').nth(6).unwrap().trim_matches('"').parse().unwrap()
+}

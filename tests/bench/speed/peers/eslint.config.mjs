@@ -1,0 +1,3 @@
+import typescript from "typescript-eslint";
+
+export default [...typescript.configs.recommendedTypeChecked, { languageOptions: { parserOptions: { projectService: true } } }];

@@ -1,0 +1,181 @@
+//! Hookrun and its peers, each on a fresh Redis over TCP with `appendfsync always`.
+
+use std::{
+    fs,
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering::Relaxed},
+    },
+    time::{Duration, Instant},
+};
+
+use hookrun_client::{Executor, Outcome};
+use tokio::{net::TcpStream, process::Command, time::sleep};
+
+use crate::{
+    load::{BENCH_SECRET, HERE, Load},
+    support::*,
+    usage::cpu_time,
+};
+
+/// Fixed in the peers' files.
+const PEERS_REDIS_PORT: u16 = 7500;
+const NGINX_ADDRESS: &str = "127.0.0.1:7502";
+const FASTIFY_URL: &str = "http://127.0.0.1:7503/hook";
+/// Asking more often whether all is settled would take from the cores.
+const POLL_INTERVAL: Duration = Duration::from_millis(50);
+
+/// With no log rewrite in the middle of a round.
+pub async fn fresh_redis(port: u16) -> Site {
+    let settings = format!("--port {port} --bind 127.0.0.1 --auto-aof-rewrite-percentage 0 --maxmemory 6gb");
+    Site::new(&settings.split(' ').collect::<Vec<_>>()).await
+}
+
+/// The shutdown of a Redis that is dropped would overlap the next round.
+pub async fn stop_redis(mut site: Site) {
+    site.redis.stop(Signal::KILL).await;
+}
+
+pub struct Hookrun {
+    pub stack: Stack,
+    /// That of the trigger `bench`.
+    pub url: String,
+}
+
+impl Hookrun {
+    /// With default settings, but for the trigger's secret and these lines of its file.
+    pub async fn start(settings: &str) -> Self {
+        let port = spare_port();
+        let site = fresh_redis(port).await;
+        let api_key = finish(&mut site.command(&["init"])).await.ok().trim_end().to_owned();
+        let options = ["--redis-url", &format!("redis://127.0.0.1:{port}"), "--log", "info"];
+        let ingress = site.start_ingress(&options).await;
+        let timers = ["--tick", "100ms", "--heartbeat", "10s"];
+        let dispatcher = site.start_dispatcher(&ingress.url, &[&options[..], &timers].concat()).await;
+        let client = hookrun_client::Client::new(&dispatcher.url, &api_key).unwrap();
+        let mut hookrun = Self { stack: Stack { client, api_key, ingress, dispatcher, site }, url: String::new() };
+        hookrun.url = hookrun.add_trigger("bench", settings).await;
+        hookrun
+    }
+
+    pub async fn add_trigger(&self, name: &str, settings: &str) -> String {
+        self.stack.live(name, &format!("verify: {{secret: {BENCH_SECRET}}}\n{settings}")).await
+    }
+
+    /// Checks that all it accepted was stored.
+    pub async fn accept(&self, body: &str, seconds: u32) -> Load {
+        let before = self.queued().await;
+        let load = Load::full(&self.url, body, seconds).await;
+        until("the last requests", async || self.queued().await >= before + load.accepted).await;
+        load.assert_count(self.queued().await - before);
+        load
+    }
+
+    pub async fn queued(&self) -> u64 {
+        self.status().await.queues.first().map_or(0, |queue| queue.backlog.unwrap().runs.unwrap().queued)
+    }
+
+    pub async fn status(&self) -> hookrun_client::api::ServerStatus {
+        let request = hookrun_client::api::GetStatusRequest { parent: "namespaces/-".into() };
+        self.stack.client.runs().get_status(request).await.unwrap().into_inner()
+    }
+
+    /// Completes runs with the client library until `stop`, which is given their count so far. Returns that count.
+    pub async fn execute(&self, stop: impl AsyncFnOnce(&AtomicU64)) -> u64 {
+        let count = Arc::new(AtomicU64::new(0));
+        let counted = count.clone();
+        let handle = move |_| {
+            counted.fetch_add(1, Relaxed);
+            async { Outcome::complete() }
+        };
+        Executor::new(self.stack.client.clone()).concurrency(256).run(handle, stop(&count)).await.unwrap();
+        count.load(Relaxed)
+    }
+
+    /// Accepts and completes at once. The rate is over the time until the last run is settled.
+    pub async fn accept_and_settle(&self, body: &str, seconds: u32) -> Load {
+        let (began, mut done) = (Instant::now(), None);
+        let stop = async |_: &AtomicU64| {
+            let load = Load::full(&self.url, body, seconds).await;
+            while let counts = self.stack.counts("bench").await
+                && counts.queued + counts.running > 0
+            {
+                sleep(POLL_INTERVAL).await;
+            }
+            done = Some(load.settled_since(began));
+        };
+        let (completed, load) = (self.execute(stop).await, done.unwrap());
+        load.assert_count(completed);
+        load
+    }
+
+    /// Of the ingress, Redis and the dispatcher.
+    pub fn cpu_times(&self) -> [Duration; 3] {
+        let Stack { ingress, dispatcher, site, .. } = &self.stack;
+        [ingress.process.id(), site.redis.pid().unwrap().as_raw_pid() as u32, dispatcher.process.id()].map(cpu_time)
+    }
+
+    pub async fn stop(self) {
+        let Stack { site, ingress, dispatcher, .. } = self.stack;
+        drop((ingress, dispatcher));
+        stop_redis(site).await;
+    }
+}
+
+impl Load {
+    fn settled_since(self, began: Instant) -> Self {
+        Self { rate: self.accepted as f64 / began.elapsed().as_secs_f64(), ..self }
+    }
+}
+
+pub struct Nginx {
+    pub url: String,
+    process: Process,
+    site: Site,
+}
+
+impl Nginx {
+    pub async fn start() -> Self {
+        let site = fresh_redis(PEERS_REDIS_PORT).await;
+        let dir = site.dir.path();
+        for file in ["enqueue.lua", "nginx-hook.lua", "nginx-lua.conf"] {
+            fs::copy(format!("{HERE}/peers/{file}"), dir.join(file)).unwrap();
+        }
+        site.ask::<()>(&["SCRIPT", "LOAD", &fs::read_to_string(dir.join("enqueue.lua")).unwrap()]).await;
+        let process =
+            Process::start(Command::new("nginx").arg("-p").arg(dir).args(["-e", "stderr", "-c", "nginx-lua.conf"]));
+        until("nginx", async || TcpStream::connect(NGINX_ADDRESS).await.is_ok()).await;
+        Self { url: format!("http://{NGINX_ADDRESS}/hook"), process, site }
+    }
+
+    /// Returns how many deliveries it stored.
+    pub async fn stop(mut self) -> u64 {
+        self.process.signal(Signal::TERM);
+        self.process.exit().await;
+        let stored = self.site.ask(&["XLEN", "deliveries"]).await;
+        stop_redis(self.site).await;
+        stored
+    }
+}
+
+/// As `Hookrun::accept_and_settle`, with Fastify and a BullMQ worker.
+pub async fn bullmq_accept_and_settle(body: &str, seconds: u32) -> Load {
+    let site = fresh_redis(PEERS_REDIS_PORT).await;
+    let start = |job| {
+        Process::start(Command::new("node").arg(format!("{HERE}/peers/dist/bullmq.js")).arg(job).kill_on_drop(true))
+    };
+    let (receiver, worker) = (start("receive"), start("work"));
+    tokio::join!(receiver.wait_for("ready"), worker.wait_for("ready"));
+
+    let began = Instant::now();
+    let load = Load::full(FASTIFY_URL, body, seconds).await;
+    while site.ask::<u32>(&["EXISTS", "bull:deliveries:wait", "bull:deliveries:active"]).await > 0 {
+        sleep(POLL_INTERVAL).await;
+    }
+    let load = load.settled_since(began);
+    worker.signal(Signal::TERM);
+    load.assert_count(worker.wait_for("completed ").await.parse().unwrap());
+    drop((receiver, worker));
+    stop_redis(site).await;
+    load
+}

@@ -1,0 +1,157 @@
+//! The figures that have a target. Whatever is compared takes turns, round by round.
+
+use std::{
+    sync::atomic::{AtomicU64, Ordering::Relaxed},
+    time::{Duration, Instant},
+};
+
+use futures_util::{StreamExt, stream};
+use rand::seq::SliceRandom;
+use tokio::time::sleep;
+
+use crate::{
+    load::{Load, Sender, paced},
+    receivers::{Hookrun, Nginx, bullmq_accept_and_settle},
+    report::{Report, Spread, Target},
+    support::*,
+    usage::mebibytes,
+};
+
+pub const SECONDS: u32 = 4;
+
+/// Five, unless `ROUNDS` says otherwise.
+pub async fn rounds<T>(mut round: impl AsyncFnMut() -> T) -> Vec<T> {
+    let mut results = Vec::new();
+    for _ in 0..std::env::var("ROUNDS").map_or(5, |count| count.parse().unwrap()) {
+        results.push(round().await);
+    }
+    results
+}
+
+fn millis(time: Duration) -> f64 {
+    1000.0 * time.as_secs_f64()
+}
+
+pub async fn accept(report: &mut Report, small: &str, large: &str) {
+    let race = async |body: &str| {
+        let hookrun = Hookrun::start("").await;
+        let ours = hookrun.accept(body, SECONDS).await;
+        hookrun.stop().await;
+        let nginx = Nginx::start().await;
+        let theirs = Load::full(&nginx.url, body, SECONDS).await;
+        theirs.assert_count(nginx.stop().await);
+        [ours.rate, theirs.rate]
+    };
+    let rates = rounds(async || race(small).await).await;
+    report.race("Accept, 1 KB", "nginx + Lua", &rates, 1.5);
+    report.race("Accept, 8 KB", "nginx + Lua", &rounds(async || race(large).await).await, 2.0);
+
+    let rate = Spread::of(rates.iter().map(|[_, theirs]| *theirs)).median / 2.0;
+    let p99s = rounds(async || {
+        let hookrun = Hookrun::start("").await;
+        let ours = paced(&hookrun.url, small, rate, SECONDS).await;
+        assert_eq!(hookrun.queued().await, ours.len() as u64);
+        hookrun.stop().await;
+        let nginx = Nginx::start().await;
+        let theirs = paced(&nginx.url, small, rate, SECONDS).await;
+        assert_eq!(nginx.stop().await, theirs.len() as u64);
+        [ours, theirs].map(|times| millis(times[times.len() * 99 / 100]))
+    });
+    report.compare(&format!("p99 reply time at {rate:.0}/s, ms"), "nginx + Lua", &p99s.await, Target::AtMost(1.0));
+}
+
+pub async fn settle(report: &mut Report, body: &str) {
+    let rates = rounds(async || {
+        let hookrun = Hookrun::start("").await;
+        let ours = hookrun.accept_and_settle(body, 2 * SECONDS).await;
+        hookrun.stop().await;
+        [ours.rate, bullmq_accept_and_settle(body, 2 * SECONDS).await.rate]
+    });
+    report.race("POST to settled, 1 KB", "Fastify + BullMQ", &rates.await, 3.0);
+}
+
+pub async fn idle(report: &mut Report, body: &str) {
+    let hookrun = Hookrun::start("").await;
+    let mut sender = Sender::connect(&hookrun.url, body).await;
+    let mut executor = hookrun.stack.subscribe(LONG_LEASE, 100_000).await;
+    let medians = rounds(async || {
+        let mut times = Vec::new();
+        for _ in 0..101 {
+            sleep(Duration::from_millis(10)).await;
+            let began = Instant::now();
+            let (replied, (lease, leased)) =
+                tokio::join!(async { (sender.post(&hookrun.url).await, began.elapsed()).1 }, async {
+                    (executor.lease().await, began.elapsed())
+                },);
+            times.push([leased, replied]);
+            crate::support::settle(&hookrun.stack.client, &lease, complete()).await;
+        }
+        [0, 1].map(|side| Spread::of(times.iter().map(|it| millis(it[side]))).median)
+    });
+    report.compare("POST to lease when idle, median, ms", "its reply", &medians.await, Target::AtMost(2.0));
+    hookrun.stop().await;
+}
+
+pub async fn backlog(report: &mut Report, body: &str) {
+    let (full, empty) = (Hookrun::start("").await, Hookrun::start("").await);
+    while full.queued().await < 1_000_000 {
+        full.accept(body, 2 * SECONDS).await;
+    }
+    // It drains as many as it accepted, so the backlog stays as it was.
+    let accept_then_drain = async |hookrun: &Hookrun| {
+        let (load, began) = (hookrun.accept(body, SECONDS / 2).await, Instant::now());
+        let all = async |count: &AtomicU64| until("the drain", async || count.load(Relaxed) >= load.accepted).await;
+        let rates = [load.rate, hookrun.execute(all).await as f64 / began.elapsed().as_secs_f64()];
+        until("retention", async || hookrun.stack.counts("bench").await.succeeded <= 10_000).await;
+        rates
+    };
+    let rates = rounds(async || [accept_then_drain(&full).await, accept_then_drain(&empty).await]).await;
+    for (index, work) in ["Accept", "Drain"].into_iter().enumerate() {
+        let rates: Vec<_> = rates.iter().map(|round| round.map(|rates| rates[index])).collect();
+        report.compare(&format!("{work} behind 1,000,000, /s"), "an empty queue", &rates, Target::AtLeast(0.8));
+    }
+    tokio::join!(full.stop(), empty.stop());
+}
+
+pub async fn triggers(report: &mut Report, body: &str) {
+    const COUNT: usize = 100_000;
+    let (many, one) = (Hookrun::start("").await, Hookrun::start("").await);
+    let creates = stream::iter(0..COUNT).map(async |number| many.add_trigger(&format!("t{number}"), "").await);
+    let mut urls: Vec<_> = creates.buffer_unordered(128).collect().await;
+    let (first, same) = (Load::each(&urls, body).await, vec![one.url.clone(); COUNT / 2]);
+    let rates = rounds(async || {
+        urls.shuffle(&mut rand::rng());
+        [Load::each(&urls[..COUNT / 2], body).await.rate, Load::each(&same, body).await.rate]
+    })
+    .await;
+    let sent = rates.len() * COUNT / 2;
+    assert_eq!([many.queued().await, one.queued().await], [COUNT + sent, sent].map(|count| count as u64));
+    report.compare("Accept over 100,000 triggers, /s", "one trigger", &rates, Target::AtLeast(0.5));
+    let peak = mebibytes(many.stack.ingress.process.id(), "VmHWM");
+    let head = ["Triggers", "The first delivery to each, /s", "Peak memory of the ingress, MiB"];
+    report.table(&head, &[format!("| 100,000 | {:.0} | {peak:.0} |", first.rate)]);
+    tokio::join!(many.stop(), one.stop());
+}
+
+pub async fn memory(report: &mut Report, body: &str) {
+    let figures = rounds(async || {
+        let hookrun = Hookrun::start("").await;
+        let empty_bytes = hookrun.status().await.redis_used_bytes;
+        hookrun.accept(body, SECONDS / 2).await;
+        let kb_each =
+            (hookrun.status().await.redis_used_bytes - empty_bytes) as f64 / hookrun.queued().await as f64 / 1e3;
+        hookrun.stop().await;
+
+        let hookrun = Hookrun::start("").await;
+        hookrun.accept_and_settle(body, SECONDS / 2).await;
+        let peaks =
+            [&hookrun.stack.ingress, &hookrun.stack.dispatcher].map(|service| mebibytes(service.process.id(), "VmHWM"));
+        hookrun.stop().await;
+        [peaks[0], peaks[1], kb_each]
+    })
+    .await;
+    let figure = |index: usize| Spread::of(figures.iter().map(|round| round[index]));
+    report.bound("Peak memory of the ingress at 8 KB, MiB", figure(0), 50.0);
+    report.bound("Peak memory of the dispatcher at 8 KB, MiB", figure(1), 50.0);
+    report.bound("Redis memory for a waiting 8 KB push, KB", figure(2), 3.5);
+}
