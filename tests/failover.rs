@@ -76,6 +76,33 @@ async fn a_write_does_not_count_while_a_replica_that_could_be_promoted_lacks_it(
 }
 
 #[tokio::test]
+async fn a_write_that_is_in_flight_waits_for_a_replica_that_comes_back_meanwhile() {
+    let stack = Stack::on(Site::on(RedisGroup::start(Topology::Sentinel, false).await), &["--log", "debug"]).await;
+    let (url, redis) = (stack.live("orders", "").await, &stack.site.redis);
+    let [primary, _, returning] = &redis.nodes[..] else { unreachable!() };
+    let counts = |count: &str| {
+        let lines = stack.ingress.process.lines();
+        lines.iter().rfind(|line| line.contains("could be promoted")).is_some_and(|line| line.ends_with(count))
+    };
+    deliver(&url, 1).await;
+    returning.signal(Signal::STOP);
+    until("one replica", async || counts("1")).await;
+    deliver(&url, 2).await;
+    for sentinel in &redis.sentinels {
+        sentinel.ask::<()>(&["SET", "main", "down-after-milliseconds", "600000"]).await.unwrap();
+    }
+
+    primary.signal(Signal::STOP);
+    let promote = async {
+        returning.signal(Signal::CONT);
+        until("both replicas", async || counts("2")).await;
+        returning.ask::<()>(&["REPLICAOF", "NO", "ONE"]).await;
+        primary.signal(Signal::CONT);
+    };
+    tokio::join!(post(&url, "{}").id(3).send(), promote).0.assert_error(503, "unavailable");
+}
+
+#[tokio::test]
 async fn runs_and_a_watch_follow_their_slots_to_other_shards() {
     let stack = start(Topology::Cluster).await;
     let url = stack.live("orders", "").await;

@@ -41,7 +41,8 @@ local function sweep_state(state)
       end
       local run = load_progress(fields[i])
       budget = budget - (run and run.has_callbacks and 4 * #callbacks_of(run) or 0)
-      if run and run.state == state then remove_run(trigger, run) else redis.call('ZREM', keys.index, member) end
+      local is_current = run and run.state == state and run.changed_ms == ended_ms
+      if is_current then remove_run(trigger, run) else redis.call('ZREM', keys.index, member) end
       excess, budget = excess - 1, budget - 1 - math.min(run and run.errors or 0, MAX_KEPT_ERRORS) / 4
     end
     if #members < count then return nil end

@@ -108,8 +108,9 @@ impl Link {
         let mut confirmation = Replies::of(values.split_off(command_count));
         confirmation.take::<()>()?;
         let confirmed = confirmation.take()?;
-        // Meanwhile, a replica may have been found to be down.
-        if confirmed < wanted.min(self.server.replicas_to_wait_for(&node)) {
+        // Meanwhile a replica may have been found to be down, or have come back and been promoted.
+        let wanted = self.server.replicas_to_wait_for(&node);
+        if confirmed < wanted {
             self.server.suspect(&node);
             return Err(Error::Unconfirmed { confirmed, wanted });
         }

@@ -60,7 +60,7 @@ async fn without_the_wait_for_replicas_a_failover_is_caught_losing_deliveries() 
 #[tokio::test(flavor = "multi_thread")]
 #[ignore = "takes half an hour"]
 async fn a_million_deliveries_under_two_hundred_faults_break_no_promise() {
-    let (mut accepted, mut inflicted) = (0, 0);
+    let (mut accepted, mut inflicted, mut broken) = (0, 0, Vec::new());
     for (number, (topology, loss)) in
         TOPOLOGIES.iter().flat_map(|it| [(*it, Loss::Emptied), (*it, Loss::Restored)]).enumerate()
     {
@@ -71,9 +71,10 @@ async fn a_million_deliveries_under_two_hundred_faults_break_no_promise() {
         inflicted += faults.len() + 1;
         let deliveries = if topology == Topology::Single { 300_000 } else { 100_000 };
         let verdict = Round { topology, seed, loss, faults, deliveries, is_reckless: false }.play().await;
-        assert_eq!(verdict.violations.keys().count(), 0);
         accepted += verdict.accepted;
+        broken.extend(verdict.violations.into_keys());
     }
+    assert_eq!(broken, []);
     println!("{accepted} deliveries were accepted under {inflicted} faults, with no violation.");
     assert!(accepted >= 1_000_000 && inflicted >= 200);
 }

@@ -16,6 +16,7 @@ local function remove_run(trigger, run, frees_id)
   push(writes.removed, run.field)
   leave_index(writes, trigger, run)
   known_runs[run.field] = false
+  -- Before its parts: a torn write may then leak them, but cannot count down their users twice.
   flush_if_tied(run)
   for number = math.max(run.errors - MAX_KEPT_ERRORS, 0) + 1, run.errors do
     drop_part(trigger, run.position, number)

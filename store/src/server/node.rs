@@ -79,9 +79,15 @@ impl Node {
     /// A replica counts from when it is in sync until it is known to be down. One that has merely stopped following
     /// may be the new primary, and then the others' word must not be enough.
     pub(super) fn count_replicas(&self, shard: &Shard) {
+        let before = self.replicas_to_wait_for();
         let counted = self.promotable_replicas.load(Relaxed).max(shard.synced_replicas);
         self.promotable_replicas.store(counted.min(shard.live_replicas.len() as u32), Relaxed);
         self.outranked_replicas.store(shard.outranked_replicas, Relaxed);
+        if let after = self.replicas_to_wait_for()
+            && after != before
+        {
+            tracing::debug!("the replicas of {} that could be promoted are now {after}", self.name());
+        }
     }
 
     /// For how long it has taken and confirmed this process's calls without a break.
