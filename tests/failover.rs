@@ -92,12 +92,12 @@ async fn a_write_that_is_in_flight_waits_for_a_replica_that_comes_back_meanwhile
         sentinel.ask::<()>(&["SET", "main", "down-after-milliseconds", "600000"]).await.unwrap();
     }
 
-    primary.signal(Signal::STOP);
+    primary.ask::<()>(&["CLIENT", "PAUSE", "60000", "WRITE"]).await;
     let promote = async {
         returning.signal(Signal::CONT);
         until("both replicas", async || counts("2")).await;
         returning.ask::<()>(&["REPLICAOF", "NO", "ONE"]).await;
-        primary.signal(Signal::CONT);
+        primary.ask::<()>(&["CLIENT", "UNPAUSE"]).await;
     };
     tokio::join!(post(&url, "{}").id(3).send(), promote).0.assert_error(503, "unavailable");
 }
