@@ -8,7 +8,7 @@ mod input;
 mod print;
 mod server;
 
-use std::{io, process::ExitCode};
+use std::{io, process::ExitCode, time::Duration};
 
 use clap::{Parser, Subcommand};
 use tracing::level_filters::LevelFilter;
@@ -61,6 +61,7 @@ enum Command {
 
 #[tokio::main]
 async fn main() -> ExitCode {
+    tokio::spawn(return_freed_memory());
     let Cli { command, log } = Cli::parse();
     hookrun_service::logging::init(log);
     let result = match command {
@@ -84,6 +85,15 @@ async fn main() -> ExitCode {
         eprintln!("error: {error:#}");
     }
     ExitCode::FAILURE
+}
+
+/// Left alone, the allocator keeps it for seconds, in which large bodies can double the size of the process.
+/// Having it returned at every free costs a tenth of the ingress's speed.
+async fn return_freed_memory() {
+    loop {
+        tokio::time::sleep(Duration::from_millis(100)).await;
+        mimalloc::collect(true);
+    }
 }
 
 #[cfg(test)]

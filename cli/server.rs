@@ -1,6 +1,6 @@
 //! The options and start-up steps that the server commands share.
 
-use std::{net::SocketAddr, path::PathBuf, time::Duration};
+use std::{io, net::SocketAddr, path::PathBuf, time::Duration};
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::{Args, builder::BoolishValueParser};
@@ -12,7 +12,7 @@ use hookrun_service::{Shutdown, Signals};
 use hookrun_store::{RedisSettings, SecretKey, Store};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::{
-    net::TcpListener,
+    net::{TcpListener, TcpSocket},
     time::{Instant, sleep},
 };
 use tokio_util::task::AbortOnDropHandle;
@@ -184,9 +184,22 @@ pub fn public_url(text: &str) -> Result<String> {
 
 /// `flag` is the option that gave the address.
 pub async fn listen(flag: &str, address: &str) -> Result<TcpListener> {
-    let listener = TcpListener::bind(address).await.with_context(|| bad_address(flag, address))?;
+    let listener = bind(address).await.with_context(|| bad_address(flag, address))?;
     tracing::info!("{flag} listening on {}", listener.local_addr()?);
     Ok(listener)
+}
+
+/// As `TcpListener::bind`, whose short queue makes a burst of new connections wait for a second.
+async fn bind(address: &str) -> io::Result<TcpListener> {
+    const QUEUE_LENGTH: u32 = 4096;
+    let bind = |address: SocketAddr| {
+        let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+        socket.set_reuseaddr(true)?;
+        socket.bind(address)?;
+        socket.listen(QUEUE_LENGTH)
+    };
+    let unresolved = Err(io::ErrorKind::AddrNotAvailable.into());
+    tokio::net::lookup_host(address).await?.fold(unresolved, |bound, address| bound.or_else(|_| bind(address)))
 }
 
 fn bad_address(flag: &str, address: &str) -> String {

@@ -41,7 +41,10 @@ pub(crate) fn with_payload<T>(
     let no_request = HttpRequest::default();
     let request = Request::stored(content.request.as_ref().unwrap_or(&no_request), &content.body, reading);
     let payload = match &content.item {
-        Some(item) => str::from_utf8(item).map_err(|error| error.to_string())?,
+        Some(item) => {
+            let text = str::from_utf8(item).map_err(|error| error.to_string())?;
+            json::check(text).map(|()| text)?
+        }
         None => request.payload().map_err(|refusal| refusal.message())?,
     };
     Ok(use_them(&request, payload))

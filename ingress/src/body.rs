@@ -92,6 +92,10 @@ impl<'a> Body<'a> {
                 Err(_) => self.end(Some(Refusal::Timeout)),
             };
         }
+        if self.failure == Some(Refusal::Busy) {
+            // At once, or every other upload would find the pool empty too, and none would finish.
+            (self.read, self.permits) = Default::default();
+        }
         self.failure.clone().map_or_else(|| Ok(self.read.clone()), Err)
     }
 

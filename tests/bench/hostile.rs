@@ -14,7 +14,11 @@ use std::{
 
 use bytes::Bytes;
 use futures_util::{StreamExt, future::join_all, stream};
-use rand::{Rng, SeedableRng, rngs::StdRng};
+use rand::{
+    SeedableRng,
+    distr::{Alphanumeric, SampleString},
+    rngs::StdRng,
+};
 use rustix::process::{Pid, Resource, Rlimit, getrlimit, prlimit, setrlimit};
 use support::*;
 use tokio::{io::AsyncWriteExt, net::TcpStream, time::sleep};
@@ -26,7 +30,8 @@ const A_WHILE: Duration = Duration::from_secs(10);
 async fn main() {
     let files = getrlimit(Resource::Nofile);
     setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files }).unwrap();
-    let stack = Stack::on(Site::new(&["--maxmemory", "2gb"]).await, &["--log", "info"]).await;
+    let mut stack = Stack::on(Site::new(&["--maxmemory", "4gb"]).await, &["--log", "info"]).await;
+    (stack.dispatcher, stack.client) = stack.another_dispatcher(&["--log", "info", "--heartbeat", "10s"]).await;
     let services = [&stack.ingress, &stack.dispatcher].map(|service| service.process.id());
     for pid in services {
         // The allocator reserves far more than it uses, so that is left out.
@@ -115,14 +120,17 @@ async fn guess_tokens(ingress: &str) -> String {
     tally(stream::iter(0..100_000).map(guess).buffer_unordered(256).collect().await)
 }
 
+/// In waves, for a while.
 async fn upload(url: &str) -> String {
-    let mut body = vec![0; 25 << 20];
-    StdRng::seed_from_u64(1).fill_bytes(&mut body);
-    let (body, http) = (Bytes::from(body), http_client().build().unwrap());
-    tally(
-        join_all((0..200).map(async |_| Some(http.post(url).body(body.clone()).send().await.ok()?.status().as_u16())))
-            .await,
-    )
+    // It does not compress, so every copy of it is whole.
+    let body = Bytes::from(Alphanumeric.sample_string(&mut StdRng::seed_from_u64(1), 25 << 20));
+    let (http, began, mut statuses) = (http_client().build().unwrap(), Instant::now(), Vec::new());
+    while began.elapsed() < A_WHILE {
+        let send = async |_| Some(http.post(url).body(body.clone()).send().await.ok()?.status().as_u16());
+        statuses.extend(join_all((0..200).map(send)).await);
+    }
+    assert!(statuses.contains(&Some(202)), "the uploads starved one another");
+    tally(statuses)
 }
 
 /// It has all the credit that it can, for a queue of large runs.

@@ -41,10 +41,10 @@ async fn start(maxmemory: &str) -> Stack {
     let site =
         Site::new(&["--maxmemory", maxmemory, "--slowlog-log-slower-than", "5000", "--slowlog-max-len", "100000"])
             .await;
-    let stack = Stack::on(site, &["--log", "info"]).await;
-    let (dispatcher, client) =
+    let mut stack = Stack::on(site, &["--log", "info"]).await;
+    (stack.dispatcher, stack.client) =
         stack.another_dispatcher(&["--log", "info", "--tick", "100ms", "--heartbeat", "10s"]).await;
-    Stack { dispatcher, client, ..stack }
+    stack
 }
 
 /// Orders of about 500 bytes, most of which do not compress.
