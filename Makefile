@@ -2,7 +2,7 @@ export PATH := $(CURDIR)/target/tools/bin:$(PATH):/usr/sbin
 export GITHUB_EXAMPLES := $(CURDIR)/target/tools/node_modules/@octokit/webhooks-examples/api.github.com/index.json
 export HOOKRUN_PUBLISHED_VECTORS ?= $(CURDIR)/../shared/senders/published.json
 
-.PHONY: run test lint interop examples bench peers scale faults-short faults hostile fuzz
+.PHONY: run test lint interop examples bench peers scale faults-short faults hostile fuzz dist packages
 
 # Start Hookrun with an example trigger, send it a signed delivery, and print each run.
 run:
@@ -15,20 +15,33 @@ test:
 	cargo test --locked
 
 lint:
-	@scripts/need buf shellcheck luacheck
+	@scripts/need buf shellcheck luacheck cargo-deny
 	cargo fmt --all --check
 	cargo clippy --locked --all-targets --all-features -- -D warnings
 	buf lint proto
-	shellcheck scripts/* .ci/run
+	cargo deny --locked --log-level error check licenses bans
+	shellcheck scripts/* .ci/run deploy/image-root deploy/redis/start-redis
 	luacheck --quiet --std ngx_lua --globals wrk init request done redis KEYS ARGV -- tests/bench/speed/*.lua tests/bench/speed/peers/*.lua
 
 # The checks against outside tools and data, which are the ignored tests, and those of the examples.
 interop: peers
-	@scripts/need redis grpcurl luacheck github-examples python npm postgres
+	@scripts/need redis grpcurl luacheck github-examples python npm postgres faketime
+	@scripts/need prometheus rotel-agent helm docker-compose systemd-analyze
 	scripts/build-examples mypy ruff types-grpcio types-protobuf
 	cd examples/python && .venv/bin/ruff check --quiet && .venv/bin/ruff format --check --quiet && .venv/bin/mypy
 	for package in examples/node tests/bench/speed/peers; do npm run --silent --prefix $$package lint || exit; done
 	PATH="$$PATH:$$(echo /usr/lib/postgresql/*/bin | tr ' ' :)" cargo test --locked --lib --tests -- --ignored
+
+# An archive for this kind of machine, in target/dist.
+dist:
+	cargo build --locked --release
+	scripts/dist target/release/hookrun
+
+# Packs every crate, and tries both ways of installing. It builds for release, from what is committed.
+packages: dist
+	@scripts/need redis
+	cargo package --locked --workspace
+	scripts/check-packages
 
 # Build the Python and Node executors.
 examples:

@@ -62,7 +62,7 @@ impl ExecutorOptions {
     {
         let (stop, hurry) = (CancellationToken::new(), CancellationToken::new());
         let executor = Executor::new(connection.client()?)
-            .namespace(&connection.namespace)
+            .namespace(connection.namespace())
             .queue(&self.queue)
             .concurrency(self.concurrency.get())
             .lease_duration(self.lease)

@@ -6,14 +6,19 @@ mod dev_dir;
 mod executor;
 mod input;
 mod print;
+#[cfg(test)]
+mod reference;
 mod server;
 
-use std::{io, process::ExitCode, time::Duration};
+use std::{io, path::PathBuf, process::ExitCode, time::Duration};
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand, ValueEnum};
 use tracing::level_filters::LevelFilter;
 
-use self::commands::{apply, callback, dev, exec, forward, import, run, serve, status, tail, trigger};
+use self::commands::{
+    apply, audit, callback, dev, doctor, exec, forward, generate, import, key, namespace, run, serve, status, tail,
+    trigger,
+};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -27,6 +32,22 @@ struct Cli {
     /// off, error, warn, info, debug or trace
     #[arg(long, global = true, env = "HOOKRUN_LOG", default_value = "info", value_name = "LEVEL", display_order = 900)]
     log: LevelFilter,
+    /// How logs are written to standard error
+    #[arg(
+        long,
+        global = true,
+        env = "HOOKRUN_LOG_FORMAT",
+        default_value = "text",
+        value_name = "FORMAT",
+        display_order = 901
+    )]
+    log_format: LogFormat,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum LogFormat {
+    Text,
+    Json,
 }
 
 #[derive(Subcommand)]
@@ -57,13 +78,27 @@ enum Command {
     Exec(exec::Exec),
     /// Send each run of a queue to an HTTP endpoint
     Forward(forward::Forward),
+    /// Manage namespaces and their quotas
+    Namespace(namespace::Namespaces),
+    /// Manage API keys, and rotate the secret key
+    Key(key::Keys),
+    /// List who changed what, newest first, in --namespace or else in all that the key reaches
+    Audit(audit::Audit),
+    /// Check Redis, memory, keys, clocks and queues. Fails if deliveries are refused, at risk or not executed
+    Doctor(doctor::Doctor),
+    /// Print a script that completes this command in a shell
+    Completions { shell: clap_complete::Shell },
+    /// Print the JSON Schema of trigger files, for editors
+    Schema,
+    /// Write man pages into a directory
+    Man { dir: PathBuf },
 }
 
 #[tokio::main]
 async fn main() -> ExitCode {
     tokio::spawn(return_freed_memory());
-    let Cli { command, log } = Cli::parse();
-    hookrun_service::logging::init(log);
+    let Cli { command, log, log_format } = Cli::parse();
+    hookrun_service::logging::init(log, log_format == LogFormat::Json);
     let result = match command {
         Command::Dev(command) => command.run().await,
         Command::Init(command) => command.run().await,
@@ -78,11 +113,20 @@ async fn main() -> ExitCode {
         Command::Callback(command) => command.run().await,
         Command::Forward(command) => command.run().await,
         Command::Exec(command) => command.run().await,
+        Command::Namespace(command) => command.run().await,
+        Command::Key(command) => command.run().await,
+        Command::Audit(command) => command.run().await,
+        Command::Doctor(command) => command.run().await,
+        Command::Completions { shell } => generate::completions(shell, Cli::command()),
+        Command::Schema => generate::schema(),
+        Command::Man { dir } => generate::man(&dir, Cli::command()),
     };
     let Err(error) = result else { return ExitCode::SUCCESS };
-    // A reader such as `head` has had enough, and needs no message about it.
-    if error.downcast_ref::<io::Error>().is_none_or(|error| error.kind() != io::ErrorKind::BrokenPipe) {
-        eprintln!("error: {error:#}");
+    match error.downcast_ref::<io::Error>().map(io::Error::kind) {
+        // A reader such as `head` has had enough, and needs no message about it.
+        Some(io::ErrorKind::BrokenPipe) => {}
+        _ if log_format == LogFormat::Json && log != LevelFilter::OFF => tracing::error!("{error:#}"),
+        _ => eprintln!("error: {error:#}"),
     }
     ExitCode::FAILURE
 }
@@ -93,13 +137,5 @@ async fn return_freed_memory() {
     loop {
         tokio::time::sleep(Duration::from_millis(100)).await;
         mimalloc::collect(true);
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn no_two_options_clash() {
-        <super::Cli as clap::CommandFactory>::command().debug_assert();
     }
 }

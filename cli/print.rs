@@ -18,12 +18,12 @@ pub struct Format {
 pub type Column = (&'static str, &'static str);
 
 /// JSON goes out row by row. A table waits for all of its rows, to align them.
-pub struct Listing<'a> {
-    columns: &'a [Column],
+pub struct Listing {
+    columns: Vec<Column>,
     table: Option<Vec<Vec<String>>>,
 }
 
-impl Listing<'_> {
+impl Listing {
     pub fn add(&mut self, row: &Value) -> io::Result<()> {
         let Some(table) = &mut self.table else { return line(row) };
         table.push(self.columns.iter().map(|(_, at)| row.pointer(at).map(cell).unwrap_or_default()).collect());
@@ -36,9 +36,9 @@ impl Listing<'_> {
 }
 
 impl Format {
-    pub fn listing(self, columns: &[Column]) -> Listing<'_> {
+    pub fn listing(self, columns: &[Column]) -> Listing {
         let headings = columns.iter().map(|(heading, _)| (*heading).into()).collect();
-        Listing { columns, table: (!self.json).then(|| vec![headings]) }
+        Listing { columns: columns.into(), table: (!self.json).then(|| vec![headings]) }
     }
 
     pub fn rows(self, columns: &[Column], rows: impl IntoIterator<Item = Value>) -> io::Result<()> {

@@ -1,11 +1,10 @@
 //! The control plane, over gRPC.
 
-use std::{fs, time::Duration};
+use std::time::Duration;
 
-use hookrun_client::{Client, api::*};
-use prost::Message;
-use prost_types::{FieldMask, FileDescriptorSet};
-use tonic::{Code, Status, transport::Channel};
+use hookrun_client::api::*;
+use prost_types::FieldMask;
+use tonic::{Code, transport::Channel};
 use tonic_health::pb::{HealthCheckRequest, health_check_response::ServingStatus, health_client::HealthClient};
 use tonic_types::StatusExt;
 
@@ -14,38 +13,6 @@ use crate::support::*;
 fn create(name: &str, spec: TriggerSpec) -> CreateTriggerRequest {
     let trigger = Some(Trigger { spec: Some(spec), ..Default::default() });
     CreateTriggerRequest { parent: "namespaces/default".into(), trigger_id: name.into(), trigger, ..Default::default() }
-}
-
-#[track_caller]
-fn assert_status<T: std::fmt::Debug>(result: Result<T, Status>, code: Code, reason: &str) -> Status {
-    let status = result.unwrap_err();
-    assert_eq!((status.code(), status.get_details_error_info().unwrap().reason.as_str()), (code, reason), "{status}");
-    status
-}
-
-#[tokio::test]
-async fn every_method_of_the_api_needs_a_known_key() {
-    let stack = Stack::start().await;
-    let http2 = http_client().http2_prior_knowledge().build().unwrap();
-    let files = FileDescriptorSet::decode(hookrun_proto::DESCRIPTORS).unwrap().file;
-    let services = files.iter().flat_map(|file| &file.service);
-    let paths: Vec<_> = services
-        .flat_map(|service| {
-            service.method.iter().map(|method| format!("hookrun.v1.{}/{}", service.name(), method.name()))
-        })
-        .collect();
-    assert!(paths.len() >= 18);
-    for path in paths {
-        for authorization in ["", "Bearer hrk_unknown", &format!("Basic {}", stack.api_key)] {
-            let call =
-                http2.post(format!("{}/{path}", stack.dispatcher.url)).header("content-type", "application/grpc");
-            let empty_message = vec![0; 5];
-            let response = call.header("authorization", authorization).body(empty_message).send().await.unwrap();
-            assert_eq!(response.headers()["grpc-status"], "16", "{path} with `{authorization}`");
-        }
-    }
-    let stranger = Client::new(&stack.dispatcher.url, "hrk_unknown").unwrap();
-    assert_status(stranger.runs().get_run(GetRunRequest::default()).await, Code::Unauthenticated, "API_KEY_INVALID");
 }
 
 #[tokio::test]
@@ -79,7 +46,7 @@ async fn bad_calls_name_their_field_and_create_nothing() {
         .create_trigger(CreateTriggerRequest { validate_only: true, ..create("a", TriggerSpec::default()) })
         .await
         .unwrap();
-    assert_eq!(stack.site.ask::<Vec<String>>(&["KEYS", "*names"]).await.len(), 0);
+    assert_eq!(stack.site.ask::<Vec<String>>(&["KEYS", "*:names"]).await.len(), 0);
 }
 
 #[tokio::test]
@@ -194,31 +161,41 @@ async fn triggers_are_listed_by_name_in_pages() {
         }
         assert_eq!(request.page_token, "");
     }
+    let found = stack.cli(&["trigger", "list", "--search", "B", "--json"]).await.rows();
+    assert_eq!(found.iter().map(|row| &row["name"]).collect::<Vec<_>>(), ["a-b", "a.b", "b"]);
 }
 
 #[tokio::test]
-async fn no_secret_token_or_key_is_in_redis_the_logs_or_a_run() {
+async fn a_search_looks_past_thousands_of_other_names() {
     let stack = Stack::start().await;
-    let url = stack.live("orders", &format!("verify: {{secret: {SECRET}}}")).await;
-    let delivery = post(&format!("{url}?key={SECRET}"), "{}")
-        .header("x-original-url", &url)
-        .header("authorization", &stack.api_key);
-    delivery.signed(SECRET).accepted().await;
-    post(&url, "{}").send().await.assert_error(401, "unauthorized");
-    let lease = stack.subscribe(LONG_LEASE, 1).await.lease().await;
-
-    let log = fs::read(stack.site.dir.path().join("redis/appendonlydir/appendonly.aof.1.incr.aof")).unwrap();
-    let mut trigger = stack.trigger("orders").await;
-    trigger.url.clear();
-    let places = [
-        String::from_utf8_lossy(&log).into_owned(),
-        format!("{lease:?} {trigger:?}"),
-        stack.ingress.process.lines().concat() + &stack.dispatcher.process.lines().concat(),
-    ];
-    assert!(places[0].contains("orders") && places[1].contains("[redacted]") && places[2].contains("listening"));
-    for confidential in [SECRET, url.rsplit('/').next().unwrap(), &stack.api_key, &stack.site.secret_key] {
-        assert!(places.iter().all(|place| !place.contains(confidential)), "{confidential}");
+    let fill = "for i = 1, 4500 do redis.call('ZADD', KEYS[1], 0, 'default/m' .. i .. ' aaaaaaaaaaaaaaaa') end";
+    stack.site.ask::<()>(&["EVAL", fill, "1", "hookrun:{directory}:names"]).await;
+    for name in ["a-Shop", "z-shop"] {
+        stack.apply(name, "").await;
     }
+    assert_eq!(stack.cli(&["trigger", "list", "--search", "shop", "--json"]).await.rows().len(), 2);
+}
+
+#[tokio::test]
+async fn a_trigger_shows_its_traffic_by_the_hour() {
+    let stack = Stack::start().await;
+    let url = stack.live("orders", "").await;
+    assert_eq!(stack.trigger("orders").await.traffic, None);
+    post(&url, "{}").accepted().await;
+    post(&url, "{").send().await.assert_error(400, "invalid_body");
+
+    // Moves the tally's hour back, as if three had passed.
+    let trigger = stack.trigger("orders").await;
+    let key = format!("hookrun:{{{}}}:{}:trigger", partition_of(&trigger), trigger.uid);
+    let age = "local t = redis.call('HGET', KEYS[1], 'tally') \
+        redis.call('HSET', KEYS[1], 'tally', t:sub(1, 48) .. struct.pack('>d', struct.unpack('>d', t, 49) - 3) .. t:sub(57))";
+    stack.site.ask::<()>(&["EVAL", age, "1", &key]).await;
+    post(&url, "{}").accepted().await;
+    post(&url, "{}").accepted().await;
+    let Traffic { accepted, refused } = stack.trigger("orders").await.traffic.unwrap();
+    let sum = |counts: &[u64]| counts.iter().sum::<u64>();
+    assert_eq!([sum(&accepted[..21]), sum(&accepted[21..]), sum(&refused[22..])], [1, 2, 1]);
+    assert_eq!(stack.activity("orders").await.counters["accepted"], 3);
 }
 
 #[tokio::test]

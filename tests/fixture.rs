@@ -36,6 +36,11 @@ async fn format_1_opens_whole_and_its_work_can_be_finished() {
     let triggers: Vec<_> =
         cli("trigger list --json").await.rows().iter().map(|it| json!([it["name"], it["state"]])).collect();
     assert_eq!(triggers, [json!(["batches", "paused"]), json!(["orders", "live"]), json!(["payments", "draft"])]);
+    let viewed =
+        cli(&format!("namespace list --json --server {} --api-key {}", dev.url("grpc").await, read("viewer-key")))
+            .await;
+    assert_eq!(json!([viewed.rows()[0]["name"], viewed.rows()[0]["maxLiveTriggers"]]), json!(["acme", 1]));
+    assert_eq!(cli("audit --namespace acme --json").await.rows().len(), 2);
     // The lease that was running has expired.
     let opened = "succeed=succeeded fail=failed retry=retrying suspend=queued skip=filtered cancel=cancelled hang=retrying \
         wait=queued large=queued split=queued split=queued new=queued";

@@ -1,7 +1,7 @@
 //! Any doubt about the store is a 503, or a refusal to start.
 
 use hookrun_client::api::*;
-use hookrun_store::SecretKey;
+use hookrun_store::SecretKeys;
 
 use crate::support::*;
 
@@ -35,7 +35,7 @@ async fn services_start_only_on_their_own_data() {
     let printed = finish(&mut site.command(&["init"])).await.ok().to_owned();
     assert!(printed.starts_with("hrk_") && printed.lines().count() == 1, "{printed}");
     finish(&mut site.command(&["init"])).await.assert_fails_with("prepared before");
-    finish(ingress().env("HOOKRUN_SECRET_KEY", SecretKey::random_hex())).await.assert_fails_with("is not the key");
+    finish(ingress().env("HOOKRUN_SECRET_KEY", SecretKeys::random_hex())).await.assert_fails_with("is not the key");
     let public = ["dispatcher", "--public-url", "http://h", "--grpc", "0.0.0.0:0"];
     finish(&mut site.command(&public)).await.assert_fails_with("--allow-plaintext");
 
@@ -58,7 +58,7 @@ async fn an_init_that_was_cut_off_can_be_repeated_with_any_key() {
     let mut site = Site::new(&[]).await;
     finish(&mut site.command(&["init", "--partitions", "3"])).await.ok();
     site.ask::<()>(&["DEL", "hookrun:{directory}:marker"]).await;
-    site.secret_key = SecretKey::random_hex();
+    site.secret_key = SecretKeys::random_hex();
     let stack = Stack::on(site, &[]).await;
     post(&stack.live("orders", "").await, "{}").accepted().await;
 }

@@ -122,6 +122,5 @@ async fn retention_removes_finished_runs_by_count_and_age_and_leaves_nothing_beh
         ["counters", "runs", "trigger"]
     );
     assert_eq!(stack.site.ask::<u64>(&["XLEN", &keys[1]]).await, 0);
-    let sizes = format!("hookrun:{{{}}}:sizes", partition_of(&stack.trigger("orders").await));
-    assert_eq!(stack.site.ask::<f64>(&["ZSCORE", &sizes, &uid]).await, 0.0);
+    assert_eq!(stack.cli(&["namespace", "get", "default", "--json"]).await.rows()[0]["storedBytes"], 0);
 }

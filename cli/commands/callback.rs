@@ -104,7 +104,7 @@ struct Create {
 impl Callbacks {
     pub async fn run(self) -> Result<()> {
         let client = self.connection.client()?;
-        let (mut callbacks, name) = (client.callbacks(), |id: &str| callback_name(&self.connection.namespace, id));
+        let (mut callbacks, name) = (client.callbacks(), |id: &str| callback_name(self.connection.namespace(), id));
         match &self.verb {
             Verb::Create(create) => {
                 let created = reply(callbacks.create_callback(create.request(&self.connection)?).await)?;

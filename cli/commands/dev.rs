@@ -2,14 +2,13 @@
 
 use anyhow::{Context, Result};
 use clap::Args;
-use hookrun_service::Signals;
-use hookrun_store::{RedisSettings, SecretKey, Store, local::LocalRedis};
+use hookrun_store::{KeyLookup, RedisSettings, SecretKeys, Store, local::LocalRedis};
 use tokio_util::sync::CancellationToken;
 
 use crate::{
     dev_dir::{self, DevDir},
     print,
-    server::{self, GrpcOptions, Lifecycle, Proxies},
+    server::{self, Dispatching, Lifecycle, Proxies, TlsOptions},
 };
 
 #[derive(Args)]
@@ -20,12 +19,14 @@ pub struct Dev {
     #[arg(long, env = "HOOKRUN_HTTP", default_value = "127.0.0.1:8080", value_name = "ADDR")]
     http: String,
     /// The URL at which senders reach it, such as a tunnel's [default: the --http address]
-    #[arg(long, env = "HOOKRUN_PUBLIC_URL", value_parser = server::public_url, value_name = "URL")]
+    #[arg(long, env = "HOOKRUN_PUBLIC_URL", value_parser = server::http_url, value_name = "URL")]
     public_url: Option<String>,
     #[command(flatten)]
     proxies: Proxies,
     #[command(flatten)]
-    grpc: GrpcOptions,
+    dispatching: Dispatching,
+    #[command(flatten)]
+    tls: TlsOptions,
     #[command(flatten)]
     lifecycle: Lifecycle,
 }
@@ -44,23 +45,18 @@ impl Dev {
 
     async fn serve(&self, redis: &RedisSettings) -> Result<()> {
         let store = self.open_store(redis).await?;
-        let serve = self.lifecycle.run(Signals::catch()?, &store, async |shutdown| {
-            let (http, grpc) = (server::listen("http", &self.http).await?, self.grpc.listen().await?);
-            let public_url = self.public_url.clone().map_or_else(|| server::local_url(&http), Ok)?;
-            let server_url = server::local_url(&grpc)?;
+        let serve = self.lifecycle.run("hookrun", &store, &self.tls, async |around| {
+            let http = server::listen("http", &self.http, self.tls.load(None)?).await?;
+            let grpc = self.dispatching.listen(&self.tls).await?;
+            let (public_url, server_url) = (self.public_url.clone().unwrap_or(http.local_url()), grpc.local_url());
             self.dir.write(dev_dir::SERVER, &server_url)?;
             print::line(format!(
                 "Hookrun is ready.\n  Senders  {public_url}\n  gRPC     {server_url}\n  API key  in {}",
                 self.dir.path.join(dev_dir::OWNER_KEY).display()
             ))?;
-            let ingress = hookrun_ingress::serve(
-                http,
-                store.clone(),
-                self.proxies.trusted_proxies.clone(),
-                shutdown.stopping.clone(),
-            );
-            let dispatcher = hookrun_dispatcher::serve(grpc, store.clone(), self.grpc.settings(public_url), shutdown);
-            Ok(tokio::join!(ingress, dispatcher).1?)
+            let ingress =
+                hookrun_ingress::serve(http, store.clone(), self.proxies.trusted_proxies.clone(), around.clone());
+            tokio::join!(ingress, self.dispatching.serve(grpc, store.clone(), public_url, around)).1
         });
         serve.await
     }
@@ -68,18 +64,18 @@ impl Dev {
     /// The keys reach the disk before Redis learns of them, so a crash at any point leaves a directory that opens.
     async fn open_store(&self, redis: &RedisSettings) -> Result<Store> {
         let key_file = self.dir.path.join(dev_dir::SECRET_KEY);
-        let key = SecretKey::from_hex(&self.dir.read_or_create(dev_dir::SECRET_KEY, SecretKey::random_hex)?)
+        let key = SecretKeys::from_hex(&self.dir.read_or_create(dev_dir::SECRET_KEY, SecretKeys::random_hex)?)
             .with_context(|| format!("{} does not hold 64 hex digits", key_file.display()))?;
         let owner_key = self.dir.read_or_create(dev_dir::OWNER_KEY, hookrun_store::new_api_key)?;
         match hookrun_store::init(redis, &key, None, &owner_key).await {
             Ok(()) | Err(hookrun_store::Error::AlreadyInitialised) => {}
             Err(error) => return Err(error.into()),
         }
-        let store = Store::open(redis, key)
+        let store = Store::open(redis, &key)
             .await
             .with_context(|| format!("cannot open the data with {}", key_file.display()))?;
         // Its file was deleted, so this is a new one.
-        if store.find_api_key(&owner_key).await?.is_none() {
+        if !matches!(store.find_api_key(&owner_key).await?, KeyLookup::Valid(_)) {
             store.set_owner_key(&owner_key).await?;
         }
         Ok(store)

@@ -1,9 +1,14 @@
 pub mod apply;
+pub mod audit;
 pub mod callback;
 pub mod dev;
+pub mod doctor;
 pub mod exec;
 pub mod forward;
+pub mod generate;
 pub mod import;
+pub mod key;
+pub mod namespace;
 pub mod run;
 pub mod serve;
 pub mod status;

@@ -1,13 +1,12 @@
 //! `init`, `ingress` and `dispatcher`: Hookrun in production.
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::{Args, builder::RangedI64ValueParser, value_parser};
-use hookrun_service::Signals;
-use hookrun_store::MAX_PARTITIONS;
+use hookrun_store::{Error, KeyLookup, MAX_PARTITIONS, is_strong_api_key, new_api_key};
 
 use crate::{
     print,
-    server::{self, GrpcOptions, Lifecycle, Proxies, RedisOptions},
+    server::{self, Dispatching, Lifecycle, Proxies, RedisOptions, TlsOptions},
 };
 
 #[derive(Args)]
@@ -21,9 +20,12 @@ pub struct Init {
     /// For a Cluster of which one shard was emptied or restored: start afresh the partitions that have lost their data
     #[arg(long, conflicts_with_all = ["grow_to", "new_owner_key"])]
     repair: bool,
-    /// For a Redis that is prepared already: replace its owner key, and change nothing else
+    /// For a Redis that is prepared already: replace its owner keys with one, and change nothing else
     #[arg(long)]
     new_owner_key: bool,
+    /// Use this owner key, and print none: hrk_ and at least 32 letters and digits. Then `init` is safe to repeat
+    #[arg(long, env = "HOOKRUN_OWNER_KEY", hide_env_values = true, value_name = "KEY")]
+    owner_key: Option<String>,
     #[command(flatten)]
     redis: RedisOptions,
 }
@@ -45,15 +47,36 @@ impl Init {
                 _ => format!("The partitions {lost:?} are empty now. Apply your trigger files: theirs get new URLs."),
             })?);
         }
-        let (settings, key, owner_key) =
-            (self.redis.settings()?, self.redis.secret_key()?, hookrun_store::new_api_key());
-        if self.new_owner_key {
-            self.redis.open().await?.set_owner_key(&owner_key).await?;
-        } else {
-            server::with_patience(async || hookrun_store::init(&settings, &key, self.partitions, &owner_key).await)
-                .await?;
+        let owner_key = self.owner_key.clone().map_or_else(new_api_key, |key| key.trim().into());
+        ensure!(
+            is_strong_api_key(&owner_key),
+            "HOOKRUN_OWNER_KEY must be hrk_ and at least 32 letters and digits: `echo hrk_$(openssl rand -hex 20)`"
+        );
+        match self.new_owner_key {
+            true => self.redis.open().await?.set_owner_key(&owner_key).await?,
+            false => self.prepare(&owner_key).await?,
         }
-        Ok(print::line(owner_key)?)
+        if self.owner_key.is_none() {
+            print::line(owner_key)?;
+        }
+        Ok(())
+    }
+
+    async fn prepare(&self, owner_key: &str) -> Result<()> {
+        let (settings, keys) = (self.redis.settings()?, self.redis.secret_keys()?);
+        match server::with_patience(async || hookrun_store::init(&settings, &keys, self.partitions, owner_key).await)
+            .await
+        {
+            Err(Error::AlreadyInitialised) if self.owner_key.is_some() => {
+                if !matches!(self.redis.open().await?.find_api_key(owner_key).await?, KeyLookup::Valid(_)) {
+                    tracing::warn!(
+                        "this Redis was prepared before, and does not know this owner key; see --new-owner-key"
+                    );
+                }
+                Ok(())
+            }
+            prepared => Ok(prepared?),
+        }
     }
 }
 
@@ -67,20 +90,17 @@ pub struct Ingress {
     #[command(flatten)]
     redis: RedisOptions,
     #[command(flatten)]
+    tls: TlsOptions,
+    #[command(flatten)]
     lifecycle: Lifecycle,
 }
 
 impl Ingress {
     pub async fn run(self) -> Result<()> {
         let store = self.redis.open().await?;
-        let serve = self.lifecycle.run(Signals::catch()?, &store, async |shutdown| {
-            hookrun_ingress::serve(
-                server::listen("http", &self.http).await?,
-                store.clone(),
-                self.proxies.trusted_proxies,
-                shutdown.stopping,
-            )
-            .await;
+        let serve = self.lifecycle.run("hookrun-ingress", &store, &self.tls, async |around| {
+            let http = server::listen("http", &self.http, self.tls.load(None)?).await?;
+            hookrun_ingress::serve(http, store.clone(), self.proxies.trusted_proxies, around).await;
             Ok(())
         });
         serve.await
@@ -90,12 +110,14 @@ impl Ingress {
 #[derive(Args)]
 pub struct Dispatcher {
     /// The URL at which senders reach the ingress, such as https://hooks.example.com
-    #[arg(long, env = "HOOKRUN_PUBLIC_URL", value_parser = server::public_url, value_name = "URL")]
+    #[arg(long, env = "HOOKRUN_PUBLIC_URL", value_parser = server::http_url, value_name = "URL")]
     public_url: String,
     #[command(flatten)]
-    grpc: GrpcOptions,
+    dispatching: Dispatching,
     #[command(flatten)]
     redis: RedisOptions,
+    #[command(flatten)]
+    tls: TlsOptions,
     #[command(flatten)]
     lifecycle: Lifecycle,
 }
@@ -103,9 +125,9 @@ pub struct Dispatcher {
 impl Dispatcher {
     pub async fn run(self) -> Result<()> {
         let store = self.redis.open().await?;
-        let settings = self.grpc.settings(self.public_url);
-        let serve = self.lifecycle.run(Signals::catch()?, &store, async |shutdown| {
-            Ok(hookrun_dispatcher::serve(self.grpc.listen().await?, store.clone(), settings, shutdown).await?)
+        let serve = self.lifecycle.run("hookrun-dispatcher", &store, &self.tls, async |around| {
+            let listeners = self.dispatching.listen(&self.tls).await?;
+            self.dispatching.serve(listeners, store.clone(), self.public_url, around).await
         });
         serve.await
     }

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::trigger::view::counts_json;
 use crate::{
-    connection::{Connection, reply, short_name},
+    connection::{Connection, namespace_of, reply, short_name},
     print::{self, Column, Format},
 };
 
@@ -42,7 +42,7 @@ impl Status {
         let queues =
             status.queues.iter().map(|it| self.row(json!({"queue": it.queue, "executors": it.executors}), it.backlog));
         let triggers = status.largest_triggers.iter().map(|it| {
-            self.row(json!({"trigger": short_name(&it.trigger), "queue": it.queue, "paused": it.paused}), it.backlog)
+            self.row(json!({"namespace": namespace_of(&it.trigger), "trigger": short_name(&it.trigger), "queue": it.queue, "paused": it.paused}), it.backlog)
         });
         if self.format.json {
             let redis = json!({"usedBytes": status.redis_used_bytes, "maxBytes": status.redis_max_bytes});
@@ -51,8 +51,11 @@ impl Status {
         }
         self.format.rows(&[&[("QUEUE", "/queue"), ("EXECUTORS", "/executors")], BACKLOG_COLUMNS].concat(), queues)?;
         print::line("")?;
-        self.format
-            .rows(&[&[("LARGEST TRIGGERS", "/trigger"), ("QUEUE", "/queue")], BACKLOG_COLUMNS].concat(), triggers)?;
+        self.format.rows(
+            &[&self.connection.columns(&[("LARGEST TRIGGERS", "/trigger"), ("QUEUE", "/queue")]), BACKLOG_COLUMNS]
+                .concat(),
+            triggers,
+        )?;
         Ok(print::line(format!("\n{}", remarks(&status).join("\n")))?)
     }
 
@@ -78,7 +81,9 @@ fn remarks(status: &ServerStatus) -> Vec<String> {
     let waits = |backlog: Option<Backlog>| backlog.is_some_and(|backlog| backlog.oldest_wait.is_some());
     let unserved = status.queues.iter().filter(|it| it.executors == 0 && waits(it.backlog));
     let paused = status.largest_triggers.iter().filter(|it| it.paused);
-    std::iter::once(format!("Redis uses {}{}.", HumanBytes(used), limit.unwrap_or_default()))
+    (used > 0)
+        .then(|| format!("Redis uses {}{}.", HumanBytes(used), limit.unwrap_or_default()))
+        .into_iter()
         .chain(unserved.map(|it| format!("The queue `{}` has runs and no executor.", it.queue)))
         .chain(paused.map(|it| format!("The trigger `{}` is paused.", short_name(&it.trigger))))
         .collect()

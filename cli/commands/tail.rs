@@ -7,7 +7,7 @@ use hookrun_core::keyword::Keyword;
 use serde_json::json;
 
 use crate::{
-    connection::{Connection, short_name},
+    connection::{Connection, namespace_of, short_name},
     print::{Format, time},
 };
 
@@ -38,7 +38,7 @@ impl Tail {
             let event = watch.next().await?;
             let state = if event.discarded { "discarded".into() } else { event.state().keyword() };
             let (at, id, trigger) = (time(event.time).unwrap_or_default(), &event.run_id, short_name(&event.trigger));
-            let object = json!({"id": id, "trigger": trigger, "state": state, "attempt": event.attempt, "time": at, "cursor": event.cursor});
+            let object = json!({"id": id, "namespace": namespace_of(&event.trigger), "trigger": trigger, "state": state, "attempt": event.attempt, "time": at, "cursor": event.cursor});
             self.format.outcome(&object, &format!("{at}  {id}  {state:9}  attempt {}  {trigger}", event.attempt))?;
         }
     }

@@ -1,19 +1,20 @@
-use std::time::Duration;
+use std::{fs, path::PathBuf, time::Duration};
 
 use bytes::{Bytes, BytesMut};
 use tonic::{
     Request, Status, Streaming,
     metadata::AsciiMetadataValue,
     service::{Interceptor, interceptor::InterceptedService},
-    transport::{Channel, ClientTlsConfig, Endpoint},
+    transport::{Certificate, Channel, ClientTlsConfig, Endpoint, Identity},
 };
 
 use crate::{
     Error, RETRY_PAUSE,
     api::{
         Callback, CallbackState, GetCallbackRequest, ReadCallbackRequest, ReadRunRequest, RunPart, WaitCallbackRequest,
-        callback_service_client::CallbackServiceClient, executor_service_client::ExecutorServiceClient,
-        run_service_client::RunServiceClient, trigger_service_client::TriggerServiceClient,
+        access_service_client::AccessServiceClient, callback_service_client::CallbackServiceClient,
+        executor_service_client::ExecutorServiceClient, run_service_client::RunServiceClient,
+        trigger_service_client::TriggerServiceClient,
     },
 };
 
@@ -38,6 +39,27 @@ impl Interceptor for ApiKey {
     }
 }
 
+/// PEM files for an `https` server.
+#[derive(Debug, Clone, Default)]
+pub struct TlsFiles {
+    /// The authorities to trust, in place of the system's.
+    pub server_ca: Option<PathBuf>,
+    /// A certificate and its key, for a server that asks for one.
+    pub identity: Option<(PathBuf, PathBuf)>,
+}
+
+impl TlsFiles {
+    fn config(&self) -> Result<ClientTlsConfig, Error> {
+        let read = |file: &PathBuf| fs::read(file).map_err(|error| Error::Unreadable(file.clone(), error));
+        let config = match &self.server_ca {
+            Some(file) => ClientTlsConfig::new().ca_certificate(Certificate::from_pem(read(file)?)),
+            None => ClientTlsConfig::new().with_native_roots(),
+        };
+        let Some((certificate, key)) = &self.identity else { return Ok(config) };
+        Ok(config.identity(Identity::from_pem(read(certificate)?, read(key)?)))
+    }
+}
+
 /// Connects on first use, and again after a failure. Clones share the connection.
 #[derive(Clone)]
 pub struct Client(Connection);
@@ -45,26 +67,40 @@ pub struct Client(Connection);
 impl Client {
     /// `server` is `http://HOST:PORT` or `https://HOST:PORT`. Needs a Tokio runtime.
     pub fn new(server: &str, api_key: &str) -> Result<Self, Error> {
+        Self::with_tls(server, api_key, &TlsFiles::default())
+    }
+
+    pub fn with_tls(server: &str, api_key: &str, tls: &TlsFiles) -> Result<Self, Error> {
         let bad_address = || Error::BadAddress(server.into());
         let endpoint = Endpoint::from_shared(server.to_owned()).map_err(|_| bad_address())?;
         let endpoint = match endpoint.uri().scheme_str() {
+            Some("http") if tls.server_ca.is_some() || tls.identity.is_some() => return Err(Error::NeedsHttps),
             Some("http") => endpoint,
-            Some("https") => endpoint.tls_config(ClientTlsConfig::new().with_native_roots()).map_err(Error::Tls)?,
+            Some("https") => endpoint.tls_config(tls.config()?).map_err(Error::Tls)?,
             _ => return Err(bad_address()),
         };
         let endpoint =
             endpoint.connect_timeout(CONNECT_TIMEOUT).timeout(CALL_TIMEOUT).http2_keep_alive_interval(KEEPALIVE);
+        Self::on_channel(endpoint.connect_lazy(), api_key)
+    }
+
+    /// For a connection that is set up in some other way, or shared by several keys.
+    pub fn on_channel(channel: Channel, api_key: &str) -> Result<Self, Error> {
         let mut authorization: AsciiMetadataValue =
             format!("Bearer {}", api_key.trim()).parse().map_err(|_| Error::BadApiKey)?;
         authorization.set_sensitive(true);
-        Ok(Self(InterceptedService::new(endpoint.connect_lazy(), ApiKey(authorization))))
+        Ok(Self(InterceptedService::new(channel, ApiKey(authorization))))
     }
 
-    /// From `HOOKRUN_SERVER`, by default `http://127.0.0.1:50051`, and `HOOKRUN_API_KEY`.
+    /// From `HOOKRUN_SERVER`, by default `http://127.0.0.1:50051`, and `HOOKRUN_API_KEY`; and if they are set,
+    /// `HOOKRUN_SERVER_CA`, `HOOKRUN_CLIENT_CERT` and `HOOKRUN_CLIENT_KEY`.
     pub fn from_env() -> Result<Self, Error> {
         let variable = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
         let key = variable("HOOKRUN_API_KEY").ok_or(Error::NoApiKey)?;
-        Self::new(variable("HOOKRUN_SERVER").as_deref().unwrap_or(DEFAULT_SERVER), &key)
+        let file = |name| variable(name).map(PathBuf::from);
+        let identity = file("HOOKRUN_CLIENT_CERT").zip(file("HOOKRUN_CLIENT_KEY"));
+        let tls = TlsFiles { server_ca: file("HOOKRUN_SERVER_CA"), identity };
+        Self::with_tls(variable("HOOKRUN_SERVER").as_deref().unwrap_or(DEFAULT_SERVER), &key, &tls)
     }
 
     pub fn triggers(&self) -> TriggerServiceClient<Connection> {
@@ -77,6 +113,10 @@ impl Client {
 
     pub fn callbacks(&self) -> CallbackServiceClient<Connection> {
         CallbackServiceClient::new(self.0.clone())
+    }
+
+    pub fn access(&self) -> AccessServiceClient<Connection> {
+        AccessServiceClient::new(self.0.clone())
     }
 
     /// The bare protocol. [`Executor`](crate::Executor) speaks it for you.

@@ -1,4 +1,4 @@
-use std::error::Error as _;
+use std::{error::Error as _, io, path::PathBuf};
 
 use tonic::{Code, Status};
 
@@ -10,8 +10,12 @@ pub enum Error {
     NoApiKey,
     #[error("the API key has characters that no key has")]
     BadApiKey,
-    #[error("cannot set up TLS: {0}")]
-    Tls(tonic::transport::Error),
+    #[error("a certificate is given, so the server's address must start with https://")]
+    NeedsHttps,
+    #[error("cannot read {0}: {1}")]
+    Unreadable(PathBuf, io::Error),
+    #[error("cannot set up TLS")]
+    Tls(#[source] tonic::transport::Error),
     /// A template is malformed, or a value is missing or unfit for it.
     #[error("{0}")]
     Reference(String),

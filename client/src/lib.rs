@@ -56,7 +56,7 @@ mod watch;
 pub use hookrun_proto::v1 as api;
 
 pub use self::{
-    client::{ApiKey, Client, Connection, DEFAULT_SERVER},
+    client::{ApiKey, Client, Connection, DEFAULT_SERVER, TlsFiles},
     error::Error,
     executor::{CallbackOptions, Executor, Job, JobCallback, Outcome},
     reference::{Landing, Template},

@@ -19,6 +19,15 @@ pub struct Delivery {
     pub skipped: Skipped,
 }
 
+impl Delivery {
+    pub fn traced(mut self, traceparent: Option<String>) -> Self {
+        if let Some(traceparent) = traceparent {
+            self.runs.iter_mut().for_each(|run| run.summary.traceparent.clone_from(&traceparent));
+        }
+        self
+    }
+}
+
 /// What `onError: skip` dropped.
 #[derive(Debug, Clone, Default)]
 pub struct Skipped {
@@ -84,6 +93,9 @@ pub struct Summary {
     /// It is the outcome of the callback that `delivery_id` names.
     #[prost(bool, tag = "13")]
     pub of_callback: bool,
+    /// The trace context of the request, if it was traced.
+    #[prost(string, tag = "14")]
+    pub traceparent: String,
 }
 
 /// What a run's output is made from. A stored format.

@@ -1,8 +1,8 @@
 //! How people spell the API's enum values: `hmac-sha256` for `VERIFY_TYPE_HMAC_SHA256`.
 
 use hookrun_proto::v1::{
-    CallbackState, ErrorAction, HandshakeProof, OutputFormat, ParseMode, RepairAction, RunState, TextEncoding,
-    TimestampUnit, TriggerState, UrlForm, VerifyType,
+    CallbackState, ErrorAction, HandshakeProof, Health, OutputFormat, ParseMode, RepairAction, Role, RunState,
+    TextEncoding, TimestampUnit, TriggerState, UrlForm, VerifyType,
 };
 
 pub trait Keyword: Copy + TryFrom<i32> {
@@ -36,9 +36,11 @@ keywords! {
     CallbackState => "CALLBACK_STATE_",
     ErrorAction => "ERROR_ACTION_",
     HandshakeProof => "HANDSHAKE_PROOF_",
+    Health => "HEALTH_",
     OutputFormat => "OUTPUT_FORMAT_",
     ParseMode => "PARSE_MODE_",
     RepairAction => "REPAIR_ACTION_",
+    Role => "ROLE_",
     RunState => "RUN_STATE_",
     TextEncoding => "TEXT_ENCODING_",
     TimestampUnit => "TIMESTAMP_UNIT_",

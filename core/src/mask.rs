@@ -1,36 +1,65 @@
-//! Field masks over a trigger's settings, as AIP-134 describes them.
+//! Field masks, as AIP-134 describes them.
 
 use std::sync::LazyLock;
 
-use hookrun_proto::v1::TriggerSpec;
-use prost_reflect::{DescriptorPool, DynamicMessage, Kind, MessageDescriptor, ReflectMessage};
+use hookrun_proto::v1::{Namespace, TriggerSpec};
+use prost::{Message, Name};
+use prost_reflect::{DescriptorPool, DynamicMessage, Kind, ReflectMessage};
 
-use crate::InvalidField;
+use crate::{InvalidField, file::camel_case};
 
-static SPEC: LazyLock<MessageDescriptor> = LazyLock::new(|| {
-    let pool = DescriptorPool::decode(hookrun_proto::DESCRIPTORS).expect("the build wrote valid descriptors");
-    pool.get_message_by_name("hookrun.v1.TriggerSpec").expect("the API has a TriggerSpec")
-});
+pub(crate) static API: LazyLock<DescriptorPool> =
+    LazyLock::new(|| DescriptorPool::decode(hookrun_proto::DESCRIPTORS).expect("the build wrote valid descriptors"));
 
 /// `current`, with the fields that `paths` name taken from `update`. No paths name every field that `update` sets.
 pub fn apply(current: &TriggerSpec, update: &TriggerSpec, paths: &[String]) -> Result<TriggerSpec, InvalidField> {
+    merge(current, update, paths, &["spec"], "spec.label")
+}
+
+/// The same for a namespace.
+pub fn apply_to_namespace(
+    current: &Namespace,
+    update: &Namespace,
+    paths: &[String],
+) -> Result<Namespace, InvalidField> {
+    merge(current, update, paths, &[], "quota.max_live_triggers")
+}
+
+/// The keys of a trigger file whose values differ.
+pub fn changed_settings(before: &TriggerSpec, after: &TriggerSpec) -> Vec<String> {
+    let (before, after) = (dynamic(before), dynamic(after));
+    let differs = |field: &_| {
+        before.has_field(field) != after.has_field(field) || before.get_field(field) != after.get_field(field)
+    };
+    before.descriptor().fields().filter(differs).map(|field| camel_case(field.name())).collect()
+}
+
+/// `root` is the path of the message itself.
+fn merge<M: Name + Default>(
+    current: &M,
+    update: &M,
+    paths: &[String],
+    root: &[&str],
+    example: &str,
+) -> Result<M, InvalidField> {
     let (mut merged, update) = (dynamic(current), dynamic(update));
     if paths.is_empty() {
         copy_set_fields(&mut merged, &update);
     }
     for path in paths {
-        match path.split('.').collect::<Vec<_>>()[..] {
-            ["*" | "spec"] => merged = update.clone(),
-            ["spec", ref fields @ ..] if copy_path(&mut merged, &update, fields).is_some() => {}
-            _ => return Err(InvalidField::new("update_mask", format!("`{path}` is no setting like `spec.label`"))),
+        match path.split('.').collect::<Vec<_>>().strip_prefix(root) {
+            fields if path == "*" || fields == Some(&[]) => merged = update.clone(),
+            Some(fields) if copy_path(&mut merged, &update, fields).is_some() => {}
+            _ => return Err(InvalidField::new("update_mask", format!("`{path}` is no setting like `{example}`"))),
         }
     }
     Ok(merged.transcode_to().expect("the message has this type"))
 }
 
-fn dynamic(spec: &TriggerSpec) -> DynamicMessage {
-    let mut message = DynamicMessage::new(SPEC.clone());
-    message.transcode_from(spec).expect("the message has this type");
+fn dynamic<M: Message + Name>(typed: &M) -> DynamicMessage {
+    let mut message =
+        DynamicMessage::new(API.get_message_by_name(&M::full_name()).expect("it is a message of the API"));
+    message.transcode_from(typed).expect("the message has this type");
     message
 }
 

@@ -8,6 +8,8 @@ pub const DEFAULT_NAMESPACE: &str = "default";
 pub const DEFAULT_QUEUE: &str = "default";
 /// Stands for every namespace.
 pub const ANY_NAMESPACE: &str = "-";
+/// Stands for the namespace of the key that makes a call.
+pub const OWN_NAMESPACE: &str = "~";
 
 /// Every API key starts with it, so that one can be recognised where it does not belong.
 pub const API_KEY_PREFIX: &str = "hrk_";
@@ -48,8 +50,17 @@ pub fn parse_resource<'a>(
     name: &'a str,
 ) -> Result<(Option<&'a str>, &'a str), InvalidField> {
     let expected = || InvalidField::new(field, format!("expected `namespaces/NAMESPACE/{collection}/ID`"));
-    let (parent, id) = name.split_once(&format!("/{collection}/")).ok_or_else(expected)?;
+    let (parent, id) = name.rsplit_once(&format!("/{collection}/")).ok_or_else(expected)?;
     Ok((parse_parent(field, parent)?, id))
+}
+
+/// `None` is every namespace.
+pub fn namespace_name(namespace: Option<&str>) -> String {
+    format!("namespaces/{}", namespace.unwrap_or(ANY_NAMESPACE))
+}
+
+pub fn api_key_name(namespace: Option<&str>, id: &str) -> String {
+    format!("{}/apiKeys/{id}", namespace_name(namespace))
 }
 
 pub fn callback_name(namespace: &str, id: &str) -> String {

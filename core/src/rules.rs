@@ -27,7 +27,7 @@ use crate::{
 /// No trigger accepts a larger body.
 pub const MAX_BODY_SIZE: usize = 25 * MIB;
 
-const MAX_TEXT_BYTES: usize = 200;
+pub const MAX_TEXT_BYTES: usize = 200;
 const MAX_DESCRIPTION_BYTES: usize = 4000;
 const MAX_SAMPLE_BYTES: usize = 64 * KIB;
 const MAX_TAGS: usize = 32;

@@ -39,9 +39,18 @@ pub fn rfc3339(unix_ms: u64) -> String {
 
 /// Reads `2026-05-14T10:00:00Z`, or a duration such as `6h` for that long ago.
 pub fn parse_moment(text: &str, now_ms: u64) -> Result<u64, String> {
-    let ago = || parse_duration(text).map(|ago| now_ms.saturating_sub(millis(ago)));
-    let moment = text.parse::<jiff::Timestamp>().map(|time| time.as_millisecond().max(0) as u64).or_else(|_| ago());
-    moment.map_err(|_| "write a time with its zone, like 2026-05-14T10:00:00Z, or how long ago, like 6h".into())
+    parse_time(text, |ago| now_ms.saturating_sub(ago), "how long ago, like 6h")
+}
+
+/// The same, with a duration that counts from now.
+pub fn parse_deadline(text: &str, now_ms: u64) -> Result<u64, String> {
+    parse_time(text, |ahead| now_ms.saturating_add(ahead), "how long from now, like 90d").map(|at| at.max(1))
+}
+
+fn parse_time(text: &str, shift: impl Fn(u64) -> u64, or_else: &str) -> Result<u64, String> {
+    let absolute = text.parse::<jiff::Timestamp>().map(|time| time.as_millisecond().max(0) as u64);
+    let time = absolute.or_else(|_| parse_duration(text).map(millis).map(shift));
+    time.map_err(|_| format!("write a time with its zone, like 2026-05-14T10:00:00Z, or {or_else}"))
 }
 
 pub fn api_duration(duration: Duration) -> prost_types::Duration {

@@ -3,20 +3,22 @@
 use std::{convert::Infallible, time::Duration};
 
 use futures_util::future::join_all;
-use hookrun_proto::v1::{callback_service_server, executor_service_server, run_service_server, trigger_service_server};
-use hookrun_service::logging::ThrottledLog;
-use hookrun_store::{Channel, Partition, Subscribers};
-use tokio::time::{Instant, sleep, timeout};
+use hookrun_proto::v1::{
+    access_service_server, callback_service_server, executor_service_server, run_service_server, trigger_service_server,
+};
+use hookrun_service::{logging::ThrottledLog, now_ms};
+use hookrun_store::{ANNOUNCE_INTERVAL, Channel, Partition, ServiceKind, Subscribers};
+use tokio::time::{Instant, sleep};
 use tonic_health::{ServingStatus, server::HealthReporter};
 
 use crate::Dispatcher;
 
-const ANNOUNCE_INTERVAL: Duration = Duration::from_secs(5);
-const SIGN_OFF_TIMEOUT: Duration = Duration::from_secs(1);
+const TICKS_PER_QUOTA_ROUND: u32 = 5;
 const HEALTH_INTERVAL: Duration = Duration::from_secs(1);
 /// The empty name is the server as a whole.
-const HEALTH_NAMES: [&str; 5] = [
+const HEALTH_NAMES: [&str; 6] = [
     "",
+    access_service_server::SERVICE_NAME,
     trigger_service_server::SERVICE_NAME,
     run_service_server::SERVICE_NAME,
     executor_service_server::SERVICE_NAME,
@@ -26,12 +28,24 @@ const HEALTH_NAMES: [&str; 5] = [
 pub async fn run(dispatcher: &Dispatcher, health: HealthReporter) -> Infallible {
     let (store, queues) = (&dispatcher.store, dispatcher.queues.clone());
     let wakeups = store.listen(Channel::Work, move |queue| queues.wake(queue));
-    tokio::join!(wakeups, announce(dispatcher), tend_partitions(dispatcher), report_health(dispatcher, health)).0
+    tokio::join!(
+        wakeups,
+        announce(dispatcher),
+        tend_partitions(dispatcher),
+        tend_quotas(dispatcher),
+        report_health(dispatcher, health)
+    )
+    .0
 }
 
-/// Takes this dispatcher's executors off the status at once. If it fails, they lapse.
-pub async fn sign_off(dispatcher: &Dispatcher) {
-    let _ = timeout(SIGN_OFF_TIMEOUT, dispatcher.store.announce(None, Vec::new(), Duration::ZERO)).await;
+async fn tend_quotas(dispatcher: &Dispatcher) {
+    static LOG: ThrottledLog = ThrottledLog::new();
+    let mut cursor = 0;
+    loop {
+        sleep(TICKS_PER_QUOTA_ROUND * dispatcher.settings.tick).await;
+        let round = dispatcher.store.tend_byte_quotas(cursor).await;
+        cursor = round.inspect_err(|error| LOG.error("apply quotas", error)).unwrap_or(cursor);
+    }
 }
 
 async fn tend_partitions(dispatcher: &Dispatcher) {
@@ -76,7 +90,12 @@ async fn announce(dispatcher: &Dispatcher) {
         let subscribers = dispatcher.queues.subscribers();
         if last.as_ref().is_none_or(|(told, at)| *told != subscribers || at.elapsed() >= ANNOUNCE_INTERVAL) {
             let public_url = last.is_none().then_some(dispatcher.settings.public_url.as_str());
-            if dispatcher.store.announce(public_url, subscribers.clone(), 3 * ANNOUNCE_INTERVAL).await.is_ok() {
+            if dispatcher
+                .store
+                .announce(ServiceKind::Dispatcher, now_ms(), public_url, subscribers.clone())
+                .await
+                .is_ok()
+            {
                 last = Some((subscribers, Instant::now()));
             }
         }

@@ -3,6 +3,9 @@
 mod api;
 mod background;
 mod callback_view;
+mod caller;
+mod connections;
+mod metrics;
 mod queues;
 mod run_view;
 mod subscription;
@@ -11,16 +14,21 @@ use std::{sync::Arc, time::Duration};
 
 use hookrun_core::trigger::Trigger;
 use hookrun_proto::v1::{
-    callback_service_server::CallbackServiceServer, executor_service_server::ExecutorServiceServer,
-    run_service_server::RunServiceServer, trigger_service_server::TriggerServiceServer,
+    access_service_server::AccessServiceServer, callback_service_server::CallbackServiceServer,
+    executor_service_server::ExecutorServiceServer, run_service_server::RunServiceServer,
+    trigger_service_server::TriggerServiceServer,
 };
-use hookrun_service::{Shutdown, quiet};
-use hookrun_store::{Bells, Store};
-use tokio::net::TcpListener;
+use hookrun_service::{Listener, Shutdown, Surroundings, quiet, traces::Tracer};
+use hookrun_store::{Bells, ServiceKind, Store};
+use tokio::{io::DuplexStream, sync::mpsc};
 use tokio_util::task::TaskTracker;
-use tonic::transport::{Server, server::TcpIncoming};
+use tonic::transport::Server;
 
-use self::{api::Api, queues::Queues};
+use self::{
+    api::Services,
+    metrics::{Census, Counters},
+    queues::Queues,
+};
 
 const KEEPALIVE: Duration = Duration::from_secs(20);
 
@@ -39,6 +47,8 @@ struct Dispatcher {
     queues: Arc<Queues>,
     bells: Bells,
     shutdown: Shutdown,
+    metrics: Counters,
+    tracer: Tracer,
     /// Calls and streams.
     in_flight: TaskTracker,
 }
@@ -54,21 +64,26 @@ impl Dispatcher {
 }
 
 /// Serves until shutdown, then tells executors to reconnect and finishes the calls in flight.
+/// `console` brings connections from within this process.
 pub async fn serve(
-    listener: TcpListener,
+    listener: Listener,
+    console: mpsc::UnboundedReceiver<DuplexStream>,
     store: Store,
     settings: Settings,
-    shutdown: Shutdown,
+    Surroundings { shutdown, metrics, tracer }: Surroundings,
 ) -> Result<(), tonic::transport::Error> {
+    Census::register(&store, &metrics);
     let dispatcher = Arc::new(Dispatcher {
         bells: Bells::start(store.clone()),
         store,
         settings,
         queues: Arc::default(),
         shutdown,
+        metrics: Counters::new(&metrics),
+        tracer,
         in_flight: TaskTracker::new(),
     });
-    let api = Api(dispatcher.clone());
+    let api = Services(dispatcher.clone());
     let (health_reporter, health) = tonic_health::server::health_reporter();
     let reflection = || {
         tonic_reflection::server::Builder::configure()
@@ -81,12 +96,13 @@ pub async fn serve(
         .add_service(TriggerServiceServer::new(api.clone()))
         .add_service(RunServiceServer::new(api.clone()))
         .add_service(CallbackServiceServer::new(api.clone()))
+        .add_service(AccessServiceServer::new(api.clone()))
         .add_service(ExecutorServiceServer::new(api))
         .add_service(health)
         .add_service(reflection().build_v1().expect("the build wrote valid descriptors"))
         .add_service(reflection().build_v1alpha().expect("the build wrote valid descriptors"))
         .serve_with_incoming_shutdown(
-            TcpIncoming::from(listener).with_nodelay(Some(true)),
+            connections::incoming(listener, console),
             dispatcher.shutdown.stopping.cancelled(),
         );
     let served = tokio::select! {
@@ -96,6 +112,6 @@ pub async fn serve(
     };
     dispatcher.in_flight.close();
     dispatcher.in_flight.wait().await;
-    background::sign_off(&dispatcher).await;
+    dispatcher.store.sign_off(ServiceKind::Dispatcher).await;
     served
 }

@@ -1,7 +1,7 @@
 //! Where subscriptions wait for work.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, HashMap},
     sync::{Arc, Mutex, Weak},
     time::Duration,
 };
@@ -13,26 +13,38 @@ use tokio::{sync::Notify, time::timeout};
 /// In case a wake-up was missed.
 const POLL_INTERVAL: Duration = Duration::from_secs(1);
 
+const MAX_TRIGGERS_PER_ROUND: usize = 32;
+
 /// A queue's name, and a namespace or `None` for all.
 type Selector = (String, Option<String>);
 
 #[derive(Default)]
-pub struct Queues(Mutex<BTreeMap<Selector, Weak<Line>>>);
+pub struct Queues {
+    lines: Mutex<BTreeMap<Selector, Weak<Line>>>,
+    /// For each queue, where the round of namespaces stands. It outlasts subscriptions, which may be brief.
+    last_served: Mutex<HashMap<String, String>>,
+}
 
 /// The subscriptions that want the same runs. Only the first in line asks Redis, so a thousand idle executors
 /// cost what one does, and they get work in turn.
 pub struct Line {
     selector: Selector,
+    queues: Arc<Queues>,
     front: tokio::sync::Mutex<()>,
     wakeup: Notify,
 }
 
 impl Queues {
-    pub fn line(&self, queue: &str, namespace: Option<&str>) -> Arc<Line> {
+    pub fn line(self: &Arc<Self>, queue: &str, namespace: Option<&str>) -> Arc<Line> {
         let selector = (queue.to_owned(), namespace.map(String::from));
-        let mut lines = self.0.lock().expect("nothing panics under this lock");
+        let mut lines = self.lines.lock().expect("nothing panics under this lock");
         lines.get(&selector).and_then(Weak::upgrade).unwrap_or_else(|| {
-            let line = Arc::new(Line { selector: selector.clone(), front: Default::default(), wakeup: Notify::new() });
+            let line = Arc::new(Line {
+                selector: selector.clone(),
+                queues: self.clone(),
+                front: Default::default(),
+                wakeup: Notify::new(),
+            });
             lines.retain(|_, line| line.strong_count() > 0);
             lines.insert(selector, Arc::downgrade(&line));
             line
@@ -40,7 +52,7 @@ impl Queues {
     }
 
     pub fn subscribers(&self) -> Vec<Subscribers> {
-        let lines = self.0.lock().expect("nothing panics under this lock");
+        let lines = self.lines.lock().expect("nothing panics under this lock");
         let each = lines.iter().map(|((queue, namespace), line)| Subscribers {
             queue: queue.clone(),
             namespace: namespace.clone(),
@@ -50,25 +62,41 @@ impl Queues {
     }
 
     pub fn wake(&self, queue: &str) {
-        let lines = self.0.lock().expect("nothing panics under this lock");
+        let lines = self.lines.lock().expect("nothing panics under this lock");
         let of_queue = lines.range((queue.to_owned(), None)..).take_while(|((name, _), _)| name == queue);
         of_queue.filter_map(|(_, line)| line.upgrade()).for_each(|line| line.wakeup.notify_one());
     }
 }
 
 impl Line {
-    /// Waits until some triggers may have work. Changes nothing, so it is safe to cancel.
-    pub async fn next_turns(&self, store: &Store, count: usize) -> Vec<Turn> {
+    /// Waits until some triggers may have work, and shares the credit among them. Safe to cancel.
+    pub async fn next_shares(&self, store: &Store, credit: impl Fn() -> usize) -> Vec<(Turn, usize)> {
         static LOG: ThrottledLog = ThrottledLog::new();
         let (queue, namespace) = &self.selector;
+        let last_served = || self.queues.last_served.lock().expect("nothing panics under this lock");
         let _front = self.front.lock().await;
         loop {
-            match store.next_turns(queue, namespace.as_deref(), count).await {
-                Ok(turns) if !turns.is_empty() => return turns,
+            let after = last_served().get(queue).cloned().unwrap_or_default();
+            match store.next_turns(queue, namespace.as_deref(), &after, credit().min(MAX_TRIGGERS_PER_ROUND)).await {
+                Ok(groups) if !groups.is_empty() => {
+                    let credit = credit();
+                    if namespace.is_none() {
+                        // The next round starts after the last namespace that gets the larger share.
+                        last_served().insert(queue.clone(), groups[(credit - 1) % groups.len()][0].namespace.clone());
+                    }
+                    let of_groups = share(groups, credit).flat_map(|(turns, credit)| share(turns, credit));
+                    return of_groups.filter(|(_, credit)| *credit > 0).collect();
+                }
                 Ok(_) => {}
                 Err(error) => LOG.error("look for runs", &error),
             }
             let _ = timeout(POLL_INTERVAL, self.wakeup.notified()).await;
         }
     }
+}
+
+/// Evenly, with what is left over going to the first.
+fn share<T>(takers: Vec<T>, credit: usize) -> impl Iterator<Item = (T, usize)> {
+    let count = takers.len();
+    takers.into_iter().enumerate().map(move |(i, taker)| (taker, credit / count + usize::from(i < credit % count)))
 }

@@ -1,13 +1,16 @@
 //! One executor's stream: credit comes in, leases go out.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::Arc,
+    time::{Duration, SystemTime},
+};
 
 use futures_util::{StreamExt, stream};
 use hookrun_core::{InvalidField, time::api_duration, units::MIB};
 use hookrun_proto::v1::{
     Drain, Heartbeat, Lease, Leases, SubscribeRequest, SubscribeResponse, subscribe_response::Event,
 };
-use hookrun_service::logging::ThrottledLog;
+use hookrun_service::{logging::ThrottledLog, traces::SpanKind};
 use hookrun_store::{LeaseAction, LeaseToken, Round, StoredRun, Turn, Wanted};
 use prost::Message;
 use tokio::{
@@ -17,21 +20,24 @@ use tokio::{
 use tokio_util::sync::CancellationToken;
 use tonic::{Status, Streaming};
 
-use crate::{Dispatcher, api::ApiError, callback_view, queues::Line, run_view};
+use crate::{Dispatcher, api::ApiError, callback_view, caller::Caller, queues::Line, run_view};
 
 const MAX_CREDIT: usize = 100_000;
 const MAX_LEASES_PER_ROUND: usize = 128;
-const MAX_TRIGGERS_PER_ROUND: usize = 32;
 const MAX_INLINE_OUTPUT_BYTES: usize = MIB;
 /// With one more lease on top, a message stays under the 4 MiB that clients accept.
 const FULL_MESSAGE_BYTES: usize = 2 * MIB;
 const CONTENT_READS_AT_ONCE: usize = 16;
 const FAREWELL_TIMEOUT: Duration = Duration::from_secs(1);
 
+/// In a lease's token, comes before the trace context, which so reaches whichever replica gets the settlement.
+pub const TRACE_MARK: char = '~';
+
 static LOG: ThrottledLog = ThrottledLog::new();
 
 pub struct Subscription {
     dispatcher: Arc<Dispatcher>,
+    caller: Caller,
     line: Arc<Line>,
     term: Duration,
     credit: Semaphore,
@@ -43,6 +49,7 @@ pub struct Subscription {
 impl Subscription {
     pub fn start(
         dispatcher: &Arc<Dispatcher>,
+        caller: Caller,
         line: Arc<Line>,
         term: Duration,
         credit: u32,
@@ -51,7 +58,7 @@ impl Subscription {
         let (responses, receiver) = mpsc::channel(1);
         let ending = dispatcher.shutdown.stopping.child_token();
         let subscription =
-            Self { dispatcher: dispatcher.clone(), line, term, credit: Semaphore::new(0), responses, ending };
+            Self { dispatcher: dispatcher.clone(), caller, line, term, credit: Semaphore::new(0), responses, ending };
         subscription.grant(credit as usize);
         dispatcher.in_flight.spawn(subscription.run(requests));
         receiver
@@ -64,11 +71,13 @@ impl Subscription {
                 () = self.beat() => Ok(()),
                 () = self.ending.cancelled() => Ok(()),
                 heard = self.take_credit(requests) => heard,
+                lapsed = self.caller.lapse(&self.dispatcher.store) => Err(lapsed),
             };
             self.ending.cancel();
             heard
         };
-        let farewell = match tokio::join!(biased; listen, self.feed()).0 {
+        let (heard, fed) = tokio::join!(biased; listen, self.feed());
+        let farewell = match heard.and(fed) {
             Err(error) => Err(error.into()),
             Ok(()) if self.dispatcher.shutdown.stopping.is_cancelled() => Ok(response(Event::Drain(Drain {}))),
             Ok(()) => return,
@@ -99,24 +108,34 @@ impl Subscription {
         }
     }
 
-    async fn feed(&self) {
-        while let Some(turns) = self.ending.run_until_cancelled(self.next_turns()).await {
-            let credit = self.credit.forget_permits(MAX_LEASES_PER_ROUND);
-            let mut round = self.dispatcher.store.lease(&shares(turns, credit), self.term).await;
+    /// Fails if the key has lapsed.
+    async fn feed(&self) -> Result<(), ApiError> {
+        let (store, _ends_with_this) = (&self.dispatcher.store, self.ending.drop_guard_ref());
+        while let Some(shares) = self.ending.run_until_cancelled(self.next_shares()).await {
+            let credit = self.credit.forget_permits(shares.iter().map(|(_, count)| count).sum());
+            // Side by side, so that the check costs no time. Without it, nothing is sent.
+            let (mut round, checked) = tokio::join!(store.lease(&shares, self.term), self.caller.recheck(store));
+            if checked.is_err() {
+                round.give_up();
+            }
             let sent = self.send(deal(std::mem::take(&mut round.leases))).await;
             self.credit.add_permits(credit - sent);
-            if let Some(error) = &round.error {
-                LOG.error("lease runs", error);
+            round.error.iter().for_each(|error| LOG.error("lease runs", error));
+            if round.error.is_some() || checked.is_err() {
                 self.dispatcher.shutdown.stopping.run_until_cancelled(self.recover(&round)).await;
             }
+            checked.or_else(|error| if error.is_passing() { Ok(()) } else { Err(error) })?;
         }
+        Ok(())
     }
 
     /// Waits for credit, for an executor that reads, and for work.
-    async fn next_turns(&self) -> Vec<Turn> {
+    async fn next_shares(&self) -> Vec<(Turn, usize)> {
         drop(self.credit.acquire().await);
         drop(self.responses.reserve().await);
-        self.line.next_turns(&self.dispatcher.store, self.credit.available_permits().min(MAX_TRIGGERS_PER_ROUND)).await
+        self.line
+            .next_shares(&self.dispatcher.store, || self.credit.available_permits().min(MAX_LEASES_PER_ROUND))
+            .await
     }
 
     /// Leases nothing more until the store works, so that an outage cannot use up runs' attempts.
@@ -157,7 +176,7 @@ impl Subscription {
                 _ => unsent.extend(tokens.into_iter().map(|token| (token, LeaseAction::Release))),
             }
         }
-        if let Err(error) = self.dispatcher.store.update_leases(&unsent).await {
+        if let Err(error) = self.dispatcher.store.update_leases(None, &unsent).await {
             LOG.error("release runs, so their leases will expire", &error);
         }
         sent
@@ -173,8 +192,10 @@ impl Subscription {
         } else {
             None
         };
+        let traceparent = self.observe(&run);
         Ok(Lease {
-            token: token.to_string(),
+            token: if traceparent.is_empty() { token.to_string() } else { format!("{token}{TRACE_MARK}{traceparent}") },
+            traceparent,
             output: output.filter(|output| output.len() <= MAX_INLINE_OUTPUT_BYTES),
             resume: match run.callbacks.is_empty() {
                 true => None,
@@ -184,12 +205,22 @@ impl Subscription {
             run: Some(run_view::to_api(run, content.request)),
         })
     }
-}
 
-/// Shares the credit evenly.
-fn shares(turns: Vec<Turn>, credit: usize) -> Vec<(Turn, usize)> {
-    let count = turns.len();
-    turns.into_iter().enumerate().map(|(i, turn)| (turn, credit / count + usize::from(i < credit % count))).collect()
+    /// Counts and traces a lease. Returns the context for the executor's own spans.
+    fn observe(&self, run: &StoredRun) -> String {
+        let (Dispatcher { metrics, tracer, .. }, parent) = (&*self.dispatcher, &run.summary().traceparent);
+        metrics.leases.inc();
+        if run.attempt == 1 && run.failures.is_empty() && run.callbacks.is_empty() {
+            metrics.first_lease_seconds.observe(run.changed_ms.saturating_sub(run.id.stored_ms()) as f64 / 1000.0);
+        }
+        let span =
+            (!parent.is_empty()).then(|| tracer.start("lease", SpanKind::Producer, || parent, SystemTime::now()));
+        let Some(span) = span.flatten() else { return parent.clone() };
+        span.set("hookrun.trigger", run.trigger.to_string());
+        span.set("hookrun.run_id", run.id.to_string());
+        span.set("hookrun.attempt", i64::from(run.attempt));
+        span.traceparent()
+    }
 }
 
 /// One from each trigger, then the next from each.

@@ -142,7 +142,7 @@ export async function serve(queue: string, concurrency: number, handler: Handler
   const follow = async (): Promise<void> => {
     const opened = (stream = executors.Subscribe(key));
     // Credit belongs to a stream, so each new one is told of every free slot.
-    const open = { parent: "namespaces/default", queue, leaseDuration: { seconds: LEASE_SECONDS } };
+    const open = { parent: "namespaces/~", queue, leaseDuration: { seconds: LEASE_SECONDS } };
     opened.write({ open, credit: concurrency - held.size });
     let patienceMs = CALL_MS;
     let silence = setTimeout(() => opened.cancel(), patienceMs);

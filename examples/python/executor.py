@@ -155,7 +155,7 @@ class Executor:
         term = Duration(seconds=LEASE_SECONDS)
 
         async def requests() -> AsyncIterator[SubscribeRequest]:
-            wanted = Subscription(parent="namespaces/default", queue=self.queue, lease_duration=term)
+            wanted = Subscription(parent="namespaces/~", queue=self.queue, lease_duration=term)
             yield SubscribeRequest(open=wanted, credit=free)
             while more := await credit.get():
                 yield SubscribeRequest(credit=more)

@@ -8,7 +8,7 @@ use std::{
 };
 
 use futures_util::future::join_all;
-use hookrun_store::{Note, Partition, Result, Store, TriggerId};
+use hookrun_store::{Counter, Note, Partition, Result, Store, TriggerId};
 
 use crate::batch::{Batcher, Work};
 
@@ -24,7 +24,7 @@ pub struct Activity {
 
 #[derive(Default)]
 struct Period {
-    tallies: HashMap<(TriggerId, &'static str), Tally>,
+    tallies: HashMap<(TriggerId, Counter), Tally>,
     samples: u32,
 }
 
@@ -40,7 +40,7 @@ impl Activity {
     }
 
     /// Whether the caller is to `write` this. If not, it is counted.
-    pub fn samples(&self, trigger: TriggerId, counter: &'static str, count: u64) -> bool {
+    pub fn samples(&self, trigger: TriggerId, counter: Counter, count: u64) -> bool {
         let Period { tallies, samples } = &mut *self.period();
         let tally = tallies.entry((trigger, counter)).or_default();
         let is_sample = tally.samples < SAMPLES_PER_COUNTER && *samples < SAMPLES_IN_ALL;

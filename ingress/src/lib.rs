@@ -5,24 +5,26 @@ mod batch;
 mod body;
 mod endings;
 mod exchange;
+mod metrics;
 mod storage;
 mod workers;
 
-use std::sync::Arc;
+use std::{convert::Infallible, sync::Arc};
 
 use hookrun_core::{
     address::{Network, client_address},
     admission::Head,
     reply::Reply,
 };
-use hookrun_service::http::Peer;
-use hookrun_store::Store;
+use hookrun_service::{Listener, Surroundings, http::Peer, now_ms, traces::Tracer};
+use hookrun_store::{ANNOUNCE_INTERVAL, ServiceKind, Store};
 use http::{HeaderName, HeaderValue, header};
-use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 use warp::{Filter, path::FullPath, reply::Response};
 
-use self::{activity::Activity, body::MemoryBudget, endings::Endings, storage::Storage, workers::Workers};
+use self::{
+    activity::Activity, body::MemoryBudget, endings::Endings, metrics::Requests, storage::Storage, workers::Workers,
+};
 
 const REQUEST_ID: HeaderName = HeaderName::from_static("hookrun-request-id");
 const NO_SNIFFING: HeaderValue = HeaderValue::from_static("nosniff");
@@ -35,18 +37,23 @@ struct Ingress {
     memory: MemoryBudget,
     workers: Workers,
     trusted_proxies: Vec<Network>,
+    requests: Requests,
+    tracer: Tracer,
     stop: CancellationToken,
 }
 
-/// Serves until `stop`, then answers the requests in flight. `X-Forwarded-For` counts only from `trusted_proxies`.
-pub async fn serve(listener: TcpListener, store: Store, trusted_proxies: Vec<Network>, stop: CancellationToken) {
+/// Serves until shutdown, then answers the requests in flight. `X-Forwarded-For` counts only from `trusted_proxies`.
+pub async fn serve(listener: Listener, store: Store, trusted_proxies: Vec<Network>, around: Surroundings) {
+    let stop = around.shutdown.stopping;
     let ingress = Arc::new(Ingress {
         activity: Activity::start(store.clone()),
         endings: Endings::start(store.clone()),
-        storage: Storage::start(store),
+        storage: Storage::start(store.clone()),
         memory: MemoryBudget::for_process(),
         workers: Workers::default(),
         trusted_proxies,
+        requests: Requests::new(&around.metrics),
+        tracer: around.tracer,
         stop: stop.clone(),
     });
     let query = warp::query::raw().or(warp::any().map(String::new)).unify();
@@ -66,6 +73,16 @@ pub async fn serve(listener: TcpListener, store: Store, trusted_proxies: Vec<Net
     tokio::select! {
         () = hookrun_service::http::serve(listener, requests, stop) => ingress.activity.flush().await,
         never = ingress.activity.keep_flushing() => match never {},
+        never = keep_announcing(&store) => match never {},
+    }
+    store.sign_off(ServiceKind::Ingress).await;
+}
+
+async fn keep_announcing(store: &Store) -> Infallible {
+    loop {
+        // Requests log a store that fails.
+        let _ = store.announce(ServiceKind::Ingress, now_ms(), None, Vec::new()).await;
+        tokio::time::sleep(ANNOUNCE_INTERVAL).await;
     }
 }
 

@@ -24,6 +24,8 @@ static LOG: ThrottledLog = ThrottledLog::new();
 pub struct Target {
     /// The trigger, or the one that holds the callback.
     pub id: TriggerId,
+    /// For traces.
+    pub name: Box<str>,
     pub rules: Rules,
     pub kind: Kind,
     pub share: Arc<Share>,
@@ -124,8 +126,12 @@ impl Storage {
             LOG.error(&format!("use {}", settings.full_name()), &error);
             Unavailable
         })?;
+        let name = match &kind {
+            Kind::Trigger(_) => settings.full_name().to_string().into(),
+            Kind::Callback { ticket, .. } => ticket.id.to_string().into(),
+        };
         let share = self.shares.get_or_insert_with(&id, || Ok::<_, Unavailable>(Arc::default()))?;
-        let target = Arc::new(Target { id, rules, kind, share });
+        let target = Arc::new(Target { id, name, rules, kind, share });
         if matches!(target.kind, Kind::Trigger(_)) {
             self.targets.insert(key.clone(), target.clone());
         }
@@ -169,7 +175,7 @@ impl Storage {
             self.store.confirm(stored.id).await?;
             return Ok(Some(is_held));
         }
-        let put = self.store.put_trigger(stored.id, Some(&stored), &trigger, &target.rules).await?;
+        let put = self.store.put_trigger(stored.id, Some(&stored), &trigger, &target.rules, None).await?;
         Ok(matches!(put, Put::Stored(_)).then_some(is_held))
     }
 }

@@ -8,12 +8,12 @@ use hyper_util::{
     server::{conn::auto::Builder, graceful::GracefulShutdown},
     service::TowerToHyperService,
 };
-use tokio::{net::TcpListener, sync::Semaphore, time::sleep};
+use tokio::sync::Semaphore;
 use tokio_io_timeout::TimeoutStream;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use warp::{Filter, Rejection, reply::Response};
 
-use crate::{logging::ThrottledLog, shutdown::quiet};
+use crate::{Listener, shutdown::quiet};
 
 const MAX_CONNECTIONS: usize = 16_384;
 const MAX_HEAD_BYTES: usize = 64 * 1024;
@@ -21,14 +21,13 @@ const MAX_HEAD_BYTES: usize = 64 * 1024;
 const HEAD_TIMEOUT: Duration = Duration::from_secs(75);
 /// For a peer that has stopped reading its reply.
 const WRITE_STALL: Duration = Duration::from_secs(30);
-const ACCEPT_BACKOFF: Duration = Duration::from_millis(100);
 
 /// The other end of the connection, for `warp::ext::get`.
 #[derive(Clone, Copy)]
 pub struct Peer(pub IpAddr);
 
 /// HTTP/1 and HTTP/2. After `stop`, returns once the requests in flight are answered.
-pub async fn serve<F>(listener: TcpListener, filter: F, stop: CancellationToken)
+pub async fn serve<F>(listener: Listener, filter: F, stop: CancellationToken)
 where
     F: Filter<Extract = (Response,), Error = Rejection> + Clone + Send + Sync + 'static,
 {
@@ -40,32 +39,25 @@ where
         .keep_alive_interval(HEAD_TIMEOUT)
         .max_header_list_size(MAX_HEAD_BYTES as u32);
     let (connections, slots) = (GracefulShutdown::new(), Arc::new(Semaphore::new(MAX_CONNECTIONS)));
-    let (accept_log, in_flight) = (ThrottledLog::new(), TaskTracker::new());
+    let (builder, in_flight) = (Arc::new(builder), TaskTracker::new());
 
     let accept = async {
         loop {
             let slot = slots.clone().acquire_owned().await.expect("the semaphore is never closed");
-            let (stream, address) = match listener.accept().await {
-                Ok(accepted) => accepted,
-                Err(error) => {
-                    accept_log.error("accept a connection", &error);
-                    sleep(ACCEPT_BACKOFF).await;
-                    continue;
-                }
-            };
-            // Fails only if the peer has gone already.
-            let _ = stream.set_nodelay(true);
-            let mut stream = TimeoutStream::new(stream);
-            stream.set_write_timeout(Some(WRITE_STALL));
-            let stream = Box::pin(stream);
+            let (address, handshake) = listener.accept().await;
             let (routes, in_flight) = (TowerToHyperService::new(warp::service(filter.clone())), in_flight.clone());
             let service = service_fn(move |mut request: http::Request<hyper::body::Incoming>| {
                 request.extensions_mut().insert(Peer(address.ip().to_canonical()));
                 in_flight.track_future(routes.call(request))
             });
-            let connection = connections.watch(builder.serve_connection(TokioIo::new(stream), service).into_owned());
+            let (builder, watcher) = (builder.clone(), connections.watcher());
             tokio::spawn(async move {
-                if let Err(error) = connection.await {
+                let Some(stream) = handshake.await else { return };
+                let mut stream = TimeoutStream::new(stream);
+                stream.set_write_timeout(Some(WRITE_STALL));
+                if let Err(error) =
+                    watcher.watch(builder.serve_connection(TokioIo::new(Box::pin(stream)), service)).await
+                {
                     tracing::debug!("a connection from {address} failed: {error}");
                 }
                 drop(slot);

@@ -13,10 +13,14 @@ use tracing_subscriber::{
 };
 
 /// Libraries stay at warnings whatever the level, since their debug output can hold paths and headers.
-pub fn init(level: LevelFilter) {
+pub fn init(level: LevelFilter, as_json: bool) {
     let filter = Targets::new().with_default(level.min(LevelFilter::WARN)).with_target("hookrun", level);
-    let lines = tracing_subscriber::fmt::layer().with_writer(io::stderr).with_ansi(io::stderr().is_terminal());
-    tracing_subscriber::registry().with(lines.with_target(false).with_filter(filter)).init();
+    let lines = tracing_subscriber::fmt::layer().with_writer(io::stderr).with_target(false);
+    let lines = match as_json {
+        true => lines.json().flatten_event(true).boxed(),
+        false => lines.with_ansi(io::stderr().is_terminal()).boxed(),
+    };
+    tracing_subscriber::registry().with(lines.with_filter(filter)).init();
 }
 
 /// For a fault that can repeat thousands of times a second.

@@ -1,13 +1,17 @@
-//! Liveness and readiness, on a listener of their own.
+//! Liveness, readiness and metrics, on a listener of their own.
 
-use http::StatusCode;
-use tokio::net::TcpListener;
-use warp::{Filter, Reply, reply::with_status};
+use http::{StatusCode, header::CONTENT_TYPE};
+use warp::{
+    Filter, Reply,
+    reply::{with_header, with_status},
+};
 
-use crate::Shutdown;
+use crate::{Listener, Surroundings};
+
+const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
 /// `/healthz` passes while the process runs. `/readyz` passes while `check` does, until shutdown begins.
-pub async fn serve<C, F>(listener: TcpListener, shutdown: Shutdown, check: C)
+pub async fn serve<C, F>(listener: Listener, Surroundings { shutdown, metrics, .. }: Surroundings, check: C)
 where
     C: Fn() -> F + Clone + Send + Sync + 'static,
     F: Future<Output = Result<(), String>> + Send,
@@ -22,6 +26,10 @@ where
             }
         }
     });
+    let scrape = warp::path!("metrics").then(move || {
+        let metrics = metrics.clone();
+        async move { with_header(metrics.scrape().await, CONTENT_TYPE, OPEN_METRICS).into_response() }
+    });
     // Never stopped: probes need answers for as long as the process drains.
-    crate::http::serve(listener, health.or(readiness).unify(), Default::default()).await;
+    crate::http::serve(listener, health.or(readiness).unify().or(scrape).unify(), Default::default()).await;
 }

@@ -15,6 +15,7 @@ elseif callback.state ~= 'waiting' then
 elseif action == 'cancel' then
   end_callback(trigger, callback, 'cancelled')
 else
+  redis.call('ZREM', keys.callbacks, waiting_member(trigger, key))
   erase_callback(trigger, key)
   local run = load_progress(callback.position)
   if run then set_callbacks(trigger, run, callbacks_of(run)) end

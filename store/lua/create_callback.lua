@@ -3,7 +3,10 @@
 --   'run'    the run's position and its lease secret
 --   others   the most bytes that the trigger may hold; for 'queue' also the state, and the record of the run that
 --            starts if no call comes
--- Returns { outcome, the callback's key }: 'created', 'existed', 'key_taken', 'no_trigger', 'stale', 'too_many', 'full'.
+-- Returns { outcome, the callback's key }: 'created', 'existed', 'key_taken', 'no_trigger', 'stale', 'too_many', 'full',
+-- 'namespace_full'; or { the id of the key to seal its settings with }.
+--@include quota
+--@include sealing
 --@include transition
 
 local MAX_PER_RUN = 100
@@ -11,6 +14,8 @@ local MAX_PER_RUN = 100
 local key, origin, name, binding, timeout_ms, settings = unpack(ARGV, 1, 6)
 local trigger = load_trigger()
 if not trigger then return { 'no_trigger', '' } end
+local sealing_key = other_sealing_key(settings)
+if sealing_key then return { sealing_key, '' } end
 local holder = load_callback(key)
 if holder then return { holder.origin == origin and holder.stage ~= 'removed' and 'existed' or 'key_taken', key } end
 
@@ -22,6 +27,7 @@ local callback = {
 local function store()
   put_part(trigger, key, 'settings', settings)
   redis.call('ZADD', keys.timers, callback.deadline_ms, callback_timer(trigger.id, key))
+  redis.call('ZADD', keys.callbacks, 0, waiting_member(trigger, key))
   save_callback(trigger, callback)
   trigger.bytes = trigger.bytes + CALLBACK_BYTES
 end
@@ -51,6 +57,8 @@ if binding == 'run' then
   outcome = { bind_to(run) }
 elseif trigger.bytes > tonumber(ARGV[7]) then
   return { 'full', '' }
+elseif quota_room(trigger) <= 0 then
+  return { 'namespace_full', '' }
 else
   if binding == 'queue' then
     put_part(trigger, key, 'state', ARGV[8])

@@ -12,6 +12,10 @@ if trigger then
   for _, state in ipairs(KEPT_STATES) do kept = kept + count_in_state(state) end
   if kept > 0 and not force then return { 'has_runs', kept } end
   redis.call('ZREM', keys.turns, trigger.turn)
+  local member = trigger.namespace .. ' ' .. id
+  redis.call('ZREMRANGEBYLEX', keys.callbacks, '[' .. member .. ' ', '(' .. member .. '!')
+  redis.call('ZREM', keys.members, member)
+  redis.call('HINCRBY', keys.usage, trigger.namespace, string.format('%d', 0 - trigger.bytes))
 end
 
 -- The empty record tells its URLs from ones that Redis has lost.

@@ -1,7 +1,8 @@
 #!lua
--- Arguments: marker. Returns the partition's marker, which is an earlier one only if the partition has triggers.
+-- Arguments: marker, the id of the key that it is sealed with.
+-- Returns the partition's marker, which is an earlier one only if the partition has triggers.
 if redis.call('EXISTS', keys.triggers) == 0 then redis.call('DEL', keys.marker) end
-redis.call('SET', keys.marker, ARGV[1], 'NX')
+if redis.call('SET', keys.marker, ARGV[1], 'NX') then redis.call('SET', keys.sealing_key, ARGV[2]) end
 -- A cursor always names an entry, so the stream of events starts with an empty one.
 if redis.call('EXISTS', keys.events) == 0 then
   redis.call('XADD', keys.events, '0-1', 't', 0, 'i', '', 'n', '', 'g', '', 'e', '')

@@ -2,7 +2,8 @@
 -- Creates or replaces a trigger, if nobody else has changed it.
 -- Arguments: id, the revision to replace or '', the new revision, sealed record, digest of the current URL token,
 --   the serials of its credentials, then the names and values of its settings.
--- Returns 'stored', 'conflict', or 'no_marker'.
+-- Returns 'stored', 'conflict', 'no_marker', or the id of the key to seal it with.
+--@include sealing
 --@include sweep_timer
 --@include trigger
 --@include turns
@@ -14,13 +15,18 @@ if redis.call('EXISTS', keys.marker) == 0 then return 'no_marker' end
 local before = load_trigger()
 local current = before and before.revision or ''
 if current == revision then return 'stored' end
-if current ~= expected or redis.call('HGET', keys.triggers, id) == '' then return 'conflict' end
+local settings = { id = id, revision = revision }
+for i = 7, #ARGV, 2 do settings[ARGV[i]] = TEXT_SETTINGS[ARGV[i]] and ARGV[i + 1] or tonumber(ARGV[i + 1]) end
+-- A hidden trigger's id comes from its name, so it returns when its namespace is made again.
+local is_buried = redis.call('HGET', keys.triggers, id) == '' and string.sub(settings.name, 1, 1) ~= '_'
+if current ~= expected or is_buried then return 'conflict' end
+local sealing_key = other_sealing_key(record)
+if sealing_key then return sealing_key end
 
 -- Tokens stay for good: one whose trigger no longer holds it is known to be retired, not lost.
 redis.call('HSET', keys.tokens, token_digest, id)
+redis.call('ZADD', keys.members, 0, settings.namespace .. ' ' .. id)
 redis.call('HSET', keys.triggers, id, record)
-local settings = { id = id, revision = revision }
-for i = 7, #ARGV, 2 do settings[ARGV[i]] = TEXT_SETTINGS[ARGV[i]] and ARGV[i + 1] or tonumber(ARGV[i + 1]) end
 redis.call('HSET', keys.trigger, 'revision', revision, 'settings', cmsgpack.pack(settings))
 if not before then return 'stored' end
 

@@ -4,4 +4,4 @@
 --@include trigger
 
 local trigger = load_trigger()
-return trigger and { trigger.namespace, trigger.name, trigger.queue, trigger.paused, figures_of(trigger) } or false
+return trigger and { trigger.namespace, trigger.name, trigger.queue, trigger.paused, figures_of(trigger, {}) } or false

@@ -1,13 +1,15 @@
 #!lua flags=allow-oom
 -- Extends or settles leases of one trigger. A repeated settle is 'ok' and changes nothing.
--- Arguments: 1 if memory is short; then for each lease: position, lease secret, action, result, error or state,
+-- Arguments: 1 if memory is short, the namespace that the trigger must have or '';
+--   then for each lease: position, lease secret, action, result, error or state,
 --   and the reply of a completion or the delay in ms of a retry, or ''.
 -- Returns a status and the end of the lease for each: 'ok', 'stale', 'cancelled', 'suspended' or 'nothing_to_wait_for'.
 --@include arguments
 --@include failure
 
-local memory_is_short = take(1) == '1'
+local memory_is_short, namespace = take(1) == '1', take(1)
 local trigger = load_trigger()
+if trigger and namespace ~= '' and namespace ~= trigger.namespace then trigger = nil end
 local actions = {}
 
 function actions.extend(run)
@@ -75,7 +77,7 @@ local function update(field, token, action, text, detail)
 end
 
 local fields, results = {}, {}
-for i = 2, #ARGV, 5 do fields[#fields + 1] = ARGV[i] end
+for i = 3, #ARGV, 5 do fields[#fields + 1] = ARGV[i] end
 read_ahead(fields)
 while more_arguments() do push(results, update(take(5))) end
 if trigger then save_runs(trigger) end

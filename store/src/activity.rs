@@ -7,9 +7,27 @@ use prost::Message;
 
 use crate::{Error, Result, Store, ids::TriggerId, keys::Scope, link::With, script};
 
+/// What became of a request or an item, by the name that users see.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Counter {
+    Refused(&'static str),
+    Other(&'static str),
+}
+
+impl Counter {
+    pub fn name(self) -> &'static str {
+        let (Self::Refused(name) | Self::Other(name)) = self;
+        name
+    }
+
+    pub fn is_refusal(self) -> bool {
+        matches!(self, Self::Refused(_))
+    }
+}
+
 pub struct Note {
     pub trigger: TriggerId,
-    pub counter: &'static str,
+    pub counter: Counter,
     pub count: u64,
     /// Oldest first.
     pub entries: Vec<ActivityEntry>,
@@ -19,12 +37,14 @@ impl Store {
     pub async fn note_activity(&self, notes: &[Note]) -> Vec<Result<()>> {
         let calls = notes.iter().map(|note| {
             let call = script::NOTE_ACTIVITY.call(Scope::Trigger(note.trigger));
-            let call = call.with((note.trigger.to_string(), note.counter, note.count));
+            let call =
+                call.with((note.trigger.to_string(), note.counter.name(), note.count, note.counter.is_refusal()));
             (note.trigger, note.entries.iter().fold(call, |call, entry| call.with(entry.encode_to_vec())))
         });
         self.write_to_triggers(calls.collect()).await
     }
 
+    /// Without the count of accepted deliveries, which is among the trigger's figures.
     pub async fn activity(&self, trigger: TriggerId) -> Result<TriggerActivity> {
         let scope = Scope::Trigger(trigger);
         let reads = [

@@ -153,6 +153,7 @@ impl Append {
             b'r' => Appended::Refused(Refusal::RateLimited { retry_after: Duration::from_millis(number) }),
             b'q' => Appended::Refused(Refusal::QueueFull),
             b'o' => Appended::Refused(Refusal::OverShare),
+            b'n' => Appended::Refused(Refusal::OverQuota),
             b'f' => Appended::Refused(Refusal::StoreFull),
             b'g' => Appended::OriginalGone,
             _ => return Err(Error::Damaged("outcome")),

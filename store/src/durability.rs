@@ -34,6 +34,16 @@ pub(crate) async fn check_settings(redis: &mut MultiplexedConnection, server: &S
     if server.settings.allow_unsafe {
         return Ok(());
     }
+    let risks = risks(redis, server, node).await?;
+    if risks.is_empty() { Ok(()) } else { Err(Error::Unsafe { server: node.name(), risks }) }
+}
+
+/// The ways in which a node could lose what it has acknowledged, each with its fix.
+pub(crate) async fn risks(
+    redis: &mut MultiplexedConnection,
+    server: &Server,
+    node: &Node,
+) -> Result<Vec<&'static str>> {
     let info: InfoDict = redis::cmd("INFO").arg(("memory", "persistence")).query_async(redis).await?;
     let says = |field: &str, value: &str| info.get::<String>(field).is_some_and(|it| it == value);
     let mut risks = Vec::new();
@@ -56,7 +66,7 @@ pub(crate) async fn check_settings(redis: &mut MultiplexedConnection, server: &S
              disable that user with `user default off +@all ~* &*`",
         );
     }
-    if risks.is_empty() { Ok(()) } else { Err(Error::Unsafe { server: node.name(), risks }) }
+    Ok(risks)
 }
 
 /// What stands between a reply and the disk. INFO shows none of it.

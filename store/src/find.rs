@@ -60,12 +60,17 @@ impl Store {
         Ok(self.started(first.trigger, reply)?.map(|started| Started { first: Some(first), ..started }))
     }
 
-    /// In one trigger, or in all.
-    pub async fn find_delivery(&self, delivery_id: &str, trigger: Option<TriggerId>) -> Result<Vec<Started>> {
+    /// In one trigger, or else in those of a namespace or of all.
+    pub async fn find_delivery(
+        &self,
+        delivery_id: &str,
+        namespace: Option<&str>,
+        trigger: Option<TriggerId>,
+    ) -> Result<Vec<Started>> {
         let key = DedupeKey::of(delivery_id.as_bytes());
         let triggers = match trigger {
             Some(trigger) => vec![trigger],
-            None => self.triggers_with_runs().await?,
+            None => self.triggers_with_runs(namespace).await?,
         };
         let mut found = Vec::new();
         for ids in triggers.chunks(TRIGGERS_PER_READ) {

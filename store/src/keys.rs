@@ -2,17 +2,38 @@
 
 use crate::ids::{Partition, TriggerId};
 
-const DIRECTORY_KEYS: &[&str] =
-    &["marker", "touched", "names", "paths", "path_lapses", "namespaces", "api_keys", "public_url", "dispatchers"];
+const DIRECTORY_KEYS: &[&str] = &[
+    "marker",
+    "touched",
+    "names",
+    "paths",
+    "path_lapses",
+    "namespaces",
+    "namespace_names",
+    "closing",
+    "live",
+    "byte_quotas",
+    "api_keys",
+    "key_names",
+    "audit",
+    "audit_index",
+    "public_url",
+    "services",
+];
 const PARTITION_KEYS: &[&str] = &[
     "marker",
+    "sealing_key",
     "touched",
     "tokens",
     "triggers",
+    "members",
     "turns",
     "timers",
+    "callbacks",
     "recent",
     "sizes",
+    "usage",
+    "byte_limits",
     "purgeable",
     "events",
     "wake",

@@ -14,31 +14,14 @@ use crate::{
     ids::{LeaseToken, Partition, TriggerId},
     keys::Scope,
     link::With,
+    namespaces::or_blank,
     runs::{Row, StoredRun},
     script,
+    turns::Turn,
 };
 
 /// Bounds the work of one script call.
 const LEASES_PER_CALL: usize = 200;
-
-/// A trigger's place in its queue's turn order.
-#[derive(Debug, Clone)]
-pub struct Turn {
-    member: String,
-    queue: String,
-    joined_us: u64,
-    trigger: TriggerId,
-}
-
-impl Turn {
-    fn parse(member: String) -> Result<Self> {
-        let [queue, _namespace, joined_us, trigger] = member.split(' ').collect::<Vec<_>>()[..] else {
-            return Err(Error::Damaged("turn"));
-        };
-        let joined_us = joined_us.parse().map_err(|_| Error::Damaged("turn"))?;
-        Ok(Self { queue: queue.into(), joined_us, trigger: TriggerId::parse(trigger)?, member })
-    }
-}
 
 /// The result of one call of `Store::lease`.
 pub struct Round {
@@ -50,6 +33,13 @@ pub struct Round {
     in_doubt: Vec<TriggerId>,
 }
 
+impl Round {
+    /// Leaves all of its leases to `Store::release_in_doubt`.
+    pub fn give_up(&mut self) {
+        self.in_doubt.extend(self.leases.drain(..).filter_map(|leases| Some(leases.first()?.0.run.trigger)));
+    }
+}
+
 #[derive(Debug, Clone)]
 pub enum LeaseAction {
     Extend,
@@ -58,6 +48,19 @@ pub enum LeaseAction {
     Fail { error: String },
     Release,
     Suspend { state: Bytes },
+}
+
+impl LeaseAction {
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Extend => "extend",
+            Self::Complete { .. } => "complete",
+            Self::Retry { .. } => "retry",
+            Self::Fail { .. } => "fail",
+            Self::Release => "release",
+            Self::Suspend { .. } => "suspend",
+        }
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -73,21 +76,6 @@ pub enum LeaseOutcome {
 }
 
 impl Store {
-    /// The triggers of a queue that have waited longest for a turn.
-    pub async fn next_turns(&self, queue: &str, namespace: Option<&str>, count: usize) -> Result<Vec<Turn>> {
-        let prefix = namespace.map_or(queue.into(), |namespace| format!("{queue} {namespace}"));
-        let range = (format!("[{prefix} "), format!("({prefix}!"), "BYLEX", "LIMIT", 0, count);
-        let reads =
-            self.partitions().map(|it| redis::cmd("ZRANGE").with(Scope::Partition(it).key("turns")).with(&range));
-        let mut turns = Vec::new();
-        for member in self.0.reads.read_all(reads).await.those_that_came::<Vec<String>>()?.into_iter().flatten() {
-            turns.push(Turn::parse(member)?);
-        }
-        turns.sort_by_key(|turn| turn.joined_us);
-        turns.truncate(count);
-        Ok(turns)
-    }
-
     /// Leases up to the given number of runs for each turn.
     pub async fn lease(&self, shares: &[(Turn, usize)], term: Duration) -> Round {
         let mut round = Round { leases: Vec::new(), error: None, secret: rand::random(), in_doubt: Vec::new() };
@@ -133,8 +121,12 @@ impl Store {
         Ok(())
     }
 
-    /// The outcomes are in the order of `updates`.
-    pub async fn update_leases(&self, updates: &[(LeaseToken, LeaseAction)]) -> Result<Vec<LeaseOutcome>> {
+    /// The outcomes are in the order of `updates`. With a `namespace`, the leases of any other are stale.
+    pub async fn update_leases(
+        &self,
+        namespace: Option<&str>,
+        updates: &[(LeaseToken, LeaseAction)],
+    ) -> Result<Vec<LeaseOutcome>> {
         let mut by_trigger: BTreeMap<_, Vec<usize>> = BTreeMap::new();
         for (index, (token, _)) in updates.iter().enumerate() {
             by_trigger.entry(token.run.trigger).or_default().push(index);
@@ -144,8 +136,8 @@ impl Store {
             .flat_map(|(trigger, indexes)| indexes.chunks(LEASES_PER_CALL).map(|chunk| (*trigger, chunk)))
             .collect();
         let calls = groups.iter().map(|(trigger, indexes)| {
-            let call =
-                script::UPDATE_LEASES.call(Scope::Trigger(*trigger)).with(self.memory_is_short(trigger.partition()));
+            let terms = (self.memory_is_short(trigger.partition()), namespace.unwrap_or(""));
+            let call = script::UPDATE_LEASES.call(Scope::Trigger(*trigger)).with(terms);
             (*trigger, indexes.iter().fold(call, |call, &index| self.with_update(call, &updates[index])))
         });
         let replies = self.write_to_triggers::<Vec<(String, u64)>>(calls.collect()).await;
@@ -184,19 +176,17 @@ impl Store {
 
     fn with_update(&self, call: Cmd, (token, action): &(LeaseToken, LeaseAction)) -> Cmd {
         let call = call.with(token.run.position).with(&self.mask_lease_secret(token.run, token.secret));
+        let call = call.with(action.name());
         match action {
-            LeaseAction::Extend => call.with(("extend", "", "")),
-            LeaseAction::Complete { result, reply } => call
-                .with("complete")
-                .with(&result[..])
-                .with(reply.as_ref().map(Message::encode_to_vec).unwrap_or_default()),
-            LeaseAction::Retry { error, delay } => {
-                let delay_ms = delay.map(|delay| millis(delay).to_string()).unwrap_or_default();
-                call.with(("retry", shorten(error, MAX_ERROR_BYTES), delay_ms))
+            LeaseAction::Extend | LeaseAction::Release => call.with(("", "")),
+            LeaseAction::Complete { result, reply } => {
+                call.with(&result[..]).with(reply.as_ref().map(Message::encode_to_vec).unwrap_or_default())
             }
-            LeaseAction::Fail { error } => call.with(("fail", shorten(error, MAX_ERROR_BYTES), "")),
-            LeaseAction::Suspend { state } => call.with("suspend").with(&state[..]).with(""),
-            LeaseAction::Release => call.with(("release", "", "")),
+            LeaseAction::Retry { error, delay } => {
+                call.with((shorten(error, MAX_ERROR_BYTES), or_blank(delay.map(millis))))
+            }
+            LeaseAction::Fail { error } => call.with((shorten(error, MAX_ERROR_BYTES), "")),
+            LeaseAction::Suspend { state } => call.with(&state[..]).with(""),
         }
     }
 }

@@ -5,12 +5,14 @@
 mod activity;
 mod api_keys;
 mod append;
+mod audit;
 mod bells;
 mod callbacks;
 mod durability;
 mod endings;
 mod error;
 mod events;
+mod examination;
 mod figures;
 mod find;
 #[cfg(feature = "fuzzing")]
@@ -18,15 +20,20 @@ pub mod fuzzing;
 mod ids;
 mod keys;
 mod leases;
+mod lexical;
 mod link;
 mod listing;
+mod live;
 pub mod local;
 mod marker;
 mod memory;
+mod namespaces;
 mod paths;
 mod presence;
+mod quotas;
 mod records;
 mod repairs;
+mod reseal;
 mod routes;
 mod runs;
 mod script;
@@ -35,39 +42,44 @@ mod server;
 mod timers;
 mod tokens;
 mod triggers;
+mod turns;
 mod wake;
 
 use std::sync::Arc;
 
 pub use self::{
-    activity::Note,
-    api_keys::{ApiKey, new_api_key},
+    activity::{Counter, Note},
+    api_keys::{ApiKey, KeyAdded, KeyId, KeyLookup, MAX_KEYS_PER_NAMESPACE, is_strong_api_key, new_api_key},
     append::{Append, Appended, Appender, Origin, Repeats},
+    audit::AuditReceipt,
     bells::Bells,
     callbacks::{Binding, Call, Callback, Called, Created, NewCallback, StoredCallback, Ticket},
     endings::Ending,
     error::Error,
     events::{Cursor, EventFilter, RunChange},
+    examination::NodeReport,
     figures::{TriggerFigures, TriggerLoad},
     find::{Started, Trace},
     ids::{CallbackId, LeaseToken, Nonce, Partition, RunId, TriggerId},
-    leases::{LeaseAction, LeaseOutcome, Round, Turn},
+    leases::{LeaseAction, LeaseOutcome, Round},
     listing::{RunPage, RunQuery},
     marker::{MAX_PARTITIONS, init},
     memory::Memory,
-    presence::Subscribers,
+    namespaces::{NamespaceSettings, StoredNamespace},
+    presence::{ANNOUNCE_INTERVAL, Presence, Service, ServiceKind, Subscribers},
     repairs::{Repair, Repaired},
     routes::{Route, RouteKey},
     runs::{StoredRun, Wanted},
-    seal::SecretKey,
+    seal::SecretKeys,
     server::RedisSettings,
     tokens::RequestPlace,
-    triggers::{Deleted, Put, Revision, StoredTrigger},
+    triggers::{Deleted, NameClaim, Put, Revision, StoredTrigger},
+    turns::Turn,
     wake::Channel,
 };
 use self::{
     keys::Scope,
-    link::Link,
+    link::{Clock, Link},
     marker::Installation,
     server::{Node, Server},
 };
@@ -93,10 +105,10 @@ struct Shared {
 
 impl Store {
     /// Fails unless this Redis is durable, was prepared by `init`, and opens with this key.
-    pub async fn open(settings: &RedisSettings, secret_key: SecretKey) -> Result<Self> {
+    pub async fn open(settings: &RedisSettings, secret_keys: &SecretKeys) -> Result<Self> {
         let server = Server::open(settings).await?;
         let reads = Link::new(&server);
-        let installation = Installation::load(&reads, secret_key).await?;
+        let installation = Installation::load(&reads, secret_keys).await?;
         Ok(Self(Arc::new(Shared {
             writes: Link::new(&server),
             server,
@@ -109,6 +121,11 @@ impl Store {
     /// As far as this process knows. More can be added while it runs.
     pub fn partitions(&self) -> impl Iterator<Item = Partition> + use<> {
         (0..self.0.installation.partition_count()).map(Partition)
+    }
+
+    /// The clock of the directory's Redis, in Unix milliseconds.
+    pub async fn now_ms(&self) -> Result<u64> {
+        self.0.reads.read(redis::cmd("TIME")).await.map(|Clock(now_ms)| now_ms)
     }
 
     fn partitions_on(&self, node: &Arc<Node>) -> Vec<Partition> {

@@ -37,6 +37,10 @@ impl Replies {
         Self(values.into_iter().map(Ok).collect::<Vec<_>>().into_iter())
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.0.len() == 0
+    }
+
     pub fn take<T: FromRedisValue>(&mut self) -> Result<T> {
         let value = self.0.next().expect("there is a reply for each command")?;
         Ok(T::from_redis_value(value.extract_error()?)?)
@@ -45,7 +49,7 @@ impl Replies {
     /// For work that is to go on while one shard is out. Fails if all are, or on any other error.
     pub fn those_that_came<T: FromRedisValue>(mut self) -> Result<Vec<T>> {
         let (mut replies, mut outage) = (Vec::new(), None);
-        while self.0.len() > 0 {
+        while !self.is_empty() {
             match self.take() {
                 Err(error) if error.is_outage() => outage = Some(error),
                 reply => replies.push(reply?),
@@ -189,6 +193,15 @@ fn pipeline(commands: impl IntoIterator<Item = Cmd>) -> Pipeline {
         pipeline.add_command(command);
     }
     pipeline
+}
+
+/// The reply to TIME, in Unix milliseconds.
+pub(crate) struct Clock(pub u64);
+
+impl FromRedisValue for Clock {
+    fn from_redis_value(value: Value) -> std::result::Result<Self, redis::ParsingError> {
+        <(u64, u64)>::from_redis_value(value).map(|(seconds, micros)| Self(seconds * 1000 + micros / 1000))
+    }
 }
 
 /// Lets a command be built and passed on in one expression.

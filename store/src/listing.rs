@@ -10,6 +10,7 @@ use crate::{
     Result, Store,
     ids::{Partition, RunId, TriggerId},
     keys::Scope,
+    lexical,
     link::With,
     runs::{Row, StoredRun},
     script,
@@ -18,6 +19,7 @@ use crate::{
 /// Past every position, and still exact in Lua.
 const END_OF_TIME: u64 = 1 << 53;
 const TRIGGERS_AT_ONCE: usize = 32;
+const MAX_FEW_TRIGGERS: usize = 500;
 /// How many runs of one trigger a page looks at before it ends early, so that a rare event type costs no more.
 const MAX_LOOKED_AT: usize = 2000;
 const MAX_ROWS_PER_CALL: usize = 201;
@@ -93,6 +95,13 @@ impl Store {
 
     /// Visits triggers by their newest run, until the rest have nothing new enough for the page.
     async fn list_partition_runs(&self, query: &RunQuery, partition: Partition, page: &mut Page) -> Result<()> {
+        if let Some(triggers) = self.few_triggers(query.namespace.as_deref(), partition).await? {
+            for batch in self.scores_of(&triggers, "recent").await?.chunks(TRIGGERS_AT_ONCE) {
+                let ids = batch.iter().filter(|(_, newest)| *newest >= page.floor()).map(|(id, _)| id.to_string());
+                self.merge_runs_of(query, &ids.collect::<Vec<_>>(), page).await?;
+            }
+            return Ok(());
+        }
         // By rank, not by score: a trigger that gains a run moves to the front, which can repeat one but skips none
         // of the others. The last round picks up those that moved.
         let recent = Scope::Partition(partition).key("recent");
@@ -116,6 +125,16 @@ impl Store {
             self.merge_runs_of(query, triggers, page).await?;
         }
         Ok(())
+    }
+
+    /// Those of a small namespace, which must not pay for looking past the triggers of all the others.
+    async fn few_triggers(&self, namespace: Option<&str>, partition: Partition) -> Result<Option<Vec<TriggerId>>> {
+        let Some(namespace) = namespace else { return Ok(None) };
+        let range =
+            lexical::range(&Scope::Partition(partition).key("members"), Some(namespace), None, MAX_FEW_TRIGGERS + 1);
+        let members: Vec<String> = self.0.reads.read(range).await?;
+        let ids = members.iter().map(|member| TriggerId::parse(lexical::last_word(member)));
+        (members.len() <= MAX_FEW_TRIGGERS).then(|| ids.collect()).transpose()
     }
 
     async fn merge_runs_of(&self, query: &RunQuery, triggers: &[String], page: &mut Page) -> Result<()> {

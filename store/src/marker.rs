@@ -11,13 +11,14 @@ use tokio::{sync::watch, time::sleep};
 use crate::{
     Error, Result, Store,
     api_keys::ApiKey,
-    ids::Partition,
+    ids::{Partition, slice_at},
     keys::Scope,
-    link::{Link, With},
+    link::{Clock, Link, With},
+    namespaces::NamespaceSettings,
     script,
-    seal::{Sealer, SecretKey},
+    seal::{Sealer, SealingKeyId, SecretKeys},
     server::{RedisSettings, Server, Topology},
-    tokens::{TokenKey, digest},
+    tokens::TokenKey,
 };
 
 /// The version of the keys and records as a whole.
@@ -45,7 +46,7 @@ struct Marker {
 /// Prepares an empty Redis, with `owner_key` as its first API key. Safe to repeat after a failure.
 pub async fn init(
     settings: &RedisSettings,
-    key: &SecretKey,
+    key: &SecretKeys,
     partition_count: Option<u16>,
     owner_key: &str,
 ) -> Result<()> {
@@ -66,8 +67,12 @@ pub async fn init(
     let marker = Marker { format: FORMAT, sealed_token_key, partition_count: count, first_partition_count: count }
         .encode_to_vec();
     mark_partitions(&link, &sealer, 0..partition_count, &marker).await?;
-    let call = script::INIT_DIRECTORY.call(Scope::Directory).with(&marker).with(DEFAULT_NAMESPACE);
-    match link.write(Scope::Directory, call.with(&digest(owner_key)).with(ApiKey::owner().encode_to_vec())).await? {
+    let Clock(created_ms) = link.read(redis::cmd("TIME")).await?;
+    let (namespace, owner) =
+        (NamespaceSettings { created_ms, ..Default::default() }, ApiKey::owner(owner_key, created_ms));
+    let call = script::INIT_DIRECTORY.call(Scope::Directory).with(&marker);
+    let call = call.with(DEFAULT_NAMESPACE).with(namespace.encode_to_vec());
+    match link.write(Scope::Directory, call.with(owner.member()).with(owner.encode_to_vec())).await? {
         true => Ok(()),
         false => Err(Error::AlreadyInitialised),
     }
@@ -81,8 +86,12 @@ async fn partitions_in_use(link: &Link) -> Result<u16> {
 }
 
 async fn mark_partitions(link: &Link, sealer: &Sealer, numbers: Range<u16>, marker: &[u8]) -> Result<()> {
+    let key_id = open(sealer, marker)?.1.key_id();
     for scope in numbers.map(|number| Scope::Partition(Partition(number))) {
-        open(sealer, &link.write::<Vec<u8>>(scope, script::INIT_PARTITION.call(scope).with(marker)).await?)?;
+        open(
+            sealer,
+            &link.write::<Vec<u8>>(scope, script::INIT_PARTITION.call(scope).with(marker).with(&key_id)).await?,
+        )?;
     }
     Ok(())
 }
@@ -103,15 +112,21 @@ struct PartitionCounts {
 }
 
 impl Marker {
+    /// Of a marker that has opened.
+    fn key_id(&self) -> SealingKeyId {
+        slice_at(&self.sealed_token_key, 0)
+    }
+
     fn counts(&self) -> PartitionCounts {
         PartitionCounts { now: self.partition_count as u16, first: self.first_partition_count as u16 }
     }
 }
 
 impl Installation {
-    pub async fn load(link: &Link, key: SecretKey) -> Result<Self> {
-        let (marker, sealer) = (read_marker(link).await?, Sealer::new(&key));
+    pub async fn load(link: &Link, keys: &SecretKeys) -> Result<Self> {
+        let (marker, sealer) = (read_marker(link).await?, Sealer::new(keys));
         let (token_key, opened) = open(&sealer, &marker)?;
+        sealer.switch_to(&opened.key_id())?;
         let counts = opened.counts();
         Ok(Self { sealer, token_key, partition_counts: watch::Sender::new(counts), known: (marker, counts) })
     }
@@ -203,6 +218,28 @@ impl Store {
             }
         }
         Ok(lost)
+    }
+
+    /// The key that the directory's marker is sealed with, which is the last thing that a rotation changes.
+    pub(crate) async fn sealing_key_id(&self) -> Result<SealingKeyId> {
+        let marker = read_marker(&self.0.reads).await?;
+        self.0.installation.vouch(Scope::Directory, Some(marker.clone()))?;
+        Ok(open(&self.0.installation.sealer, &marker)?.1.key_id())
+    }
+
+    pub(crate) async fn reseal_marker(&self, scope: Scope) -> Result<()> {
+        loop {
+            let (read, sealer) = (redis::cmd("GET").with(scope.key("marker")), &self.0.installation.sealer);
+            let before: Vec<u8> = self.0.reads.read::<Option<_>>(read).await?.ok_or(scope.missing())?;
+            let marker = open(sealer, &before)?.1;
+            let Some(sealed_token_key) = sealer.reseal(SEALED_AS, &marker.sealed_token_key)? else {
+                return self.0.writes.write_all(scope, []).await.map(drop);
+            };
+            let after = Marker { sealed_token_key, ..marker }.encode_to_vec();
+            if self.0.writes.write(scope, script::REPLACE_MARKER.call(scope).with(before).with(after)).await? {
+                return Ok(());
+            }
+        }
     }
 
     /// Returns when the number of partitions is no longer `known`.

@@ -45,7 +45,13 @@ impl Memory {
         if self.max_bytes == 0 { UNLIMITED } else { self.max_bytes / 100 * percent }
     }
 
-    pub(crate) fn is_short(self) -> bool {
+    /// Finished runs are being removed.
+    pub fn is_purging(self) -> bool {
+        self.used_bytes >= self.level(PURGE_PERCENT)
+    }
+
+    /// Some triggers are being refused.
+    pub fn is_short(self) -> bool {
         self.used_bytes >= self.level(SHARE_PERCENT)
     }
 
@@ -138,16 +144,23 @@ impl Store {
         // A trim is harmless to lose, so it waits for no replica.
         let trim = redis::cmd("XTRIM").with((scope.key("events"), "MAXLEN", "~", event_entries.max(MIN_EVENT_ENTRIES)));
         self.0.reads.read::<()>(trim).await?;
-        if memory.used_bytes < memory.level(PURGE_PERCENT) {
+        if !memory.is_purging() {
             return Ok(false);
         }
-        let (largest, mut purges) =
-            (redis::cmd("ZRANGE").with((scope.key("purgeable"), -PURGES_AT_ONCE, -1)), Vec::new());
-        for text in self.0.reads.read::<Vec<String>>(largest).await? {
-            let id = TriggerId::parse(&text)?;
-            purges.push((id, script::SWEEP.call(Scope::Trigger(id)).with((text, true))));
-        }
-        Ok(self.write_to_triggers::<bool>(purges).await.into_iter().collect::<Result<Vec<_>>>()?.contains(&true))
+        let largest = redis::cmd("ZRANGE").with((scope.key("purgeable"), -PURGES_AT_ONCE, -1));
+        let largest: Vec<String> = self.0.reads.read(largest).await?;
+        self.purge(&largest.iter().map(|id| TriggerId::parse(id)).collect::<Result<Vec<_>>>()?).await
+    }
+
+    /// Removes some of these triggers' finished runs. Says whether they have more.
+    pub(crate) async fn purge(&self, ids: &[TriggerId]) -> Result<bool> {
+        let purges = ids.iter().map(|id| (*id, script::SWEEP.call(Scope::Trigger(*id)).with((id.to_string(), true))));
+        Ok(self
+            .write_to_triggers::<bool>(purges.collect())
+            .await
+            .into_iter()
+            .collect::<Result<Vec<_>>>()?
+            .contains(&true))
     }
 }
 

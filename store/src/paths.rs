@@ -4,14 +4,11 @@
 //! It counts only while the trigger's record has the path, so a change that stops halfway leaves nothing to clean up.
 //! A callback's reads `id deadline`, and gives way to another once the callback has ended.
 
-use hookrun_core::{
-    rules::Rules,
-    time::{days, millis},
-};
+use hookrun_core::time::{days, millis};
 use hookrun_proto::v1::CallbackState;
 
 use crate::{
-    Deleted, Error, Result, Store,
+    Error, Result, Store,
     callbacks::Ticket,
     ids::{CallbackId, TriggerId},
     keys::Scope,
@@ -68,11 +65,7 @@ impl Store {
                 // The trigger may be about to store the path. Moving its revision on makes that write fail.
                 Claimant::Trigger(holder, _) => match self.trigger_by_id(holder).await? {
                     Some(stored) if stored.path() == Some(path) => return Ok(false),
-                    Some(stored) => {
-                        let rules = Rules::compile(&stored.trigger).map_err(|_| Error::Damaged("trigger"))?;
-                        self.put_record(holder, Some(stored.revision), &stored.trigger, &rules).await?.is_some()
-                    }
-                    None => self.delete_record(holder, None, false).await? == Deleted::Yes,
+                    stored => self.fence(holder, stored).await?,
                 },
             };
             self.free_path(has_given_way.then(|| Claim { path: path.into(), text })).await?;

@@ -13,7 +13,7 @@ use crate::{
 };
 
 /// Bounds the work of one round.
-const TIMERS_PER_ROUND: usize = 250;
+const TIMERS_PER_ROUND: usize = 128;
 
 impl Store {
     /// Says whether more may be due already. Any number of dispatchers may call this at once.

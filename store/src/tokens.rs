@@ -90,7 +90,7 @@ impl TokenKey {
 }
 
 /// What Redis holds in place of a URL token or an API key. Both are too random to guess from it.
-pub(crate) fn digest(token: &str) -> [u8; 20] {
+pub(crate) fn digest(token: impl AsRef<[u8]>) -> [u8; 20] {
     slice_at(&Sha256::digest(token), 0)
 }
 

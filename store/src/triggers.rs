@@ -21,7 +21,9 @@ use crate::{
     figures::TriggerFigures,
     ids::{Partition, TriggerId},
     keys::Scope,
+    lexical,
     link::With,
+    namespaces::or_blank,
     script,
     tokens::digest,
 };
@@ -64,6 +66,16 @@ pub enum Put {
     /// Another change came first.
     Conflict,
     PathTaken,
+    /// The namespace has as many triggers out of draft as it may.
+    OverQuota,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum NameClaim {
+    /// The id under which the trigger is to be created.
+    Held(TriggerId),
+    NoNamespace,
+    OverQuota,
 }
 
 #[derive(Debug, PartialEq)]
@@ -87,44 +99,78 @@ impl Store {
     }
 
     pub async fn trigger_id(&self, name: &TriggerName) -> Result<Option<TriggerId>> {
-        let entry = directory_name(name);
-        Ok(self.names_between(&format!("[{entry} "), &format!("({entry}!"), 1).await?.pop().map(|(_, id)| id))
+        let range = lexical::range(&Scope::Directory.key("names"), Some(&directory_name(name)), None, 1);
+        let member = self.0.reads.read::<Vec<String>>(range).await?.pop();
+        member.map(|member| TriggerId::parse(lexical::last_word(&member))).transpose()
     }
 
-    /// Up to `count` triggers after a name, and the name to go on from if there may be more.
+    /// Up to `count` triggers after a name whose own names contain `text`, and the name to go on from if there may be more.
     pub async fn list_triggers(
         &self,
         namespace: Option<&str>,
         after: Option<&TriggerName>,
+        text: &str,
         count: usize,
     ) -> Result<(Vec<(StoredTrigger, TriggerFigures)>, Option<TriggerName>)> {
-        let prefix = namespace.map(|namespace| format!("{namespace}/")).unwrap_or_default();
-        let start = after.map(|name| directory_name(name) + "!").unwrap_or_default().max(prefix.clone());
-        let mut names = self.names_between(&format!("[{start}"), &format!("({prefix}~"), count + 1).await?;
-        let more = names.len() > count;
-        names.truncate(count);
+        let (mut names, has_more) = self.search_names(namespace, after, text, count).await?;
         let triggers = self.read_triggers(&names.iter().map(|(_, id)| *id).collect::<Vec<_>>()).await?;
-        Ok((triggers, names.pop().filter(|_| more).map(|(name, _)| name)))
+        Ok((triggers, names.pop().filter(|_| has_more).map(|(name, _)| name)))
     }
 
-    /// The id under which a trigger of this name is to be created.
-    pub async fn claim_name(&self, name: &TriggerName) -> Result<TriggerId> {
+    /// `most` is the namespace's quota of triggers.
+    pub async fn claim_name(&self, name: &TriggerName, most: Option<u32>) -> Result<NameClaim> {
         loop {
             let fresh = TriggerId::random(Partition(rand::random_range(0..self.0.installation.partition_count())));
-            let claim = script::CLAIM_NAME.call(Scope::Directory).with(directory_name(name)).with(fresh.to_string());
-            let id = TriggerId::parse(&self.0.writes.write::<String>(Scope::Directory, claim).await?)?;
+            let claim = (&name.namespace, &name.name, fresh.to_string(), or_blank(most));
+            let claim = script::CLAIM_NAME.call(Scope::Directory).with(claim);
+            let id = match self.0.writes.write::<String>(Scope::Directory, claim).await?.as_str() {
+                "no_namespace" => return Ok(NameClaim::NoNamespace),
+                "over_quota" => return Ok(NameClaim::OverQuota),
+                id => TriggerId::parse(id)?,
+            };
             let record = redis::cmd("HGET").with(Scope::Trigger(id).key("triggers")).with(id.to_string());
             let was_deleted =
                 self.0.reads.read::<Option<Vec<u8>>>(record).await?.is_some_and(|record| record.is_empty());
             if !was_deleted {
-                return Ok(id);
+                return Ok(NameClaim::Held(id));
             }
             self.free_name(name, id).await?;
         }
     }
 
-    /// Stores a trigger in place of `before`, or as a new one.
+    /// Stores a trigger in place of `before`, or as a new one. `most_live` is the namespace's quota.
     pub async fn put_trigger(
+        &self,
+        id: TriggerId,
+        before: Option<&StoredTrigger>,
+        trigger: &Trigger,
+        rules: &Rules,
+        most_live: Option<u32>,
+    ) -> Result<Put> {
+        let (was_out, is_out) = (before.filter(|it| it.is_out_of_draft()), rules.state != TriggerState::Draft);
+        let put = match was_out {
+            None if is_out => match self.claim_live(&trigger.namespace, id, most_live).await? {
+                Some(claim) => match self.put_with_path(id, before, trigger, rules).await? {
+                    Put::PathTaken => self.free_live_if_unused(claim).await.map(|_| Put::PathTaken)?,
+                    put => put,
+                },
+                None => Put::OverQuota,
+            },
+            Some(before) if !is_out => {
+                let claim = self.live_claim(before).await?;
+                let put = self.put_with_path(id, Some(before), trigger, rules).await?;
+                self.free_live(claim.filter(|_| matches!(put, Put::Stored(_)))).await.map(|()| put)?
+            }
+            _ => self.put_with_path(id, before, trigger, rules).await?,
+        };
+        // Or the name would count against the namespace's quota.
+        if before.is_none() && matches!(put, Put::PathTaken | Put::OverQuota) && self.fence(id, None).await? {
+            self.free_name(&trigger.full_name(), id).await?;
+        }
+        Ok(put)
+    }
+
+    async fn put_with_path(
         &self,
         id: TriggerId,
         before: Option<&StoredTrigger>,
@@ -156,22 +202,29 @@ impl Store {
         let record = TriggerRecord { revision: revision.0, trigger: trigger.clone() };
         let serials: Vec<_> = trigger.urls.iter().chain(&trigger.secrets).map(|held| held.serial.to_string()).collect();
         let serials = format!("{} {}", Credential::of_path().serial, serials.join(" "));
-        let call = script::PUT_TRIGGER
-            .call(Scope::Trigger(id))
-            .with(id.to_string())
-            .with(replaces.map(|it| it.to_string()).unwrap_or_default())
-            .with(revision.to_string())
-            .with(self.0.installation.sealer.seal(&id.0, &record.encode_to_vec()))
-            .with(&digest(&trigger.urls[0].value))
-            .with(serials)
-            .with(&[("namespace", &trigger.namespace), ("name", &trigger.name), ("queue", &rules.queue)])
-            .with(("tags", trigger.spec.tags.iter().flat_map(|tag| tag_digest(tag)).collect::<Vec<u8>>()))
-            .with(("rate", rules.flow.rate_limit.map_or(0.0, |limit| limit.per_second)))
-            .with(script_settings(rules));
-        match self.0.writes.write::<String>(Scope::Trigger(id), call).await?.as_str() {
-            "stored" => Ok(Some(revision)),
-            "conflict" => Ok(None),
-            _ => Err(Scope::Trigger(id).missing()),
+        let call = |sealed: Vec<u8>| {
+            script::PUT_TRIGGER
+                .call(Scope::Trigger(id))
+                .with(id.to_string())
+                .with(or_blank(replaces))
+                .with(revision.to_string())
+                .with(sealed)
+                .with(&digest(&trigger.urls[0].value))
+                .with(&serials)
+                .with(&[("namespace", &trigger.namespace), ("name", &trigger.name), ("queue", &rules.queue)])
+                .with(("tags", trigger.spec.tags.iter().flat_map(|tag| tag_digest(tag)).collect::<Vec<u8>>()))
+                .with(("rate", rules.flow.rate_limit.map_or(0.0, |limit| limit.per_second)))
+                .with(script_settings(rules))
+        };
+        let sealer = &self.0.installation.sealer;
+        loop {
+            let call = call(sealer.seal(&id.0, &record.encode_to_vec()));
+            match &self.0.writes.write::<Vec<u8>>(Scope::Trigger(id), call).await?[..] {
+                b"stored" => return Ok(Some(revision)),
+                b"conflict" => return Ok(None),
+                b"no_marker" => return Err(Scope::Trigger(id).missing()),
+                key_id => sealer.switch_to(key_id)?,
+            }
         }
     }
 
@@ -181,13 +234,21 @@ impl Store {
     }
 
     pub async fn delete_trigger(&self, stored: &StoredTrigger, force: bool) -> Result<Deleted> {
-        let claim = self.path_claim(stored.path(), stored.id).await?;
+        let (claim, live_claim) = (self.path_claim(stored.path(), stored.id).await?, self.live_claim(stored).await?);
         let deleted = self.delete_record(stored.id, Some(stored.revision), force).await?;
         if deleted == Deleted::Yes {
             self.free_name(&stored.trigger.full_name(), stored.id).await?;
             self.free_path(claim).await?;
+            self.free_live(live_claim).await?;
         }
         Ok(deleted)
+    }
+
+    /// Makes any write fail that was prepared for the trigger as it is now. False if one came first.
+    pub(crate) async fn fence(&self, id: TriggerId, stored: Option<StoredTrigger>) -> Result<bool> {
+        let Some(stored) = stored else { return Ok(self.delete_record(id, None, false).await? == Deleted::Yes) };
+        let rules = Rules::compile(&stored.trigger).map_err(|_| Error::Damaged("trigger"))?;
+        Ok(self.put_record(id, Some(stored.revision), &stored.trigger, &rules).await?.is_some())
     }
 
     /// Without a revision, this keeps an id that has no record yet from ever getting one.
@@ -197,8 +258,7 @@ impl Store {
         revision: Option<Revision>,
         force: bool,
     ) -> Result<Deleted> {
-        let revision = revision.map(|it| it.to_string()).unwrap_or_default();
-        let call = script::DELETE_TRIGGER.call(Scope::Trigger(id)).with((id.to_string(), revision, force));
+        let call = script::DELETE_TRIGGER.call(Scope::Trigger(id)).with((id.to_string(), or_blank(revision), force));
         let (outcome, run_count): (String, u64) = self.0.writes.write(Scope::Trigger(id), call).await?;
         Ok(match outcome.as_str() {
             "deleted" => Deleted::Yes,
@@ -207,24 +267,39 @@ impl Store {
         })
     }
 
-    async fn free_name(&self, name: &TriggerName, id: TriggerId) -> Result<()> {
+    pub(crate) async fn free_name(&self, name: &TriggerName, id: TriggerId) -> Result<()> {
         let member = format!("{} {id}", directory_name(name));
         self.0.writes.write(Scope::Directory, redis::cmd("ZREM").with(Scope::Directory.key("names")).with(member)).await
     }
 
-    async fn names_between(&self, start: &str, end: &str, count: usize) -> Result<Vec<(TriggerName, TriggerId)>> {
-        let range =
-            redis::cmd("ZRANGE").with(Scope::Directory.key("names")).with((start, end, "BYLEX", "LIMIT", 0, count));
-        let members: Vec<String> = self.0.reads.read(range).await?;
+    /// Also says whether there are more.
+    pub(crate) async fn search_names(
+        &self,
+        namespace: Option<&str>,
+        after: Option<&TriggerName>,
+        text: &str,
+        count: usize,
+    ) -> Result<(Vec<(TriggerName, TriggerId)>, bool)> {
+        let prefix = namespace.map(|namespace| format!("{namespace}/")).unwrap_or_default();
+        let first = after.map(|name| directory_name(name) + "!").unwrap_or_default().max(prefix.clone());
+        let (mut start, mut members) = (Some(format!("[{first}")), Vec::new());
+        while let Some(from) = start.filter(|_| members.len() <= count) {
+            let range = (from, format!("({prefix}~"), text.to_ascii_lowercase(), count + 1 - members.len());
+            let (found, last): (Vec<String>, Option<String>) =
+                self.0.reads.read(script::SEARCH_NAMES.call(Scope::Directory).with(range)).await?;
+            members.extend(found);
+            start = last.map(|last| format!("({last}"));
+        }
+        let has_more = lexical::cut(&mut members, count).is_some();
         let parse = |member: &String| match member.split(['/', ' ']).collect::<Vec<_>>()[..] {
             [namespace, name, id] => Ok((TriggerName::new(namespace, name), TriggerId::parse(id)?)),
             _ => Err(Error::Damaged("trigger name")),
         };
-        members.iter().map(parse).collect()
+        Ok((members.iter().map(parse).collect::<Result<_>>()?, has_more))
     }
 
     /// Leaves out ids that have no live record.
-    async fn read_triggers(&self, ids: &[TriggerId]) -> Result<Vec<(StoredTrigger, TriggerFigures)>> {
+    pub(crate) async fn read_triggers(&self, ids: &[TriggerId]) -> Result<Vec<(StoredTrigger, TriggerFigures)>> {
         let calls = ids.iter().map(|id| script::READ_TRIGGER.call(Scope::Trigger(*id)).with(id.to_string()));
         let mut replies = self.0.reads.read_all(calls).await;
         let mut triggers = Vec::new();

@@ -59,6 +59,10 @@ impl Endpoint {
         Self::start(|_| Response::builder().status(204).body(String::new()).unwrap()).await
     }
 
+    pub fn so_far(&mut self) -> Vec<Received> {
+        std::iter::from_fn(|| self.received.try_recv().ok()).collect()
+    }
+
     pub async fn next(&mut self) -> Received {
         soon("a request", self.received.recv()).await.unwrap()
     }

@@ -36,6 +36,14 @@ impl Subscriber {
         self.requests.send(SubscribeRequest { open: None, credit }).unwrap();
     }
 
+    /// Reads to the error that ends the stream, before which there must be no lease.
+    pub async fn refusal(&mut self) -> Result<(), tonic::Status> {
+        while let Some(response) = soon("a message", self.responses.message()).await? {
+            assert!(matches!(response.event, Some(Event::Heartbeat(_))), "{response:?}");
+        }
+        Ok(())
+    }
+
     /// `None` at the end of the stream.
     pub async fn event(&mut self) -> Option<Event> {
         soon("a message", self.responses.message()).await.unwrap()?.event

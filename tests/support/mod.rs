@@ -1,14 +1,18 @@
 mod callback;
+mod certificates;
 mod endpoint;
 mod executor;
 mod process;
 mod redis_group;
 mod sender;
 mod stack;
+mod tenant;
 
 use std::time::Duration;
 
-pub use self::{callback::*, endpoint::*, executor::*, process::*, redis_group::*, sender::*, stack::*};
+pub use self::{
+    callback::*, certificates::*, endpoint::*, executor::*, process::*, redis_group::*, sender::*, stack::*, tenant::*,
+};
 
 /// Only a failing test waits this long.
 const PATIENCE: Duration = Duration::from_secs(60);

@@ -78,7 +78,9 @@ impl Process {
 
     /// The URL of the listener that the option `--flag` sets.
     pub async fn url(&self, flag: &str) -> String {
-        format!("http://{}", self.wait_for(&format!("{flag} listening on ")).await)
+        // In a JSON log, the message ends at a quote.
+        let rest = self.wait_for(&format!("{flag} listening on ")).await;
+        format!("http://{}", rest.split('"').next().unwrap())
     }
 
     pub fn lines(&self) -> Vec<String> {

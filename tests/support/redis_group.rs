@@ -9,7 +9,7 @@ use redis::{AsyncConnectionConfig, FromRedisValue, RedisResult};
 use tempfile::TempDir;
 use tokio::process::Command;
 
-use super::{Process, Redis, Signal, eventually, finish, spare_port, until};
+use super::{Process, Redis, Signal, eventually, spare_port, until};
 
 /// So that a promoted replica still has one to wait for.
 const REPLICAS: usize = 2;
@@ -141,7 +141,7 @@ impl RedisGroup {
         let (nodes, sentinels, dir) = (Vec::new(), Vec::new(), TempDir::new().unwrap());
         let mut group = Self { topology, nodes, sentinels, url: String::new(), is_secure, dir };
         if is_secure {
-            group.make_certificates().await;
+            super::make_certificates(group.dir.path()).await;
         }
         let shards = if topology == Topology::Cluster { SHARDS } else { 1 };
         let count = if topology == Topology::Single { 1 } else { shards * (1 + REPLICAS) };
@@ -175,17 +175,6 @@ impl RedisGroup {
 
     fn path(&self, name: &str) -> String {
         self.dir.path().join(name).display().to_string()
-    }
-
-    async fn make_certificates(&self) {
-        let key = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes";
-        let leaf = "-CA ca.pem -CAkey ca.key -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:false";
-        for line in [
-            format!("{key} -subj /CN=ca -keyout ca.key -out ca.pem"),
-            format!("{key} -subj /CN=node -keyout key.pem -out cert.pem {leaf}"),
-        ] {
-            finish(Command::new("openssl").args(line.split(' ')).current_dir(self.dir.path())).await.ok();
-        }
     }
 
     fn listening_on(&self, port: &str) -> String {

@@ -3,8 +3,7 @@
 use std::time::Duration;
 
 use hookrun_client::{Client, Executor, Outcome, api::*};
-use hookrun_store::{SecretKey, local::LocalRedis};
-use prost_types::FieldMask;
+use hookrun_store::{SecretKeys, local::LocalRedis};
 use tempfile::TempDir;
 use tokio::process::Command;
 
@@ -34,7 +33,7 @@ impl Site {
     pub async fn new(redis_arguments: &[&str]) -> Self {
         let dir = TempDir::new().unwrap();
         let redis = LocalRedis::start(&dir.path().join("redis"), redis_arguments).await.unwrap();
-        Self { redis, secret_key: SecretKey::random_hex(), dir }
+        Self { redis, secret_key: SecretKeys::random_hex(), dir }
     }
 
     pub async fn ask<T: redis::FromRedisValue>(&self, command: &[&str]) -> T {
@@ -48,7 +47,7 @@ impl Site {
 
 impl<R: Redis> Site<R> {
     pub fn on(redis: R) -> Self {
-        Self { redis, secret_key: SecretKey::random_hex(), dir: TempDir::new().unwrap() }
+        Self { redis, secret_key: SecretKeys::random_hex(), dir: TempDir::new().unwrap() }
     }
 
     /// A server command.
@@ -125,15 +124,7 @@ impl<R: Redis> Stack<R> {
 
     /// Creates or replaces a trigger from the lines of a trigger file.
     pub async fn apply(&self, name: &str, settings: &str) -> Trigger {
-        let file = format!("name: {name}\n{settings}");
-        let spec = hookrun_core::file::read(file.as_bytes(), |_| None).unwrap().remove(0).spec;
-        let request = UpdateTriggerRequest {
-            trigger: Some(Trigger { name: trigger_name(name), spec: Some(spec), ..Trigger::default() }),
-            update_mask: Some(FieldMask { paths: vec!["*".into()] }),
-            allow_missing: true,
-            ..Default::default()
-        };
-        self.client.triggers().update_trigger(request).await.unwrap().into_inner()
+        super::apply_as(&self.client, &trigger_name(name), settings).await.unwrap()
     }
 
     /// The URL of a live trigger with these settings.

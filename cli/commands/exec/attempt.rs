@@ -28,7 +28,7 @@ use tokio::{
 
 use super::{arguments::Arguments, watchdog::Watchdog};
 use crate::{
-    connection::short_name,
+    connection::{namespace_of, short_name},
     executor::{LEASE_TOKEN_VARIABLE, Trouble},
     print::text_or_base64,
 };
@@ -74,13 +74,14 @@ async fn run(
     let facts = [
         ("HOOKRUN_RUN_ID", run.id.as_str()),
         ("HOOKRUN_ATTEMPT", &run.attempt.to_string()),
-        ("HOOKRUN_NAMESPACE", run.name.split('/').nth(1).unwrap_or_default()),
+        ("HOOKRUN_NAMESPACE", namespace_of(&run.name)),
         ("HOOKRUN_TRIGGER", short_name(&run.trigger)),
         ("HOOKRUN_EVENT_TYPE", &run.event_type),
         ("HOOKRUN_TEST", if run.test { "1" } else { "" }),
         ("HOOKRUN_DELIVERY_ID", &run.delivery_id),
         ("HOOKRUN_WORKFLOW", &run.workflow),
         ("HOOKRUN_ROUTE_KEY", &run.route_key),
+        ("TRACEPARENT", &job.traceparent),
         (LEASE_TOKEN_VARIABLE, job.lease_token()),
     ];
     let mut child = Command::new(path)

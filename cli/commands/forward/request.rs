@@ -4,7 +4,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use clap::{Args, ValueEnum};
 use hookrun_client::{
     Error, Job, Landing, Template,
-    api::{HttpRequest, Run, RunPart},
+    api::{HttpRequest, RunPart},
 };
 use hookrun_core::{file::expand_secret, redact::REDACTED, signing::SignedRequest};
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
@@ -13,7 +13,10 @@ use reqwest::{
     header::{self, HeaderMap, HeaderName, HeaderValue},
 };
 
-use crate::{connection::short_name, input};
+use crate::{
+    connection::{namespace_of, short_name},
+    input,
+};
 
 /// These are about the sender's connection, or could be taken for a proxy's or ours. A final `*` stands for any ending.
 const NOT_PASSED_ON: &str = "accept-encoding cf-connecting-ip connection content-length expect forwarded hookrun-* host \
@@ -111,7 +114,7 @@ impl Plan {
         let as_sent = received.method.parse().ok().filter(|method| is_raw || method != Method::GET);
 
         let mut headers = passed_on(&received, is_raw);
-        headers.extend(facts(&job.run, &received));
+        headers.extend(facts(job, &received));
         let mut own = HeaderMap::new();
         for (name, template) in &self.headers {
             let value = HeaderValue::from_bytes(job.fill(template).await?.as_bytes());
@@ -139,10 +142,11 @@ fn passed_on(received: &HttpRequest, is_raw: bool) -> HeaderMap {
     headers
 }
 
-fn facts(run: &Run, received: &HttpRequest) -> HeaderMap {
+fn facts(Job { run, traceparent, .. }: &Job, received: &HttpRequest) -> HeaderMap {
     let facts = [
         ("hookrun-run-id", &run.id[..]),
         ("hookrun-attempt", &run.attempt.to_string()),
+        ("hookrun-namespace", namespace_of(&run.name)),
         ("hookrun-trigger", short_name(&run.trigger)),
         ("hookrun-request-id", &run.request_id),
         ("hookrun-delivery-id", &run.delivery_id),
@@ -151,6 +155,7 @@ fn facts(run: &Run, received: &HttpRequest) -> HeaderMap {
         ("hookrun-route-key", &run.route_key),
         ("hookrun-client-address", &received.client_address),
         ("hookrun-test", if run.test { "1" } else { "" }),
+        ("traceparent", traceparent),
     ];
     let encoded =
         |value| utf8_percent_encode(value, UNFIT_FOR_HEADER).to_string().try_into().expect("it is printable ASCII");

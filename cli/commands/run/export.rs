@@ -36,7 +36,7 @@ pub async fn export(client: &Client, connection: &Connection, format: Format, se
     let step_size = pace.step_size(RUNS_PER_STEP);
     for runs in chosen.0.values().flat_map(|runs| runs.chunks(step_size)) {
         pace.admit(runs.len()).await;
-        let reads = runs.iter().map(|run| read(client, run_name(&connection.namespace, &run.id)));
+        let reads = runs.iter().map(|run| read(client, run_name(connection.namespace(), &run.id)));
         let mut reads = stream::iter(reads).buffered(READS_AT_ONCE);
         while let Some(read) = reads.next().await {
             pace.bar.inc(1);

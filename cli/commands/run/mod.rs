@@ -87,7 +87,7 @@ impl Runs {
     pub async fn run(self) -> Result<()> {
         let Self { verb, format, connection } = self;
         let (client, connection) = (&connection.client()?, &connection);
-        let name = |id: String| run_name(&connection.namespace, &id);
+        let name = |id: String| run_name(connection.namespace(), &id);
         let repair = |action| Repair { client, connection, format, action };
         match verb {
             Verb::List(filters) => list(client, connection, format, filters).await,
@@ -149,7 +149,8 @@ async fn suspend(client: &Client, state: Vec<u8>) -> Result<()> {
 }
 
 async fn list(client: &Client, connection: &Connection, format: Format, filters: Filters) -> Result<()> {
-    let (mut listing, most) = (format.listing(view::COLUMNS), if filters.all { usize::MAX } else { FIRST_PAGE });
+    let (mut listing, most) =
+        (format.listing(&connection.columns(view::COLUMNS)), if filters.all { usize::MAX } else { FIRST_PAGE });
     let has_more =
         filters.each(client, connection.parent(), most, |run| Ok(listing.add(&view::to_json(&run))?)).await?;
     listing.finish()?;

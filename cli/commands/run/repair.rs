@@ -88,7 +88,7 @@ impl Repair<'_> {
     }
 
     async fn one(&self, id: &str) -> Result<()> {
-        let (mut runs, name) = (self.client.runs(), run_name(&self.connection.namespace, id));
+        let (mut runs, name) = (self.client.runs(), run_name(self.connection.namespace(), id));
         let run = match self.action {
             RepairAction::Retry => reply(runs.retry_run(RetryRunRequest { name }).await)?,
             RepairAction::Replay => reply(runs.replay_run(ReplayRunRequest { name }).await)?,

@@ -72,7 +72,7 @@ impl Selection {
         };
         match &self.id {
             Some(id) => {
-                take(reply(client.runs().get_run(GetRunRequest { name: run_name(&connection.namespace, id) }).await)?)?
+                take(reply(client.runs().get_run(GetRunRequest { name: run_name(connection.namespace(), id) }).await)?)?
             }
             None => drop(self.filters.each(client, connection.parent(), usize::MAX, take).await?),
         }

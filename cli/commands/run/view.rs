@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use crate::{
     commands::callback,
-    connection::short_name,
+    connection::{namespace_of, short_name},
     print::{Column, if_set, printable, time},
 };
 
@@ -34,6 +34,7 @@ pub fn to_json(run: &Run) -> Value {
     });
     json!({
         "id": run.id,
+        "namespace": namespace_of(&run.name),
         "trigger": short_name(&run.trigger),
         "state": run.state().keyword(),
         "attempt": run.attempt,

@@ -17,7 +17,7 @@ use self::{
     view::{COLUMNS, summary, to_json},
 };
 use crate::{
-    connection::{Connection, reply},
+    connection::{Connection, each_page, reply},
     input,
     print::{Format, time},
 };
@@ -35,7 +35,11 @@ pub struct Triggers {
 #[derive(Subcommand)]
 enum Verb {
     /// List triggers, with their backlogs
-    List,
+    List {
+        /// Only those whose name contains this
+        #[arg(long, value_name = "TEXT")]
+        search: Option<String>,
+    },
     /// Create a trigger. `hookrun apply` offers every setting
     Create(Create),
     /// Show a trigger
@@ -90,16 +94,18 @@ impl Triggers {
         let (mut triggers, etag) = (client.triggers(), String::new());
         let resource = |name: &str| self.connection.trigger(name);
         match &self.verb {
-            Verb::List => self.list(&client).await,
+            Verb::List { search } => self.list(&client, search.as_deref().unwrap_or("")).await,
             Verb::Create(create) => self.report(triggers.create_trigger(create.request(&self.connection)?).await),
             Verb::Get { name } => {
                 let trigger = reply(triggers.get_trigger(GetTriggerRequest { name: resource(name)? }).await)?;
                 Ok(self.format.details(&to_json(&trigger))?)
             }
             Verb::Url { name } => {
-                let Trigger { url, .. } =
+                let Trigger { url, spec, .. } =
                     reply(triggers.get_trigger(GetTriggerRequest { name: resource(name)? }).await)?;
-                ensure!(!url.is_empty(), "a draft has no URL; run `hookrun trigger publish {name}` first");
+                let is_draft = spec.unwrap_or_default().state() == TriggerState::Draft;
+                ensure!(!is_draft, "a draft has no URL; run `hookrun trigger publish {name}` first");
+                ensure!(!url.is_empty(), "a viewer's key is shown no URL");
                 Ok(self.format.outcome(&json!({"name": name, "url": url}), &url)?)
             }
             Verb::Publish { name } => {
@@ -134,18 +140,19 @@ impl Triggers {
         }
     }
 
-    async fn list(&self, client: &Client) -> Result<()> {
-        let mut request =
-            ListTriggersRequest { parent: self.connection.parent(), page_size: i32::MAX, ..Default::default() };
-        let mut listing = self.format.listing(COLUMNS);
-        loop {
-            let page = reply(client.triggers().list_triggers(request.clone()).await)?;
-            page.triggers.iter().try_for_each(|trigger| listing.add(&to_json(trigger)))?;
-            if page.next_page_token.is_empty() {
-                return Ok(listing.finish()?);
-            }
-            request.page_token = page.next_page_token;
-        }
+    async fn list(&self, client: &Client, query: &str) -> Result<()> {
+        let page = async |page_token| {
+            let request = ListTriggersRequest {
+                parent: self.connection.parent(),
+                page_size: i32::MAX,
+                page_token,
+                query: query.into(),
+            };
+            reply(client.triggers().list_triggers(request).await).map(|page| (page.triggers, page.next_page_token))
+        };
+        let mut listing = self.format.listing(&self.connection.columns(COLUMNS));
+        each_page(page, |trigger| listing.add(&to_json(&trigger))).await?;
+        Ok(listing.finish()?)
     }
 
     async fn rotate_url(&self, client: &Client, name: String, grace: Duration) -> Result<()> {

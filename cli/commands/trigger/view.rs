@@ -5,7 +5,7 @@ use hookrun_core::{file::Definition, keyword::Keyword};
 use serde_json::{Value, json};
 
 use crate::{
-    connection::short_name,
+    connection::{namespace_of, short_name},
     print::{Column, if_set, time},
 };
 
@@ -55,6 +55,7 @@ pub fn to_json(trigger: &Trigger) -> Value {
         object["queue"] = json!(hookrun_core::names::DEFAULT_QUEUE);
     }
     let added = [
+        ("namespace", json!(namespace_of(&trigger.name))),
         ("id", json!(trigger.uid)),
         ("url", json!(if_set(&trigger.url))),
         ("awaitingSecret", json!(trigger.awaiting_secret)),

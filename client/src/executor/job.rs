@@ -21,6 +21,8 @@ pub struct Job {
     pub output: Bytes,
     /// Set once the run has suspended. Every call in it has its request and payload.
     pub resume: Option<Resume>,
+    /// The W3C trace context in which to record the work, or empty.
+    pub traceparent: String,
     client: Client,
     lease_token: String,
 }
@@ -43,7 +45,7 @@ pub struct JobCallback {
 impl Job {
     pub(super) async fn of_lease(
         client: &Client,
-        Lease { token, run, output, mut resume }: Lease,
+        Lease { token, run, output, mut resume, traceparent }: Lease,
     ) -> Result<Self, Error> {
         // These calls are rare, and boxed so that not every job pays for copying their futures.
         for callback in resume.iter_mut().flat_map(|resume| resume.callbacks.values_mut()) {
@@ -54,7 +56,7 @@ impl Job {
             Some(output) => output,
             None => Box::pin(patiently(|| client.read_run(&run.name, RunPart::Output))).await?,
         };
-        Ok(Self { run, output, resume, client: client.clone(), lease_token: token })
+        Ok(Self { run, output, resume, traceparent, client: client.clone(), lease_token: token })
     }
 
     /// The output, as a type of yours.

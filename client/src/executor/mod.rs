@@ -36,11 +36,11 @@ pub struct Executor {
 }
 
 impl Executor {
-    /// One run at a time, from the queue `default` of the namespace `default`.
+    /// One run at a time, from the queue `default` of the key's own namespace, or else of `default`.
     pub fn new(client: Client) -> Self {
         Self {
             client,
-            namespace: "default".into(),
+            namespace: "~".into(),
             queue: "default".into(),
             concurrency: 1,
             lease_duration: Duration::from_secs(30),

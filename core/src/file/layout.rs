@@ -6,11 +6,13 @@ use hookrun_proto::v1::{
     Cors, Dedupe, ErrorAction, OutputFormat, ParseMode, RateLimit, Respond, Retention, RetryPolicy, TriggerSpec,
     TriggerState, Verify, VerifyType,
 };
+use serde_json::{Value, json};
 
 use super::{
     Definition,
     mistakes::camel_case,
     scalars::{Size, Span, Word, never_blank, never_empty},
+    schema::{self, Described},
     section::{Section, Spells, section},
     sender::SenderFile,
     shapes::{BodyText, JsonText, KeyExpression, List, Shorthand, WordOr},
@@ -76,8 +78,7 @@ section!(VerifyFile for Verify {
 });
 
 section!(DedupeFile for Dedupe {
-    #[serde(skip)]
-    off: bool,
+    @implied off: bool;
     by: KeyExpression,
     window: Span,
 });
@@ -110,6 +111,10 @@ pub(super) fn section_with(key: &str) -> Option<&'static str> {
 impl Shorthand for VerifyFile {
     const EXPECTED: &str = "`none`, or keys such as `secret`";
 
+    fn words() -> Value {
+        Word::<VerifyType>::schema()
+    }
+
     fn from_word(word: &str) -> Result<Self, String> {
         // The word may be a secret, so the error does not quote it.
         let kind = VerifyType::from_keyword(word).map_err(|_| format!("expected {}", Self::EXPECTED))?;
@@ -123,6 +128,10 @@ impl Shorthand for VerifyFile {
 
 impl Shorthand for DedupeFile {
     const EXPECTED: &str = "`off`, or keys such as `window`";
+
+    fn words() -> Value {
+        json!({"anyOf": [schema::of_words(vec!["off".into()]), {"const": false}]})
+    }
 
     fn from_word(word: &str) -> Result<Self, String> {
         match word.eq_ignore_ascii_case("off") {

@@ -5,6 +5,7 @@ mod layout;
 mod mistakes;
 mod placeholder;
 mod scalars;
+mod schema;
 mod section;
 mod sender;
 mod shapes;
@@ -17,6 +18,7 @@ use serde::de::DeserializeOwned;
 pub use self::{
     import::{Imported, import},
     placeholder::expand_secret,
+    schema::schema,
 };
 use self::{layout::TriggerFile, sender::ProfileFile, shapes::List};
 pub(crate) use self::{mistakes::camel_case, placeholder::is_placeholder};

@@ -42,16 +42,18 @@ pub(super) trait Section {
 }
 
 /// Declares a map of the file, with one key for each field of a message. Unknown keys are refused, and unset ones
-/// are not written. A `@required` key is the file's own, and no field.
+/// are not written. A `@required` key is the file's own, and no field. An `@implied` field has no key.
 macro_rules! section {
     ($name:ident for $message:ident {
         $(@required $own:ident: $own_type:ty;)?
+        $(@implied $implied:ident: $implied_type:ty;)?
         $($(#[$attribute:meta])* $key:ident: $type:ty),* $(,)?
     }) => {
         #[derive(Default, serde::Serialize, serde::Deserialize)]
         #[serde(rename_all = "camelCase", deny_unknown_fields, expecting = "keys with their values")]
         pub(super) struct $name {
             $($own: $own_type,)?
+            $(#[serde(skip)] $implied: Option<$implied_type>,)?
             $(
                 #[serde(default, skip_serializing_if = "Option::is_none")]
                 $(#[$attribute])*
@@ -63,15 +65,22 @@ macro_rules! section {
             const FIELDS: &[&str] = &[$(stringify!($key)),*];
         }
 
+        impl $crate::file::schema::Described for $name {
+            fn schema() -> serde_json::Value {
+                let keys = vec![$((stringify!($own), <$own_type>::schema()),)? $((stringify!($key), <$type>::schema())),*];
+                $crate::file::schema::of_section(stringify!($message), &[$(stringify!($own))?], keys)
+            }
+        }
+
         impl From<$name> for $message {
             fn from(section: $name) -> Self {
-                Self { $($key: Spells::to_field(section.$key)),* }
+                Self { $($implied: Spells::to_field(section.$implied),)? $($key: Spells::to_field(section.$key)),* }
             }
         }
 
         impl From<$message> for $name {
             fn from(message: $message) -> Self {
-                Self { $($own: <$own_type>::default(),)? $($key: Spells::from_field(message.$key)),* }
+                Self { $($own: <$own_type>::default(),)? $($implied: Spells::from_field(message.$implied),)? $($key: Spells::from_field(message.$key)),* }
             }
         }
 

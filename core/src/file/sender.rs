@@ -7,9 +7,11 @@ use hookrun_proto::v1::{
     UrlForm, VerifyType, sender::Kind,
 };
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use super::{
     scalars::{Size, Span, Word},
+    schema::{self, Described},
     section::{Spells, section},
     shapes::{BodyText, List, Shorthand, WordOr},
 };
@@ -70,8 +72,18 @@ pub(super) struct PresetOrProfile {
     profile: ProfileFile,
 }
 
+impl Described for PresetOrProfile {
+    fn schema() -> Value {
+        ProfileFile::schema()
+    }
+}
+
 impl Shorthand for PresetOrProfile {
     const EXPECTED: &str = "a preset such as `stripe`, or keys such as `scheme`";
+
+    fn words() -> Value {
+        schema::of_words(crate::sender::presets().keys().copied().chain(["none"]).map(Into::into).collect())
+    }
 
     fn from_word(word: &str) -> Result<Self, String> {
         Ok(Self { preset: Some(word.to_ascii_lowercase()), ..Self::default() })

@@ -17,6 +17,9 @@ use super::section::Spells;
 pub(super) trait Shorthand: Sized {
     const EXPECTED: &str;
 
+    /// Their JSON Schema.
+    fn words() -> Value;
+
     fn from_word(word: &str) -> Result<Self, String>;
 
     fn as_word(&self) -> Option<String>;

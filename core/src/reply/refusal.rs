@@ -45,6 +45,8 @@ pub enum Refusal {
     QueueFull,
     /// Redis is short of memory, and the trigger holds more than its share.
     OverShare,
+    /// The trigger's namespace holds as many bytes as its quota allows.
+    OverQuota,
     /// Redis has no room for any trigger.
     StoreFull,
     /// The delivery was stored, and the run that its sender waited for failed or was cancelled.
@@ -93,7 +95,7 @@ impl Refusal {
             Self::InvalidPayload(_) => (StatusCode::UNPROCESSABLE_ENTITY, "invalid_payload"),
             Self::Timeout => (StatusCode::REQUEST_TIMEOUT, "timeout"),
             Self::RateLimited { .. } => (StatusCode::TOO_MANY_REQUESTS, "rate_limited"),
-            Self::QueueFull | Self::OverShare => (StatusCode::SERVICE_UNAVAILABLE, "queue_full"),
+            Self::QueueFull | Self::OverShare | Self::OverQuota => (StatusCode::SERVICE_UNAVAILABLE, "queue_full"),
             Self::AlreadyCalled => (StatusCode::CONFLICT, "already_called"),
             Self::Expired => (StatusCode::GONE, "expired"),
             Self::RunFailed => (StatusCode::INTERNAL_SERVER_ERROR, "run_failed"),
@@ -125,7 +127,9 @@ impl Refusal {
             Self::Timeout => "the body did not arrive in time".into(),
             Self::Busy => "too many large requests are under way; try again".into(),
             Self::RateLimited { .. } => "this trigger's rate limit has been reached; try again later".into(),
-            Self::QueueFull | Self::OverShare => "this trigger's backlog is full; try again later".into(),
+            Self::QueueFull | Self::OverShare | Self::OverQuota => {
+                "this trigger's backlog is full; try again later".into()
+            }
             Self::StoreFull => "the store is full; try again later".into(),
             Self::AlreadyCalled => "this callback has been called already, with another body".into(),
             Self::Expired => "this callback no longer waits for a call".into(),

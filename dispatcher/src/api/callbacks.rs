@@ -3,8 +3,11 @@
 use std::time::Duration;
 
 use hookrun_core::{
-    InvalidField, callback,
-    names::{check_name, parse_resource},
+    InvalidField,
+    access::Right,
+    callback,
+    names::{callback_name, check_name, parse_resource},
+    redact::REDACTED,
     rules::{Rules, check_length},
     runs,
     time::{SECOND, days, duration_within},
@@ -16,33 +19,41 @@ use hookrun_store::{Binding, Call, CallbackId, Called, Created, NewCallback, Non
 use tokio::time::timeout;
 use tonic::Request;
 
-use super::{Api, ApiError, Chunks, Reply, executor::lease_token, header_map, off_thread};
-use crate::{callback_view::describe, run_view::render};
+use super::{
+    Api, ApiError, Chunks, Reply, Services, audit::Subject, executor::lease_token, header_map, if_set, off_thread,
+    page_size,
+};
+use crate::{
+    callback_view::{describe, outline},
+    run_view::render,
+};
 
 /// Less than clients give a call.
 const LONGEST_WAIT: Duration = SECOND.saturating_mul(25);
 
 #[tonic::async_trait]
-impl CallbackService for Api {
+impl CallbackService for Services {
     type ReadCallbackStream = Chunks<ReadCallbackResponse>;
 
     async fn create_callback(&self, request: Request<CreateCallbackRequest>) -> Reply<CreateCallbackResponse> {
-        self.call(request, async |request| {
+        self.call(request, async |api, request| {
             let (settings, timeout) =
                 callback::settings(request.spec.clone().unwrap_or_default()).map_err(|it| it.within("spec"))?;
             check_length("request_id", &request.request_id, MAX_REQUEST_ID_BYTES)?;
-            let (path, binding) = (settings.spec.path.clone(), self.binding(&request).await?);
-            match self
+            let (path, (namespace, binding)) = (settings.spec.path.clone(), api.binding(&request).await?);
+            api.grant().require_path(&namespace, &path)?;
+            match api
                 .store()
                 .create_callback(NewCallback { settings, timeout, binding, request_id: &request.request_id })
                 .await?
             {
                 Created::Yes { stored, existed } => {
-                    Ok(CreateCallbackResponse { callback: Some(describe(&self.0, *stored).await?), existed })
+                    Ok(CreateCallbackResponse { callback: Some(describe(&api.dispatcher, *stored).await?), existed })
                 }
                 Created::LeaseIsOver => Err(ApiError::LeaseIsOver),
                 Created::TooManyForRun => Err(ApiError::TooManyCallbacks),
                 Created::PathTaken => Err(ApiError::PathTaken(path)),
+                Created::OverQuota => Err(ApiError::OverQuota("maxStoredBytes")),
                 Created::StoreFull => Err(ApiError::StoreFull),
             }
         })
@@ -50,40 +61,58 @@ impl CallbackService for Api {
     }
 
     async fn get_callback(&self, request: Request<GetCallbackRequest>) -> Reply<Callback> {
-        self.call(request, async |request| self.describe_callback(&request.name).await).await
+        self.call(request, async |api, request| api.describe_callback(&request.name).await).await
+    }
+
+    async fn list_callbacks(&self, request: Request<ListCallbacksRequest>) -> Reply<ListCallbacksResponse> {
+        self.call(request, async |api, request| {
+            let (namespace, size) = (api.parent(&request.parent).await?, page_size(request.page_size)?);
+            let (found, next) = api.store().list_callbacks(namespace, if_set(&request.page_token), size).await?;
+            let callbacks =
+                found.into_iter().map(|StoredCallback { callback, namespace, queue, last_refusal, .. }| Callback {
+                    queue: if callback.is_bound_to_queue { queue } else { String::new() },
+                    last_refusal,
+                    ..outline(&namespace, &callback)
+                });
+            Ok(ListCallbacksResponse { callbacks: callbacks.collect(), next_page_token: next.unwrap_or_default() })
+        })
+        .await
     }
 
     async fn wait_callback(&self, request: Request<WaitCallbackRequest>) -> Reply<Callback> {
-        self.call(request, async |request| {
+        self.call(request, async |api, request| {
             let patience =
                 duration_within("timeout", request.timeout, Duration::ZERO..=days(90))?.unwrap_or(LONGEST_WAIT);
-            let id = self.named_callback(&request.name).await?.callback.ticket.id;
+            let id = api.named_callback(&request.name).await?.callback.ticket.id;
+            let store = api.store();
             let has_ended = || async move {
-                let stored = self.store().get_callback(id).await.ok()?;
+                let stored = store.get_callback(id).await.ok()?;
                 stored.is_none_or(|stored| stored.callback.state != CallbackState::Waiting).then_some(())
             };
-            let ending = timeout(patience.min(LONGEST_WAIT), self.0.bells.wait(id.ending_notice(), has_ended));
-            self.0.shutdown.stopping.run_until_cancelled(ending).await;
-            self.describe_callback(&request.name).await
+            let ending = timeout(patience.min(LONGEST_WAIT), api.dispatcher.bells.wait(id.ending_notice(), has_ended));
+            api.dispatcher.shutdown.stopping.run_until_cancelled(ending).await;
+            api.caller.recheck(api.store()).await?;
+            api.describe_callback(&request.name).await
         })
         .await
     }
 
     async fn read_callback(&self, request: Request<ReadCallbackRequest>) -> Reply<Self::ReadCallbackStream> {
-        self.call(request, async |request| {
-            let id = self.named_callback(&request.name).await?.callback.ticket.id;
-            let (summary, content) = self.store().read_call(id, request.late).await?.ok_or(ApiError::NoCall)?;
+        self.call(request, async |api, request| {
+            let id = api.named_callback(&request.name).await?.callback.ticket.id;
+            let (summary, content) = api.store().read_call(id, request.late).await?.ok_or(ApiError::NoCall)?;
             let bytes =
                 if request.raw { content.body } else { render(&summary, &content, OutputFormat::Payload).await? };
-            Ok(self.in_chunks(bytes, |chunk| ReadCallbackResponse { chunk }))
+            Ok(api.in_chunks(bytes, |chunk| ReadCallbackResponse { chunk }))
         })
         .await
     }
 
     async fn resolve_callback(&self, request: Request<ResolveCallbackRequest>) -> Reply<ResolveCallbackResponse> {
-        self.call(request, async |ResolveCallbackRequest { name, body, headers }| {
-            let (StoredCallback { callback, settings, .. }, headers) =
-                (self.named_callback(&name).await?, header_map(&headers)?);
+        self.call(request, async |api, ResolveCallbackRequest { name, body, headers }| {
+            let (StoredCallback { callback, settings, namespace, .. }, headers) =
+                (api.named_callback(&name).await?, header_map(&headers)?);
+            let id = callback.ticket.id;
             let admitted = off_thread(move || {
                 let invalid = |refusal: hookrun_core::reply::Refusal| InvalidField::new("body", refusal.message());
                 let delivery =
@@ -96,10 +125,13 @@ impl CallbackService for Api {
             });
             let (filter_reason, call) = admitted.await?;
             let called = match filter_reason {
-                None => Some(self.store().call_callbacks(&[call]).await.remove(0)?),
+                None => {
+                    let resolve = async { Ok(api.store().call_callbacks(&[call]).await.remove(0)?) };
+                    Some(api.end_callback(&namespace, id, resolve, |called| *called == Called::Yes).await?)
+                }
                 Some(_) => None,
             };
-            let callback = self.describe_callback(&name).await?;
+            let callback = api.describe_callback(&name).await?;
             match called {
                 Some(Called::WithAnotherBody) => Err(ApiError::CalledDifferently),
                 Some(Called::TooLate) => Err(ApiError::CallbackEnded(callback.state())),
@@ -113,9 +145,12 @@ impl CallbackService for Api {
     }
 
     async fn cancel_callback(&self, request: Request<CancelCallbackRequest>) -> Reply<Callback> {
-        self.call(request, async |request| {
-            self.store().cancel_callback(self.named_callback(&request.name).await?.callback.ticket.id).await?;
-            let callback = self.describe_callback(&request.name).await?;
+        self.call(request, async |api, request| {
+            let StoredCallback { callback, namespace, .. } = api.named_callback(&request.name).await?;
+            let cancel = async { Ok(api.store().cancel_callback(callback.ticket.id).await?) };
+            api.end_callback(&namespace, callback.ticket.id, cancel, |()| callback.state == CallbackState::Waiting)
+                .await?;
+            let callback = api.describe_callback(&request.name).await?;
             match callback.state() {
                 CallbackState::Cancelled => Ok(callback),
                 state => Err(ApiError::CallbackEnded(state)),
@@ -126,7 +161,20 @@ impl CallbackService for Api {
 }
 
 impl Api {
-    async fn binding<'a>(&self, request: &'a CreateCallbackRequest) -> Result<Binding<'a>, ApiError> {
+    /// For an executor this is its ordinary work, which would flood the audit log.
+    async fn end_callback<T>(
+        &self,
+        namespace: &str,
+        id: CallbackId,
+        change: impl Future<Output = Result<T, ApiError>>,
+        was_made: impl FnOnce(&T) -> bool,
+    ) -> Result<T, ApiError> {
+        let subject = Subject::new(namespace, callback_name(namespace, &id.to_string()), "");
+        if self.grant().has(Right::Administer) { self.audited(subject, change, was_made).await } else { change.await }
+    }
+
+    /// With the namespace that the callback will have.
+    async fn binding<'a>(&self, request: &'a CreateCallbackRequest) -> Result<(String, Binding<'a>), ApiError> {
         callback::check_state("state", &request.state)?;
         if !request.state.is_empty() && !matches!(request.binding, Some(Bound::Queue(_))) {
             return Err(InvalidField::new(
@@ -138,15 +186,15 @@ impl Api {
         Ok(match (&request.binding, self.parent(&request.parent).await?) {
             (Some(Bound::LeaseToken(token)), namespace) => {
                 let token = lease_token(token)?;
-                self.run_in(namespace, token.run()).await?;
-                Binding::Run(token)
+                (self.run_in(namespace, token.run()).await?.trigger.namespace, Binding::Run(token))
             }
             (_, None) => return Err(InvalidField::new("parent", "must name one namespace").into()),
             (Some(Bound::Queue(queue)), Some(namespace)) => {
                 check_name("queue", queue)?;
-                Binding::Queue { namespace, queue, state: request.state.clone() }
+                self.grant().require_queue(queue)?;
+                (namespace.into(), Binding::Queue { namespace, queue, state: request.state.clone() })
             }
-            (None, Some(namespace)) => Binding::None { namespace },
+            (None, Some(namespace)) => (namespace.into(), Binding::None { namespace }),
         })
     }
 
@@ -156,12 +204,21 @@ impl Api {
             InvalidField::new("name", "does not hold a callback's id, which is `cb_` and 26 letters and digits")
         })?;
         let stored = self.store().get_callback(id).await?;
-        stored
-            .filter(|stored| namespace.is_none_or(|namespace| namespace == stored.namespace))
-            .ok_or(ApiError::NoCallback)
+        let stored = stored
+            .filter(|it| namespace.is_none_or(|namespace| namespace == it.namespace))
+            .ok_or(ApiError::NoCallback)?;
+        if stored.callback.is_bound_to_queue || stored.callback.run.is_some() {
+            self.grant().require_queue(&stored.queue)?;
+        }
+        Ok(stored)
     }
 
     async fn describe_callback(&self, name: &str) -> Result<Callback, ApiError> {
-        describe(&self.0, self.named_callback(name).await?).await
+        let mut shown = describe(&self.dispatcher, self.named_callback(name).await?).await?;
+        if !self.grant().has(Right::Execute) {
+            shown.url.clear();
+            shown.spec.iter_mut().filter(|spec| !spec.path.is_empty()).for_each(|spec| spec.path = REDACTED.into());
+        }
+        Ok(shown)
     }
 }

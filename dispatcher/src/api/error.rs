@@ -2,9 +2,10 @@
 
 use std::{collections::HashMap, time::Duration};
 
-use hookrun_core::{InvalidField, keyword::Keyword, signing::CannotSign};
+use hookrun_core::{InvalidField, access::Denied, keyword::Keyword, reply::Refusal, signing::CannotSign};
 use hookrun_proto::v1::{CallbackState, RunState};
 use hookrun_service::logging::ThrottledLog;
+use hookrun_store::MAX_KEYS_PER_NAMESPACE;
 use tonic::{Code, Status};
 use tonic_types::{ErrorDetails, StatusExt};
 
@@ -14,8 +15,28 @@ const RETRY_DELAY: Duration = Duration::from_secs(1);
 pub enum ApiError {
     #[error("this call needs an API key: send `authorization: Bearer KEY`")]
     NoApiKey,
-    #[error("the API key is not known")]
+    #[error("the API key is not known; it may have been revoked")]
     UnknownApiKey,
+    #[error("the API key has expired")]
+    ExpiredApiKey,
+    #[error(transparent)]
+    Denied(#[from] Denied),
+    #[error("there is no such API key")]
+    NoSuchKey,
+    #[error("an owner key cannot revoke itself; make another, and revoke this one with that")]
+    RevokingItself,
+    #[error("the namespace has {MAX_KEYS_PER_NAMESPACE} keys already; revoke some")]
+    TooManyKeys,
+    #[error("the namespace `{0}` exists already")]
+    NamespaceExists(String),
+    #[error("the namespace has triggers or stored runs; use force to delete them with it")]
+    NamespaceNotEmpty,
+    #[error("the namespace has reached its quota `{0}`")]
+    OverQuota(&'static str),
+    #[error(
+        "{0} has another first key in HOOKRUN_SECRET_KEY; give every service the new key and then the old, and try again"
+    )]
+    KeysDiffer(String),
     #[error(transparent)]
     Invalid(#[from] InvalidField),
     #[error("there is no namespace `{0}`")]
@@ -26,9 +47,9 @@ pub enum ApiError {
     NoRun,
     #[error("the trigger `{0}` exists already")]
     TriggerExists(String),
-    #[error("the trigger has changed since that etag was read; get it again")]
+    #[error("it has changed since that etag was read; get it again")]
     StaleEtag,
-    #[error("the trigger keeps being changed by other calls; try again")]
+    #[error("it keeps being changed by other calls; try again")]
     Contended,
     #[error("a draft {0}; publish it first")]
     InDraft(&'static str),
@@ -75,6 +96,11 @@ pub enum ApiError {
 }
 
 impl ApiError {
+    /// Why a run that an operator asked for was not stored.
+    pub fn of_refusal(refusal: &Refusal) -> Self {
+        if *refusal == Refusal::OverQuota { Self::OverQuota("maxStoredBytes") } else { Self::StoreFull }
+    }
+
     /// Stable, for programs to match on.
     pub fn reason(&self) -> &'static str {
         self.code_and_reason().1
@@ -89,6 +115,15 @@ impl ApiError {
         match self {
             Self::NoApiKey => (Code::Unauthenticated, "API_KEY_MISSING"),
             Self::UnknownApiKey => (Code::Unauthenticated, "API_KEY_INVALID"),
+            Self::ExpiredApiKey => (Code::Unauthenticated, "API_KEY_EXPIRED"),
+            Self::Denied(_) => (Code::PermissionDenied, "PERMISSION_DENIED"),
+            Self::NoSuchKey => (Code::NotFound, "API_KEY_NOT_FOUND"),
+            Self::RevokingItself => (Code::FailedPrecondition, "REVOKING_OWN_KEY"),
+            Self::TooManyKeys => (Code::FailedPrecondition, "TOO_MANY_KEYS"),
+            Self::NamespaceExists(_) => (Code::AlreadyExists, "NAMESPACE_EXISTS"),
+            Self::NamespaceNotEmpty => (Code::FailedPrecondition, "NAMESPACE_NOT_EMPTY"),
+            Self::OverQuota(_) => (Code::ResourceExhausted, "QUOTA_EXCEEDED"),
+            Self::KeysDiffer(_) => (Code::FailedPrecondition, "SECRET_KEYS_DIFFER"),
             Self::Invalid(_) => (Code::InvalidArgument, "INVALID_FIELD"),
             Self::NoNamespace(_) => (Code::NotFound, "NAMESPACE_NOT_FOUND"),
             Self::NoTrigger(_) => (Code::NotFound, "TRIGGER_NOT_FOUND"),

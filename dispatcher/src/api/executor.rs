@@ -1,6 +1,6 @@
 //! `ExecutorService`.
 
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use hookrun_core::{
     InvalidField,
@@ -12,50 +12,57 @@ use hookrun_core::{
     units::{KIB, format_size},
 };
 use hookrun_proto::v1::{executor_service_server::ExecutorService, settlement::Outcome, *};
+use hookrun_service::traces::SpanKind;
 use hookrun_store::{LeaseAction, LeaseOutcome, LeaseToken};
 use tokio_stream::wrappers::ReceiverStream;
 use tonic::{Request, Status, Streaming};
 
-use super::{Api, ApiError, Reply};
-use crate::subscription;
+use super::{Api, ApiError, Reply, Services};
+use crate::subscription::{self, TRACE_MARK};
 
 const DEFAULT_TERM: Duration = Duration::from_secs(30);
 const MAX_BATCH: usize = 1000;
 const MAX_RESULT_BYTES: usize = 16 * KIB;
 
 #[tonic::async_trait]
-impl ExecutorService for Api {
+impl ExecutorService for Services {
     type SubscribeStream = ReceiverStream<Result<SubscribeResponse, Status>>;
 
     async fn subscribe(&self, request: Request<Streaming<SubscribeRequest>>) -> Reply<Self::SubscribeStream> {
-        self.call(request, async |mut requests| {
-            let first =
-                self.0.shutdown.stopping.run_until_cancelled(requests.message()).await.ok_or(ApiError::Stopping)?;
-            let Ok(Some(SubscribeRequest { open: Some(open), credit })) = first else {
+        self.call(request, async |api, mut requests| {
+            let first = api
+                .dispatcher
+                .shutdown
+                .stopping
+                .run_until_cancelled(requests.message())
+                .await
+                .ok_or(ApiError::Stopping)?;
+            let Ok(Some(SubscribeRequest { open: Some(mut open), credit })) = first else {
                 return Err(InvalidField::new("open", "must be set in the first message").into());
             };
-            let line =
-                self.0.queues.line(queue_or_default("open.queue", &open.queue)?, self.parent(&open.parent).await?);
+            let queue = queue_or_default("open.queue", &open.queue)?;
+            api.grant().confine(&mut open.parent)?;
+            api.grant().require_queue(queue)?;
+            let line = api.dispatcher.queues.line(queue, api.parent(&open.parent).await?);
             let term =
                 duration_within("open.lease_duration", open.lease_duration, LEASE_TERMS)?.unwrap_or(DEFAULT_TERM);
-            Ok(subscription::Subscription::start(&self.0, line, term, credit, requests).into())
+            Ok(subscription::Subscription::start(&api.dispatcher, api.caller, line, term, credit, requests).into())
         })
         .await
     }
 
     async fn extend(&self, request: Request<ExtendRequest>) -> Reply<ExtendResponse> {
-        self.call(request, async |request| {
-            let updates = request.tokens.iter().map(|token| Ok((lease_token(token)?, LeaseAction::Extend)));
-            Ok(ExtendResponse { results: self.update_leases("tokens", updates).await? })
+        self.call(request, async |api, request| {
+            let updates = request.tokens.into_iter().map(|token| (token, Ok(LeaseAction::Extend)));
+            Ok(ExtendResponse { results: api.update_leases("tokens", updates).await? })
         })
         .await
     }
 
     async fn settle(&self, request: Request<SettleRequest>) -> Reply<SettleResponse> {
-        self.call(request, async |request| {
-            let updates =
-                request.settlements.into_iter().map(|item| Ok((lease_token(&item.token)?, action(item.outcome)?)));
-            Ok(SettleResponse { results: self.update_leases("settlements", updates).await? })
+        self.call(request, async |api, request| {
+            let updates = request.settlements.into_iter().map(|item| (item.token, action(item.outcome)));
+            Ok(SettleResponse { results: api.update_leases("settlements", updates).await? })
         })
         .await
     }
@@ -66,14 +73,25 @@ impl Api {
     async fn update_leases(
         &self,
         field: &str,
-        updates: impl ExactSizeIterator<Item = Result<(LeaseToken, LeaseAction), InvalidField>>,
+        updates: impl ExactSizeIterator<Item = (String, Result<LeaseAction, InvalidField>)>,
     ) -> Result<Vec<LeaseResult>, ApiError> {
         if updates.len() > MAX_BATCH {
             return Err(InvalidField::new(field, format!("at most {MAX_BATCH} fit in one call")).into());
         }
-        let mut valid = Vec::new();
-        let checks: Vec<_> = updates.map(|update| update.map(|update| valid.push(update))).collect();
-        let mut outcomes = self.store().update_leases(&valid).await?.into_iter();
+        let (mut valid, mut tokens, began) = (Vec::new(), Vec::new(), SystemTime::now());
+        let check = |(token, action): (String, Result<_, InvalidField>)| {
+            valid.push((lease_token(&token)?, action?));
+            tokens.push(token);
+            Ok::<_, InvalidField>(())
+        };
+        let checks: Vec<_> = updates.map(check).collect();
+        let outcomes = self.store().update_leases(self.grant().namespace.as_deref(), &valid).await?;
+        for (((_, action), token), outcome) in valid.iter().zip(&tokens).zip(&outcomes) {
+            if matches!(outcome, LeaseOutcome::Done { .. }) && !matches!(action, LeaseAction::Extend) {
+                self.observe_settlement(token, action, began);
+            }
+        }
+        let mut outcomes = outcomes.into_iter();
         let result = |status: LeaseStatus| LeaseResult { status: status.into(), ..LeaseResult::default() };
         let results = checks.into_iter().map(|check| match check.map(|()| outcomes.next()) {
             Ok(Some(LeaseOutcome::Done { expires_ms })) => {
@@ -90,10 +108,22 @@ impl Api {
         });
         Ok(results.collect())
     }
+
+    fn observe_settlement(&self, token: &str, action: &LeaseAction, began: SystemTime) {
+        self.dispatcher.metrics.settlements.get_or_create(&[("outcome", action.name())]).inc();
+        let Some((_, parent)) = token.split_once(TRACE_MARK) else { return };
+        let Some(span) = self.dispatcher.tracer.start("settle", SpanKind::Internal, || parent, began) else { return };
+        span.set("hookrun.outcome", action.name());
+        // The error's text is the executor's, and could hold anything.
+        if matches!(action, LeaseAction::Retry { .. } | LeaseAction::Fail { .. }) {
+            span.fail();
+        }
+    }
 }
 
 pub(super) fn lease_token(text: &str) -> Result<LeaseToken, InvalidField> {
-    LeaseToken::parse(text).ok_or_else(|| InvalidField::new("token", "is not a lease's token"))
+    LeaseToken::parse(text.split_once(TRACE_MARK).map_or(text, |(token, _)| token))
+        .ok_or_else(|| InvalidField::new("token", "is not a lease's token"))
 }
 
 fn action(outcome: Option<Outcome>) -> Result<LeaseAction, InvalidField> {

@@ -23,7 +23,7 @@ impl Api {
             _ => self.of_request(&request.id, namespace).await?,
         };
         // One Hookrun can feed another, so a delivery id can look like either.
-        for started in self.store().find_delivery(&request.id, trigger).await? {
+        for started in self.store().find_delivery(&request.id, namespace, trigger).await? {
             // Discarding frees an id, so here a run that is gone did finish.
             findings.extend(of_delivery(started, namespace, false, ""));
         }

@@ -1,10 +1,17 @@
 //! The gRPC services.
 
+mod access;
+mod audit;
 mod callbacks;
+mod diagnose;
 mod error;
 mod executor;
 mod find;
+mod keys;
+mod namespaces;
 mod repairs;
+mod reseal;
+mod rights;
 mod runs;
 mod send;
 mod status;
@@ -20,16 +27,18 @@ use bytes::Bytes;
 use futures_util::{StreamExt, stream::BoxStream};
 use hookrun_core::{
     InvalidField,
+    access::Grant,
     names::{TriggerName, parse_parent},
     units::{KIB, MIB},
 };
 use hookrun_proto::v1::HttpHeader;
-use hookrun_store::{Store, StoredTrigger, TriggerFigures};
+use hookrun_store::{Store, StoredNamespace, StoredTrigger, TriggerFigures};
 use http::{HeaderMap, HeaderName, HeaderValue};
 use tonic::{Request, Response, Status};
 
 pub use self::error::ApiError;
-use crate::Dispatcher;
+use self::rights::Guarded;
+use crate::{Dispatcher, caller::Caller};
 
 const DEFAULT_PAGE_SIZE: usize = 50;
 const MAX_PAGE_SIZE: usize = 200;
@@ -46,30 +55,47 @@ type Reply<T> = Result<Response<T>, Status>;
 type Chunks<T> = BoxStream<'static, Result<T, Status>>;
 
 #[derive(Clone)]
-pub struct Api(pub(crate) Arc<Dispatcher>);
+pub struct Services(pub(crate) Arc<Dispatcher>);
 
-impl Api {
-    fn store(&self) -> &Store {
-        &self.0.store
-    }
+/// The server as one call sees it.
+pub struct Api {
+    dispatcher: Arc<Dispatcher>,
+    caller: Caller,
+    method: &'static str,
+}
 
-    /// Every method runs through here, so none can go without an API key. Keys are never cached.
-    async fn call<T, R, F>(&self, request: Request<T>, method: impl FnOnce(T) -> F) -> Reply<R>
+impl Services {
+    /// Every method runs through here, so none can go without an API key, the right role, and a name that is confined
+    /// to the key's namespace.
+    async fn call<T: Guarded, R, F>(&self, request: Request<T>, method: impl FnOnce(Api, T) -> F) -> Reply<R>
     where
         F: Future<Output = Result<R, ApiError>>,
     {
         let _in_flight = self.0.in_flight.token();
-        let (metadata, _, message) = request.into_parts();
-        let credentials = metadata.get("authorization").and_then(|value| value.to_str().ok()?.split_once(' '));
-        let Some((_, key)) = credentials.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")) else {
-            return Err(ApiError::NoApiKey.into());
+        let (metadata, extensions, mut message) = request.into_parts();
+        let answer = async {
+            let caller = Caller::identify(&self.0.store, &metadata, &extensions).await?;
+            caller.key.grant.require(T::RIGHT)?;
+            message.target().map(|name| caller.key.grant.confine(name)).transpose()?;
+            method(Api { dispatcher: self.0.clone(), caller, method: T::METHOD }, message).await
         };
-        self.store().find_api_key(key.trim()).await.map_err(ApiError::from)?.ok_or(ApiError::UnknownApiKey)?;
-        Ok(Response::new(method(message).await?))
+        let reply = answer.await.map(Response::new).map_err(Status::from);
+        self.0.metrics.count_call(T::METHOD, reply.as_ref().err().map_or(tonic::Code::Ok, Status::code));
+        reply
+    }
+}
+
+impl Api {
+    fn store(&self) -> &Store {
+        &self.dispatcher.store
+    }
+
+    fn grant(&self) -> &Grant {
+        &self.caller.key.grant
     }
 
     fn in_chunks<T: 'static>(&self, bytes: Bytes, message: fn(Bytes) -> T) -> Chunks<T> {
-        let in_flight = self.0.in_flight.token();
+        let in_flight = self.dispatcher.in_flight.token();
         let chunks = (0..bytes.len()).step_by(CHUNK_BYTES).map(move |start| {
             let _until_sent = &in_flight;
             Ok(message(bytes.slice(start..bytes.len().min(start + CHUNK_BYTES))))
@@ -81,7 +107,7 @@ impl Api {
     async fn parent<'a>(&self, parent: &'a str) -> Result<Option<&'a str>, ApiError> {
         let namespace = parse_parent("parent", parent)?;
         if let Some(namespace) = namespace {
-            self.require_namespace(namespace).await?;
+            self.open_namespace(namespace).await?;
         }
         Ok(namespace)
     }
@@ -90,12 +116,19 @@ impl Api {
         self.store().get_trigger(name).await?.ok_or_else(|| ApiError::NoTrigger(name.name.clone()))
     }
 
-    async fn require_namespace(&self, namespace: &str) -> Result<(), ApiError> {
-        match self.store().has_namespace(namespace).await? {
-            true => Ok(()),
-            false => Err(ApiError::NoNamespace(namespace.into())),
-        }
+    async fn open_namespace(&self, name: &str) -> Result<StoredNamespace, ApiError> {
+        let open = self.store().get_namespace(name).await?.filter(|namespace| !namespace.is_closing);
+        open.ok_or_else(|| ApiError::NoNamespace(name.into()))
     }
+}
+
+/// Reads `namespaces/{namespace}`, where that must not be `-`.
+fn one_namespace<'a>(field: &str, name: &'a str) -> Result<&'a str, InvalidField> {
+    parse_parent(field, name)?.ok_or_else(|| InvalidField::new(field, "must name one namespace"))
+}
+
+fn if_set(text: &str) -> Option<&str> {
+    Some(text).filter(|text| !text.is_empty())
 }
 
 /// For work that could hold up other calls.

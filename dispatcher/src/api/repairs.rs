@@ -1,11 +1,12 @@
 //! Retries, replays, cancels and discards runs, one or many.
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 use futures_util::{StreamExt, stream};
 use hookrun_core::{
     InvalidField,
     delivery::Standing,
+    keyword::Keyword,
     rules::{Rules, known_value},
     runs,
 };
@@ -14,7 +15,9 @@ use hookrun_service::now_ms;
 use hookrun_store::{Append, Appended, Nonce, Origin, Repair, Repaired, RunId, StoredTrigger, Wanted};
 
 use super::{
-    Api, ApiError, MAX_PAGE_SIZE, MAX_TRIES, off_thread,
+    Api, ApiError, MAX_PAGE_SIZE, MAX_TRIES,
+    audit::Subject,
+    off_thread,
     runs::{parse_id, state_if_set},
 };
 use crate::run_view::content;
@@ -22,6 +25,7 @@ use crate::run_view::content;
 /// Each may hold a large item.
 const REPLAYS_PER_WRITE: usize = 16;
 const REPLAYS_READ_AT_ONCE: usize = 4;
+const TRIGGERS_AT_ONCE: usize = 4;
 
 /// The run, or for a replay the new one.
 type Outcome = Result<RunId, ApiError>;
@@ -53,9 +57,64 @@ impl Api {
         namespace: Option<&str>,
         state: Option<RunState>,
     ) -> Result<Vec<Outcome>, InvalidField> {
+        if action == RepairAction::Unspecified {
+            return Err(InvalidField::new("action", "must be set"));
+        }
+        let mut by_trigger: BTreeMap<_, (Vec<usize>, Vec<RunId>)> = BTreeMap::new();
+        for (index, id) in ids.iter().enumerate() {
+            let (indexes, ids) = by_trigger.entry(id.trigger()).or_default();
+            indexes.push(index);
+            ids.push(*id);
+        }
+        let repairs = by_trigger.into_values().map(|(indexes, ids)| async move {
+            let outcomes = self.repair_audited(&ids, action, namespace, state).await;
+            indexes.into_iter().zip(outcomes.unwrap_or_else(|error| vec![Err(error); ids.len()]))
+        });
+        let outcomes: Vec<_> = stream::iter(repairs.collect::<Vec<_>>()).buffered(TRIGGERS_AT_ONCE).collect().await;
+        Ok(outcomes.into_iter().flatten().collect::<BTreeMap<_, _>>().into_values().collect())
+    }
+
+    /// Runs of one trigger, with one entry in the audit log.
+    async fn repair_audited(
+        &self,
+        ids: &[RunId],
+        action: RepairAction,
+        namespace: Option<&str>,
+        state: Option<RunState>,
+    ) -> Result<Vec<Outcome>, ApiError> {
+        let trigger = self.store().trigger_by_id(ids[0].trigger()).await?.map(|stored| stored.trigger.full_name());
+        let trigger = trigger.filter(|name| name.is_in(namespace)).ok_or(ApiError::NoRun)?;
+        let subject = |ids: &[RunId]| {
+            let runs = match ids {
+                [first, .., last] => format!("{} runs, from {first} to {last}", ids.len()),
+                _ => ids[0].to_string(),
+            };
+            Subject::new(&*trigger.namespace, &trigger, format!("{} {runs}", action.keyword()))
+        };
+        let planned = self.write_ahead(subject(ids)).await?;
+        let outcomes = self.repair_runs(ids, action, namespace, state).await;
+        let may_be_done = |outcome: &Outcome| outcome.as_ref().err().is_none_or(ApiError::is_passing);
+        let done: Vec<_> = ids.iter().zip(&outcomes).filter(|(_, it)| may_be_done(it)).map(|(id, _)| *id).collect();
+        let mut plan_stands = !done.is_empty();
+        if (1..ids.len()).contains(&done.len())
+            && let Ok(exact) = self.write_ahead(subject(&done)).await
+        {
+            self.conclude(exact, true).await;
+            plan_stands = false;
+        }
+        self.conclude(planned, plan_stands).await;
+        Ok(outcomes)
+    }
+
+    async fn repair_runs(
+        &self,
+        ids: &[RunId],
+        action: RepairAction,
+        namespace: Option<&str>,
+        state: Option<RunState>,
+    ) -> Vec<Outcome> {
         let (repair, done) = match action {
-            RepairAction::Unspecified => return Err(InvalidField::new("action", "must be set")),
-            RepairAction::Replay => return Ok(self.replay(ids, namespace, state).await),
+            RepairAction::Unspecified | RepairAction::Replay => return self.replay(ids, namespace, state).await,
             RepairAction::Retry => (Repair::Retry, "retried"),
             RepairAction::Cancel => (Repair::Cancel, "cancelled"),
             RepairAction::Discard => (Repair::Discard, "discarded"),
@@ -73,7 +132,7 @@ impl Api {
                 Repaired::Refused(state) => Err(ApiError::WrongRunState { state, done }),
             }));
         }
-        Ok(outcomes)
+        outcomes
     }
 
     async fn judge_and_retry(&self, id: RunId) -> Result<Repaired, ApiError> {
@@ -92,11 +151,9 @@ impl Api {
 
     async fn replay(&self, ids: &[RunId], namespace: Option<&str>, state: Option<RunState>) -> Vec<Outcome> {
         let mut outcomes = Vec::new();
-        for of_trigger in ids.chunk_by(|a, b| a.trigger() == b.trigger()) {
-            for ids in of_trigger.chunks(REPLAYS_PER_WRITE) {
-                let group = self.replay_group(ids, namespace, state).await;
-                outcomes.extend(group.unwrap_or_else(|error| vec![Err(error); ids.len()]));
-            }
+        for ids in ids.chunks(REPLAYS_PER_WRITE) {
+            let group = self.replay_group(ids, namespace, state).await;
+            outcomes.extend(group.unwrap_or_else(|error| vec![Err(error); ids.len()]));
         }
         outcomes
     }
@@ -123,7 +180,7 @@ impl Api {
             let mut appended = appended.into_iter();
             let outcomes = checks.into_iter().map(|check| match check.map(|()| appended.next())?.transpose()? {
                 Some(Appended::Stored { first: Some(new), .. }) => Ok(new),
-                Some(Appended::Refused(_)) => Err(ApiError::StoreFull),
+                Some(Appended::Refused(refusal)) => Err(ApiError::of_refusal(&refusal)),
                 _ => Err(ApiError::NoRun),
             });
             return Ok(outcomes.collect());

@@ -2,7 +2,7 @@
 
 use hookrun_core::{
     InvalidField,
-    names::{TriggerName, check_name, parse_resource},
+    names::{TriggerName, check_name, parse_resource, queue_or_default},
     rules::known_value,
     time::unix_ms,
 };
@@ -11,31 +11,31 @@ use hookrun_store::{RunId, RunQuery, StoredRun, TriggerId, Wanted};
 use tokio_stream::wrappers::ReceiverStream;
 use tonic::{Request, Status};
 
-use super::{Api, ApiError, Chunks, Reply, page_size, page_start};
+use super::{Api, ApiError, Chunks, Reply, Services, page_size, page_start};
 use crate::run_view::{content, describe, render, to_api};
 
 #[tonic::async_trait]
-impl RunService for Api {
+impl RunService for Services {
     type ReadRunStream = Chunks<ReadRunResponse>;
     type WatchRunsStream = ReceiverStream<Result<WatchRunsResponse, Status>>;
 
     async fn get_run(&self, request: Request<GetRunRequest>) -> Reply<Run> {
-        self.call(request, async |request| describe(self.store(), self.named_run(&request.name).await?).await).await
+        self.call(request, async |api, request| describe(api.store(), api.named_run(&request.name).await?).await).await
     }
 
     async fn list_runs(&self, request: Request<ListRunsRequest>) -> Reply<ListRunsResponse> {
-        self.call(request, async |request| {
-            let (namespace, filter) = (self.parent(&request.parent).await?, request.filter.unwrap_or_default());
+        self.call(request, async |api, request| {
+            let (namespace, filter) = (api.parent(&request.parent).await?, request.filter.unwrap_or_default());
             let query = RunQuery {
                 namespace: namespace.map(Into::into),
-                trigger: self.trigger_in("filter.trigger", namespace, &filter.trigger).await?,
+                trigger: api.trigger_in("filter.trigger", namespace, &filter.trigger).await?,
                 state: state_if_set("filter.state", filter.state)?,
                 event_type: Some(filter.event_type).filter(|it| !it.is_empty()),
                 start_ms: filter.start_time.map(unix_ms),
                 end_ms: filter.end_time.map(unix_ms),
                 before: page_start(&request.page_token, RunId::parse)?,
             };
-            let page = self.store().list_runs(&query, page_size(request.page_size)?).await?;
+            let page = api.store().list_runs(&query, page_size(request.page_size)?).await?;
             Ok(ListRunsResponse {
                 runs: page.runs.into_iter().map(|run| to_api(run, None)).collect(),
                 next_page_token: page.next.map(|id| id.to_string()).unwrap_or_default(),
@@ -45,8 +45,8 @@ impl RunService for Api {
     }
 
     async fn read_run(&self, request: Request<ReadRunRequest>) -> Reply<Self::ReadRunStream> {
-        self.call(request, async |request| {
-            let run = self.named_run(&request.name).await?;
+        self.call(request, async |api, request| {
+            let run = api.named_run(&request.name).await?;
             let format = match known_value("part", request.part)? {
                 RunPart::Body => None,
                 RunPart::Output | RunPart::Unspecified => Some(run.summary().output()),
@@ -55,49 +55,52 @@ impl RunService for Api {
             };
             let bytes = match format {
                 Some(format) => {
-                    render(run.summary(), &content(self.store(), &run, Wanted::Payload).await?, format).await?
+                    render(run.summary(), &content(api.store(), &run, Wanted::Payload).await?, format).await?
                 }
-                None => content(self.store(), &run, Wanted::Body).await?.body,
+                None => content(api.store(), &run, Wanted::Body).await?.body,
             };
-            Ok(self.in_chunks(bytes, |chunk| ReadRunResponse { chunk }))
+            Ok(api.in_chunks(bytes, |chunk| ReadRunResponse { chunk }))
         })
         .await
     }
 
     async fn retry_run(&self, request: Request<RetryRunRequest>) -> Reply<Run> {
-        self.call(request, async |request| self.repair_and_describe(&request.name, RepairAction::Retry).await).await
+        self.call(request, async |api, request| api.repair_and_describe(&request.name, RepairAction::Retry).await).await
     }
 
     async fn cancel_run(&self, request: Request<CancelRunRequest>) -> Reply<Run> {
-        self.call(request, async |request| self.repair_and_describe(&request.name, RepairAction::Cancel).await).await
+        self.call(request, async |api, request| api.repair_and_describe(&request.name, RepairAction::Cancel).await)
+            .await
     }
 
     async fn replay_run(&self, request: Request<ReplayRunRequest>) -> Reply<Run> {
-        self.call(request, async |request| self.repair_and_describe(&request.name, RepairAction::Replay).await).await
+        self.call(request, async |api, request| api.repair_and_describe(&request.name, RepairAction::Replay).await)
+            .await
     }
 
     async fn discard_run(&self, request: Request<DiscardRunRequest>) -> Reply<()> {
-        self.call(request, async |request| self.repair_one(&request.name, RepairAction::Discard).await.map(drop)).await
+        self.call(request, async |api, request| api.repair_one(&request.name, RepairAction::Discard).await.map(drop))
+            .await
     }
 
     async fn rerun_run(&self, request: Request<RerunRunRequest>) -> Reply<Run> {
-        self.call(request, async |request| self.rerun(self.named_run(&request.name).await?).await).await
+        self.call(request, async |api, request| api.rerun(api.named_run(&request.name).await?).await).await
     }
 
     async fn repair_runs(&self, request: Request<RepairRunsRequest>) -> Reply<RepairRunsResponse> {
-        self.call(request, async |request| self.repair_many(request).await).await
+        self.call(request, async |api, request| api.repair_many(request).await).await
     }
 
     async fn find(&self, request: Request<FindRequest>) -> Reply<FindResponse> {
-        self.call(request, async |request| Ok(FindResponse { findings: self.findings(request).await? })).await
+        self.call(request, async |api, request| Ok(FindResponse { findings: api.findings(request).await? })).await
     }
 
     async fn watch_runs(&self, request: Request<WatchRunsRequest>) -> Reply<Self::WatchRunsStream> {
-        self.call(request, async |request| Ok(self.start_watch(request).await?.into())).await
+        self.call(request, async |api, request| Ok(api.start_watch(request).await?.into())).await
     }
 
     async fn get_status(&self, request: Request<GetStatusRequest>) -> Reply<ServerStatus> {
-        self.call(request, async |request| self.status(self.parent(&request.parent).await?).await).await
+        self.call(request, async |api, request| api.status(api.parent(&request.parent).await?).await).await
     }
 }
 
@@ -108,7 +111,12 @@ impl Api {
     }
 
     pub(super) async fn run_in(&self, namespace: Option<&str>, id: RunId) -> Result<StoredRun, ApiError> {
-        self.store().get_run(id).await?.filter(|run| run.trigger.is_in(namespace)).ok_or(ApiError::NoRun)
+        let run = self.store().get_run(id).await?.filter(|run| run.trigger.is_in(namespace)).ok_or(ApiError::NoRun)?;
+        if !self.grant().has_every_queue() {
+            let stored = self.store().trigger_by_id(id.trigger()).await?.ok_or(ApiError::NoRun)?;
+            self.grant().require_queue(queue_or_default("queue", &stored.trigger.spec.queue)?)?;
+        }
+        Ok(run)
     }
 
     /// The trigger that a field names by its short name, if the field is set.

@@ -8,7 +8,7 @@ use hookrun_proto::v1::{SendDeliveryRequest, SendDeliveryResponse};
 use hookrun_service::now_ms;
 use reqwest::redirect::Policy;
 
-use super::{Api, ApiError};
+use super::{Api, ApiError, audit::Subject};
 
 /// Less than clients give a call.
 const TIMEOUT: Duration = Duration::from_secs(25);
@@ -24,15 +24,17 @@ impl Api {
         let id = id.unwrap_or_else(|| format!("test_{:016x}", rand::random::<u64>()));
         let labels = signing::Labels { id: &id, event_type: &request.event_type, in_given_body };
         let signed = signing::sign(&stored.trigger, &url, request.body.or(sample.map(Bytes::from)), now_ms(), labels)?;
-        post(signed).await.map_err(|error| {
+        let unreachable = |error: reqwest::Error| {
             // The URL holds the token.
             let error = error.without_url();
             let cause = std::iter::successors(Some(&error as &dyn Error), |&error| error.source()).last();
             ApiError::IngressUnreachable {
-                public_url: self.0.settings.public_url.clone(),
+                public_url: self.dispatcher.settings.public_url.clone(),
                 cause: cause.map(ToString::to_string).unwrap_or_default(),
             }
-        })
+        };
+        let subject = Subject::new(&*stored.trigger.namespace, &request.name, "");
+        self.audited(subject, async { post(signed).await.map_err(unreachable) }, |_| true).await
     }
 }
 

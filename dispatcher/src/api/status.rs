@@ -14,17 +14,15 @@ impl Api {
     pub(super) async fn status(&self, namespace: Option<&str>) -> Result<ServerStatus, ApiError> {
         let store = self.store();
         let (mut loads, subscribers, memory) =
-            tokio::try_join!(store.trigger_loads(), store.subscribers(), store.fullest_memory())?;
-        loads.retain(|load| load.name.is_in(namespace) && load.figures.bytes() > 0);
+            tokio::try_join!(store.trigger_loads(namespace), store.subscribers(), store.fullest_memory())?;
+        loads.retain(|load| load.figures.bytes() > 0);
 
         let mut queues: BTreeMap<String, (TriggerFigures, u32)> = BTreeMap::new();
         for load in &loads {
             queues.entry(load.queue.clone()).or_default().0.add(&load.figures);
         }
-        for group in subscribers {
-            if namespace.zip(group.namespace).is_none_or(|(asked, served)| asked == served) {
-                queues.entry(group.queue).or_default().1 += group.count;
-            }
+        for group in subscribers.into_iter().filter(|group| group.serve(namespace)) {
+            queues.entry(group.queue).or_default().1 += group.count;
         }
         let queues = queues.into_iter().map(|(queue, (sum, executors))| QueueStatus {
             queue,
@@ -39,6 +37,7 @@ impl Api {
             queue: load.queue,
             paused: load.is_paused,
         });
+        let memory = if self.grant().namespace.is_none() { memory } else { Default::default() };
         Ok(ServerStatus {
             queues: queues.collect(),
             largest_triggers: largest.collect(),

@@ -6,7 +6,7 @@ use hookrun_proto::v1::{Run, TestTriggerRequest, TestTriggerResponse};
 use hookrun_service::now_ms;
 use hookrun_store::{Append, Appended, Nonce, Origin, StoredRun};
 
-use super::{Api, ApiError, MAX_TRIES, header_map, off_thread};
+use super::{Api, ApiError, MAX_TRIES, audit::Subject, header_map, off_thread};
 use crate::run_view::to_api;
 
 impl Api {
@@ -39,11 +39,14 @@ impl Api {
                 ))
             });
             let (append, notes) = prepared.await?;
-            let (first, run_count) = match self.store().append(id, &[append]).await?.remove(0)? {
-                Appended::Stored { first, count, .. } => (first, count),
-                Appended::Refused(_) => return Err(ApiError::StoreFull),
-                _ => continue,
-            };
+            let subject = Subject::new(&*name.namespace, &name, if request.dispatch { "dispatched" } else { "" });
+            let store = async { Ok(self.store().append(id, &[append]).await?.remove(0)?) };
+            let (first, run_count) =
+                match self.audited(subject, store, |it| matches!(it, Appended::Stored { .. })).await? {
+                    Appended::Stored { first, count, .. } => (first, count),
+                    Appended::Refused(refusal) => return Err(ApiError::of_refusal(&refusal)),
+                    _ => continue,
+                };
             let started = match first {
                 Some(first) => self.store().runs_from(first).await?,
                 None => None,

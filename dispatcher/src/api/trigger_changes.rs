@@ -1,10 +1,10 @@
 //! Read, change, write: the one way in which a trigger is created or changed.
 
-use hookrun_core::{names::TriggerName, rules::Rules, trigger::Trigger};
+use hookrun_core::{keyword::Keyword, mask, names::TriggerName, rules::Rules, trigger::Trigger};
 use hookrun_service::now_ms;
-use hookrun_store::{Deleted, Put, Revision, StoredTrigger, TriggerFigures, TriggerId};
+use hookrun_store::{Deleted, NameClaim, Put, Revision, StoredTrigger, TriggerFigures, TriggerId};
 
-use super::{Api, ApiError, MAX_TRIES};
+use super::{Api, ApiError, MAX_TRIES, audit::Subject};
 
 #[derive(Clone, Copy, Default, PartialEq)]
 pub enum Existence {
@@ -81,6 +81,9 @@ impl Api {
         }
         trigger.mark_changed(change.request_id, now_ms)?;
         let rules = Rules::compile(&trigger)?;
+        if trigger.spec.path != stored.trigger.spec.path {
+            self.grant().require_path(&trigger.namespace, &trigger.spec.path)?;
+        }
         let revision = match change.validate_only {
             true => Some(stored.revision),
             false => self.put(stored.id, Some(&stored), &trigger, &rules).await?,
@@ -95,7 +98,7 @@ impl Api {
         change: &Change<'_>,
         edit: impl Fn(&mut Trigger, Option<TriggerId>, u64) -> Result<(), ApiError>,
     ) -> Result<Option<Changed>, ApiError> {
-        self.require_namespace(&name.namespace).await?;
+        let quota = self.open_namespace(&name.namespace).await?.settings.quota;
         if change.existence == Existence::Required {
             return Err(ApiError::NoTrigger(name.name.clone()));
         }
@@ -112,10 +115,15 @@ impl Api {
         };
         // Before the name is claimed, so that a refused call leaves nothing behind.
         let (_, preview) = build(None)?;
+        self.grant().require_path(&name.namespace, &preview.spec.path)?;
         if change.validate_only {
             return Ok(Some(Changed { stored: None, trigger: preview, figures: TriggerFigures::default() }));
         }
-        let id = self.store().claim_name(name).await?;
+        let id = match self.store().claim_name(name, quota.max_triggers).await? {
+            NameClaim::Held(id) => id,
+            NameClaim::NoNamespace => return Err(ApiError::NoNamespace(name.namespace.clone())),
+            NameClaim::OverQuota => return Err(ApiError::OverQuota("maxTriggers")),
+        };
         let (rules, trigger) = build(Some(id))?;
         let revision = self.put(id, None, &trigger, &rules).await?;
         Ok(revision.map(|revision| (StoredTrigger { id, revision, trigger }, TriggerFigures::default()).into()))
@@ -129,11 +137,18 @@ impl Api {
         trigger: &Trigger,
         rules: &Rules,
     ) -> Result<Option<Revision>, ApiError> {
-        match self.store().put_trigger(id, before, trigger, rules).await? {
-            Put::Stored(revision) => Ok(Some(revision)),
-            Put::Conflict => Ok(None),
-            Put::PathTaken => Err(ApiError::PathTaken(trigger.spec.path.clone())),
-        }
+        let most_live = self.open_namespace(&trigger.namespace).await?.settings.quota.max_live_triggers;
+        let put = async {
+            match self.store().put_trigger(id, before, trigger, rules, most_live).await? {
+                Put::Stored(revision) => Ok(Some(revision)),
+                Put::Conflict => Ok(None),
+                Put::PathTaken => Err(ApiError::PathTaken(trigger.spec.path.clone())),
+                Put::OverQuota => Err(ApiError::OverQuota("maxLiveTriggers")),
+            }
+        };
+        let subject =
+            Subject::new(&*trigger.namespace, trigger.full_name(), describe(before.map(|it| &it.trigger), trigger));
+        self.audited(subject, put, Option::is_some).await
     }
 
     /// Says whether there was such a trigger.
@@ -141,7 +156,9 @@ impl Api {
         for _ in 0..MAX_TRIES {
             let Some((stored, _)) = self.store().get_trigger(name).await? else { return Ok(false) };
             check_etag(etag, &stored)?;
-            match self.store().delete_trigger(&stored, force).await? {
+            let delete = async { Ok(self.store().delete_trigger(&stored, force).await?) };
+            let subject = Subject::new(&*name.namespace, name, if force { "forced" } else { "" });
+            match self.audited(subject, delete, |deleted| *deleted == Deleted::Yes).await? {
                 Deleted::Yes => return Ok(true),
                 Deleted::HasRuns(count) => return Err(ApiError::TriggerHasRuns(count)),
                 Deleted::Conflict => {}
@@ -149,6 +166,19 @@ impl Api {
         }
         Err(ApiError::Contended)
     }
+}
+
+/// For the audit log, so without values.
+fn describe(before: Option<&Trigger>, after: &Trigger) -> String {
+    let state = after.spec.state().keyword();
+    let Some(before) = before else { return format!("created as {state}") };
+    let settings = mask::changed_settings(&before.spec, &after.spec).into_iter();
+    let settings = settings.map(|name| if name == "state" { format!("now {state}") } else { name });
+    let credentials = [
+        ("new URL", before.urls.first() != after.urls.first()),
+        ("secret", (&before.secrets, &before.verify_token) != (&after.secrets, &after.verify_token)),
+    ];
+    settings.chain(credentials.into_iter().filter(|it| it.1).map(|it| it.0.into())).collect::<Vec<_>>().join(", ")
 }
 
 fn check_etag(etag: &str, stored: &StoredTrigger) -> Result<(), ApiError> {

@@ -1,6 +1,6 @@
 //! A stored trigger as the API shows it.
 
-use hookrun_core::{rules::Rules, time::timestamp, trigger};
+use hookrun_core::{access::Right, redact::REDACTED, rules::Rules, time::timestamp, trigger};
 use hookrun_proto::v1::{Credential, SecretOffer, Trigger, TriggerState};
 use hookrun_service::now_ms;
 
@@ -9,7 +9,7 @@ use super::{Api, trigger_changes::Changed};
 impl Api {
     /// `None` in draft.
     pub(super) fn url_of(&self, trigger: &trigger::Trigger) -> Option<String> {
-        (trigger.spec.state() != TriggerState::Draft).then(|| self.0.url("hooks", trigger))
+        (trigger.spec.state() != TriggerState::Draft).then(|| self.dispatcher.url("hooks", trigger))
     }
 
     pub(super) fn to_api(&self, Changed { stored, trigger, figures }: Changed) -> Trigger {
@@ -33,7 +33,7 @@ impl Api {
         });
         let url = stored.as_ref().and(self.url_of(&trigger)).unwrap_or_default();
         let (uid, etag) = stored.map(|(id, etag)| (id.to_string(), etag)).unwrap_or_default();
-        Trigger {
+        let mut shown = Trigger {
             name: trigger.full_name().to_string(),
             url,
             etag,
@@ -46,7 +46,13 @@ impl Api {
             runs: Some(figures.runs()),
             secret_offers: offers.collect(),
             secret_offers_overflowed: trigger.offers.overflowed,
+            traffic: figures.traffic(),
             spec: Some(trigger.spec),
+        };
+        if !self.grant().has(Right::Administer) {
+            (shown.url, shown.secret_offers) = Default::default();
+            shown.spec.iter_mut().filter(|spec| !spec.path.is_empty()).for_each(|spec| spec.path = REDACTED.into());
         }
+        shown
     }
 }

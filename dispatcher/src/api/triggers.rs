@@ -7,7 +7,7 @@ use std::{
 
 use hookrun_core::{
     InvalidField, mask,
-    names::{TriggerName, check_name, parse_parent},
+    names::{TriggerName, check_name},
     time::{days, duration_within, timestamp},
     trigger,
 };
@@ -16,16 +16,15 @@ use prost::Message;
 use tonic::Request;
 
 use super::{
-    Api, ApiError, FULL_PAGE_BYTES, Reply, page_size, page_start,
+    Api, ApiError, FULL_PAGE_BYTES, Reply, Services, one_namespace, page_size, page_start,
     trigger_changes::{Change, Existence},
 };
 
 #[tonic::async_trait]
-impl TriggerService for Api {
+impl TriggerService for Services {
     async fn create_trigger(&self, request: Request<CreateTriggerRequest>) -> Reply<Trigger> {
-        self.call(request, async |request| {
-            let namespace = parse_parent("parent", &request.parent)?
-                .ok_or_else(|| InvalidField::new("parent", "must name one namespace"))?;
+        self.call(request, async |api, request| {
+            let namespace = one_namespace("parent", &request.parent)?;
             check_name("trigger_id", &request.trigger_id)?;
             let name = TriggerName::new(namespace, &request.trigger_id);
             let spec = request.trigger.and_then(|trigger| trigger.spec).unwrap_or_default();
@@ -36,29 +35,31 @@ impl TriggerService for Api {
                 ..Change::default()
             };
             let created =
-                self.change_trigger(&name, change, |trigger, _, now_ms| Ok(trigger.set_spec(spec.clone(), now_ms)?));
-            Ok(self.to_api(created.await?))
+                api.change_trigger(&name, change, |trigger, _, now_ms| Ok(trigger.set_spec(spec.clone(), now_ms)?));
+            Ok(api.to_api(created.await?))
         })
         .await
     }
 
     async fn get_trigger(&self, request: Request<GetTriggerRequest>) -> Reply<Trigger> {
-        self.call(request, async |request| {
+        self.call(request, async |api, request| {
             let name = TriggerName::parse("name", &request.name)?;
-            Ok(self.to_api(self.existing_trigger(&name).await?.into()))
+            Ok(api.to_api(api.existing_trigger(&name).await?.into()))
         })
         .await
     }
 
     async fn list_triggers(&self, request: Request<ListTriggersRequest>) -> Reply<ListTriggersResponse> {
-        self.call(request, async |request| {
-            let namespace = self.parent(&request.parent).await?;
+        self.call(request, async |api, request| {
+            let namespace = api.parent(&request.parent).await?;
             let after = page_start(&request.page_token, |token| TriggerName::parse("", token).ok())?;
-            let (found, last) =
-                self.store().list_triggers(namespace, after.as_ref(), page_size(request.page_size)?).await?;
+            let (found, last) = api
+                .store()
+                .list_triggers(namespace, after.as_ref(), &request.query, page_size(request.page_size)?)
+                .await?;
             let next_page_token = last.map(|name| name.to_string()).unwrap_or_default();
             let (mut page, mut bytes) = (ListTriggersResponse { triggers: Vec::new(), next_page_token }, 0);
-            for trigger in found.into_iter().map(|found| self.to_api(found.into())) {
+            for trigger in found.into_iter().map(|found| api.to_api(found.into())) {
                 bytes += trigger.encoded_len();
                 if let Some(last) = page.triggers.last().filter(|_| bytes > FULL_PAGE_BYTES) {
                     page.next_page_token = last.name.clone();
@@ -72,7 +73,7 @@ impl TriggerService for Api {
     }
 
     async fn update_trigger(&self, request: Request<UpdateTriggerRequest>) -> Reply<Trigger> {
-        self.call(request, async |request| {
+        self.call(request, async |api, request| {
             let Trigger { name, spec, etag, .. } = request.trigger.unwrap_or_default();
             let name = TriggerName::parse("trigger.name", &name)?;
             let (update, paths) = (spec.unwrap_or_default(), request.update_mask.unwrap_or_default().paths);
@@ -82,68 +83,69 @@ impl TriggerService for Api {
                 request_id: &request.request_id,
                 validate_only: request.validate_only,
             };
-            let updated = self.change_trigger(&name, change, |trigger, _, now_ms| {
+            let updated = api.change_trigger(&name, change, |trigger, _, now_ms| {
                 // A trigger that this call creates takes every field, whatever the mask.
                 let is_new = trigger.updated_ms == 0;
                 let spec = if is_new { update.clone() } else { mask::apply(&trigger.spec, &update, &paths)? };
                 Ok(trigger.set_spec(spec, now_ms)?)
             });
-            Ok(self.to_api(updated.await?))
+            Ok(api.to_api(updated.await?))
         })
         .await
     }
 
     async fn delete_trigger(&self, request: Request<DeleteTriggerRequest>) -> Reply<()> {
-        self.call(request, async |request| {
+        self.call(request, async |api, request| {
             let name = TriggerName::parse("name", &request.name)?;
-            let existed = self.remove_trigger(&name, &request.etag, request.force).await?;
+            let existed = api.remove_trigger(&name, &request.etag, request.force).await?;
             if existed || request.allow_missing { Ok(()) } else { Err(ApiError::NoTrigger(name.name)) }
         })
         .await
     }
 
     async fn publish_trigger(&self, request: Request<PublishTriggerRequest>) -> Reply<Trigger> {
-        self.call(request, async |request| self.set_state(&request.name, &request.etag, TriggerState::Live).await).await
+        self.call(request, async |api, request| api.set_state(&request.name, &request.etag, TriggerState::Live).await)
+            .await
     }
 
     async fn unpublish_trigger(&self, request: Request<UnpublishTriggerRequest>) -> Reply<Trigger> {
-        self.call(request, async |request| self.set_state(&request.name, &request.etag, TriggerState::Draft).await)
+        self.call(request, async |api, request| api.set_state(&request.name, &request.etag, TriggerState::Draft).await)
             .await
     }
 
     async fn pause_trigger(&self, request: Request<PauseTriggerRequest>) -> Reply<Trigger> {
-        self.call(request, async |request| self.set_state(&request.name, &request.etag, TriggerState::Paused).await)
+        self.call(request, async |api, request| api.set_state(&request.name, &request.etag, TriggerState::Paused).await)
             .await
     }
 
     async fn rotate_trigger_url(&self, request: Request<RotateTriggerUrlRequest>) -> Reply<RotateTriggerUrlResponse> {
-        self.call(request, async |request| {
+        self.call(request, async |api, request| {
             let name = TriggerName::parse("name", &request.name)?;
             let grace = last_while("grace", request.grace)?;
             let change = Change { etag: &request.etag, request_id: &request.request_id, ..Change::default() };
             let old_serial = AtomicU32::new(0);
-            let rotated = self.change_trigger(&name, change, |trigger, id, now_ms| {
+            let rotated = api.change_trigger(&name, change, |trigger, id, now_ms| {
                 if !trigger.spec.path.is_empty() {
                     return Err(ApiError::RotatingPath);
                 }
                 old_serial.store(trigger.urls[0].serial, Ordering::Relaxed);
-                let token = self.store().new_url_token(id.expect("the trigger is required to exist"));
+                let token = api.store().new_url_token(id.expect("the trigger is required to exist"));
                 Ok(trigger.rotate_url(token, grace, now_ms)?)
             });
             let rotated = rotated.await?;
             Ok(RotateTriggerUrlResponse {
                 old_url_last_use_time: timestamp(rotated.figures.last_use_ms(old_serial.into_inner())),
-                trigger: Some(self.to_api(rotated)),
+                trigger: Some(api.to_api(rotated)),
             })
         })
         .await
     }
 
     async fn rotate_trigger_secret(&self, request: Request<RotateTriggerSecretRequest>) -> Reply<Trigger> {
-        self.call(request, async |request| {
+        self.call(request, async |api, request| {
             let overlap = last_while("overlap", request.overlap)?;
             let change = Change { etag: &request.etag, request_id: &request.request_id, ..Change::default() };
-            self.edit_trigger(&request.name, change, |trigger, now_ms| {
+            api.edit_trigger(&request.name, change, |trigger, now_ms| {
                 Ok(trigger.rotate_secret(request.secret.clone(), overlap, now_ms)?)
             })
             .await
@@ -152,8 +154,8 @@ impl TriggerService for Api {
     }
 
     async fn confirm_secret_offer(&self, request: Request<ConfirmSecretOfferRequest>) -> Reply<Trigger> {
-        self.call(request, async |request| {
-            self.edit_trigger(&request.name, Change::default(), |trigger, now_ms| {
+        self.call(request, async |api, request| {
+            api.edit_trigger(&request.name, Change::default(), |trigger, now_ms| {
                 Ok(trigger.confirm_offer(request.serial, now_ms)?)
             })
             .await
@@ -162,8 +164,8 @@ impl TriggerService for Api {
     }
 
     async fn discard_secret_offers(&self, request: Request<DiscardSecretOffersRequest>) -> Reply<Trigger> {
-        self.call(request, async |request| {
-            let discarded = self.edit_trigger(&request.name, Change::default(), |trigger, _| {
+        self.call(request, async |api, request| {
+            let discarded = api.edit_trigger(&request.name, Change::default(), |trigger, _| {
                 trigger.discard_offers();
                 Ok(())
             });
@@ -173,19 +175,21 @@ impl TriggerService for Api {
     }
 
     async fn get_trigger_activity(&self, request: Request<GetTriggerActivityRequest>) -> Reply<TriggerActivity> {
-        self.call(request, async |request| {
-            let (stored, _) = self.existing_trigger(&TriggerName::parse("name", &request.name)?).await?;
-            Ok(self.store().activity(stored.id).await?)
+        self.call(request, async |api, request| {
+            let (stored, figures) = api.existing_trigger(&TriggerName::parse("name", &request.name)?).await?;
+            let mut activity = api.store().activity(stored.id).await?;
+            activity.counters.extend(Some(("accepted".into(), figures.accepted())).filter(|(_, count)| *count > 0));
+            Ok(activity)
         })
         .await
     }
 
     async fn test_trigger(&self, request: Request<TestTriggerRequest>) -> Reply<TestTriggerResponse> {
-        self.call(request, async |request| self.test(request).await).await
+        self.call(request, async |api, request| api.test(request).await).await
     }
 
     async fn send_delivery(&self, request: Request<SendDeliveryRequest>) -> Reply<SendDeliveryResponse> {
-        self.call(request, async |request| self.send(request).await).await
+        self.call(request, async |api, request| api.send(request).await).await
     }
 }
 

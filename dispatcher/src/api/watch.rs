@@ -12,8 +12,8 @@ use tokio::{
 };
 use tonic::Status;
 
-use super::{Api, ApiError};
-use crate::Dispatcher;
+use super::{Api, ApiError, if_set};
+use crate::{Dispatcher, caller::Caller};
 
 const FULL_MESSAGE_BYTES: usize = MIB;
 
@@ -36,21 +36,23 @@ impl Api {
                 .parse_cursor(text)
                 .ok_or_else(|| InvalidField::new("cursor", "is not one that a watch gave"))?,
         };
-        let if_set = |text: String| Some(text).filter(|text| !text.is_empty());
         let filter = EventFilter {
             namespace: namespace.map(Into::into),
-            trigger: if_set(request.trigger),
-            tag: if_set(request.tag),
+            trigger: if_set(&request.trigger).map(Into::into),
+            tag: if_set(&request.tag).map(Into::into),
         };
 
         let (responses, receiver) = mpsc::channel(1);
-        tokio::spawn(Watch { dispatcher: self.0.clone(), filter, responses }.run(cursor));
+        tokio::spawn(
+            Watch { dispatcher: self.dispatcher.clone(), caller: self.caller.clone(), filter, responses }.run(cursor),
+        );
         Ok(receiver)
     }
 }
 
 struct Watch {
     dispatcher: Arc<Dispatcher>,
+    caller: Caller,
     filter: EventFilter,
     responses: Responses,
 }
@@ -60,6 +62,7 @@ impl Watch {
         let error = tokio::select! {
             Err(error) = self.follow(cursor) => error,
             () = self.dispatcher.shutdown.stopping.cancelled() => ApiError::Stopping,
+            error = self.caller.lapse(&self.dispatcher.store) => error,
             () = self.responses.closed() => return,
         };
         let _ = self.responses.send(Err(error.into())).await;
@@ -73,6 +76,9 @@ impl Watch {
             for partition in store.partitions() {
                 let (changes, may_have_more) = store.next_changes(partition, &mut cursor, &self.filter).await?;
                 has_more |= may_have_more;
+                if !changes.is_empty() {
+                    self.caller.recheck(store).await?;
+                }
                 let (mut events, mut bytes) = (Vec::new(), 0);
                 for event in changes.into_iter().map(to_api) {
                     bytes += event.encoded_len();

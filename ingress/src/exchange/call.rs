@@ -9,7 +9,7 @@ use hookrun_core::{
     diagnosis,
     reply::{Refusal, Reply},
 };
-use hookrun_store::{Call, Called, RequestPlace, Ticket};
+use hookrun_store::{Call, Called, Counter, RequestPlace, Ticket};
 
 use super::{Exchange, Judged};
 use crate::storage::{Target, Unavailable};
@@ -34,10 +34,12 @@ impl Exchange<'_> {
         };
         let verdict = match self.judge(target, prepare).await? {
             Judged::Accepted(Admitted::Filtered(reason), reply) => {
+                self.outcome = Counter::Other("callback_filtered");
                 self.note(target, "filtered", 1, vec![diagnosis::filtered(&reason)]).await;
                 return Ok(reply);
             }
             Judged::Accepted(Admitted::Call(call), reply) => {
+                self.outcome = Counter::Other("callback");
                 match self.in_time(self.ingress.storage.call(target, call)).await? {
                     Called::Yes => return Ok(reply),
                     Called::WithAnotherBody => Verdict::Refuse(Refusal::AlreadyCalled),

@@ -10,7 +10,7 @@ use hookrun_core::{
     rules::Rules,
 };
 use hookrun_service::now_ms;
-use hookrun_store::{Append, Appended, Ending, Origin, Repeats, RequestPlace};
+use hookrun_store::{Append, Appended, Counter, Ending, Origin, Repeats, RequestPlace};
 use tokio::time::timeout;
 
 use super::{Exchange, Judged};
@@ -34,7 +34,10 @@ impl Exchange<'_> {
         match self.serve(target, trigger, url.serial).await {
             Ok(Some(reply)) => Ok(Some(self.after_waiting(&target.rules).await.unwrap_or(reply))),
             Ok(None) => Ok(None),
-            Err(Unavailable) => Ok(Some(admission::refusal_reply(&target.rules, &self.head, &Refusal::Unavailable))),
+            Err(Unavailable) => {
+                self.outcome = Counter::Refused(Refusal::Unavailable.code());
+                Ok(Some(admission::refusal_reply(&target.rules, &self.head, &Refusal::Unavailable)))
+            }
         }
     }
 
@@ -42,7 +45,8 @@ impl Exchange<'_> {
         if !self.in_time(self.ingress.storage.is_current(target.id, trigger.revision)).await? {
             return Ok(None);
         }
-        self.note(target, "retired_url", 1, vec![diagnosis::retired_url()]).await;
+        self.outcome = Counter::Other("retired_url");
+        self.note(target, self.outcome.name(), 1, vec![diagnosis::retired_url()]).await;
         Ok(Some(admission::answer_unknown(&self.head)))
     }
 
@@ -83,6 +87,7 @@ impl Exchange<'_> {
     async fn store(&mut self, target: &Arc<Target>, Accepted { append, dropped }: Accepted, reply: Reply) -> Served {
         match self.in_time(self.ingress.storage.append(target, append)).await? {
             Appended::Stored { first, repeats, .. } => {
+                self.outcome = Counter::Other("accepted");
                 self.place = first.map_or(self.place, RequestPlace::Started);
                 let (diagnoses, skipped) = dropped;
                 if let Some(Diagnosis { kind, .. }) = diagnoses.first() {
@@ -93,6 +98,7 @@ impl Exchange<'_> {
                 }
             }
             Appended::Duplicate(repeats) => {
+                self.outcome = Counter::Other("duplicate");
                 self.place = repeats.run.map_or(self.place, RequestPlace::Repeated);
                 self.note_repeats(target, repeats, true).await;
             }

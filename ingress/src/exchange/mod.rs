@@ -5,7 +5,10 @@
 mod call;
 mod delivery;
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::Arc,
+    time::{Duration, SystemTime},
+};
 
 use bytes::{Buf, Bytes};
 use futures_util::Stream;
@@ -18,8 +21,11 @@ use hookrun_core::{
     time::timestamp,
 };
 use hookrun_proto::v1::ActivityEntry;
-use hookrun_service::now_ms;
-use hookrun_store::{Nonce, Note, RequestPlace, RouteKey};
+use hookrun_service::{
+    now_ms,
+    traces::{Span, SpanKind, TRACEPARENT},
+};
+use hookrun_store::{Counter, Nonce, Note, RequestPlace, RouteKey};
 use http::{Method, header};
 use tokio::time::{Instant, timeout};
 
@@ -31,6 +37,8 @@ use crate::{
 
 /// For all of one request's calls to the store. Senders are promised an answer within 5 s.
 const STORE_TIME: Duration = Duration::from_millis(4500);
+
+const PROBE: Counter = Counter::Other("probe");
 
 /// The reply, and the request's id.
 pub async fn answer<S, B>(ingress: &Ingress, path: &str, head: Head, stream: S) -> (Reply, String)
@@ -47,10 +55,15 @@ where
         nonce: Nonce::random(),
         store_time: STORE_TIME,
         place: RequestPlace::Nowhere,
+        outcome: Counter::Other("unknown_url"),
+        began: SystemTime::now(),
+        span: None,
     };
-    let reply = exchange.route().await.unwrap_or_else(|Unavailable| Refusal::Unavailable.reply());
+    let reply = exchange.route().await.unwrap_or_else(|Unavailable| exchange.refuse(&Refusal::Unavailable));
     exchange.body.finish();
-    (reply, ingress.storage.store.request_id(exchange.nonce, exchange.place))
+    let request_id = ingress.storage.store.request_id(exchange.nonce, exchange.place);
+    exchange.report(&reply, &request_id);
+    (reply, request_id)
 }
 
 fn token_under<'a>(root: &str, path: &'a str) -> Option<&'a str> {
@@ -68,6 +81,10 @@ struct Exchange<'a> {
     /// What is left of `STORE_TIME`.
     store_time: Duration,
     place: RequestPlace,
+    outcome: Counter,
+    began: SystemTime,
+    /// Only a request that reaches a trigger or a callback is traced.
+    span: Option<Box<Span>>,
 }
 
 enum Judged<T> {
@@ -84,7 +101,7 @@ impl Exchange<'_> {
             (Some(token), _) => storage.store.token_key(token),
             (_, Some(token)) => storage.store.callback_key(token),
             _ if path::is_possible(self.path) => RouteKey::Path(path::normalize(self.path).into()),
-            _ => return Ok(Refusal::NotFound.reply()),
+            _ => return Ok(self.refuse(&Refusal::NotFound)),
         };
         loop {
             let found = match storage.cached(&key) {
@@ -93,12 +110,13 @@ impl Exchange<'_> {
             };
             let target = match found {
                 Found::Target(target) => target,
-                Found::Nothing if matches!(key, RouteKey::Path(_)) => return Ok(Refusal::NotFound.reply()),
+                Found::Nothing if matches!(key, RouteKey::Path(_)) => return Ok(self.refuse(&Refusal::NotFound)),
                 Found::Expired if ![Method::GET, Method::HEAD].contains(&self.head.method) => {
-                    return Ok(Refusal::Expired.reply());
+                    return Ok(self.refuse(&Refusal::Expired));
                 }
                 Found::Nothing | Found::Expired => return Ok(admission::answer_unknown(&self.head)),
             };
+            self.trace(&target);
             match &target.kind {
                 Kind::Callback { ticket, name } => return Box::pin(self.call(&target, *ticket, name.clone())).await,
                 Kind::Trigger(trigger) => match self.deliver(&target, trigger).await? {
@@ -106,6 +124,35 @@ impl Exchange<'_> {
                     None => storage.forget(&key),
                 },
             }
+        }
+    }
+
+    /// The reply where no trigger's own form of it is known.
+    fn refuse(&mut self, refusal: &Refusal) -> Reply {
+        self.outcome = Counter::Refused(refusal.code());
+        refusal.reply()
+    }
+
+    /// The span never gets the URL, which holds the token.
+    fn trace(&mut self, target: &Target) {
+        let parent = || self.head.headers.get(TRACEPARENT).and_then(|value| value.to_str().ok()).unwrap_or("");
+        if self.span.is_none()
+            && let Some(span) = self.ingress.tracer.start("receive", SpanKind::Server, parent, self.began)
+        {
+            let key = if matches!(target.kind, Kind::Trigger(_)) { "hookrun.trigger" } else { "hookrun.callback" };
+            span.set(key, target.name.to_string());
+            self.span = Some(span.into());
+        }
+    }
+
+    fn report(&self, reply: &Reply, request_id: &str) {
+        self.ingress.requests.count(self.outcome, self.began.elapsed().unwrap_or_default());
+        let Some(span) = &self.span else { return };
+        span.set("http.response.status_code", i64::from(reply.status.as_u16()));
+        span.set("hookrun.outcome", self.outcome.name());
+        span.set("hookrun.request_id", request_id.to_owned());
+        if reply.status.is_server_error() {
+            span.fail();
         }
     }
 
@@ -128,10 +175,11 @@ impl Exchange<'_> {
         {
             Arc::make_mut(&mut self.head).url = public_url + self.path;
         }
+        let traceparent = self.span.as_ref().map(|span| span.traceparent());
         let judge =
             move |target: &Target, head: &Head, body, now_ms| match admission::judge(&target.rules, head, body, now_ms)
             {
-                Verdict::Accept(delivery, reply) => match prepare(target, *delivery) {
+                Verdict::Accept(delivery, reply) => match prepare(target, delivery.traced(traceparent)) {
                     Ok(prepared) => Judged::Accepted(prepared, reply),
                     Err(refusal) => Judged::Other(Verdict::Refuse(refusal)),
                 },
@@ -149,11 +197,14 @@ impl Exchange<'_> {
     /// The reply for a verdict that stands and starts no run.
     async fn conclude(&mut self, target: &Arc<Target>, verdict: Verdict) -> Reply {
         let (reply, counter) = match &verdict {
-            Verdict::Answer(reply) | Verdict::Accept(_, reply) => return reply.clone(),
-            Verdict::Handshake(reply) | Verdict::Offer(_, reply) => (reply.clone(), "handshake"),
-            Verdict::Refuse(refusal) => (admission::refusal_reply(&target.rules, &self.head, refusal), refusal.code()),
+            Verdict::Answer(reply) | Verdict::Accept(_, reply) => (reply.clone(), PROBE),
+            Verdict::Handshake(reply) | Verdict::Offer(_, reply) => (reply.clone(), Counter::Other("handshake")),
+            Verdict::Refuse(refusal) => {
+                (admission::refusal_reply(&target.rules, &self.head, refusal), Counter::Refused(refusal.code()))
+            }
         };
-        if self.samples(target, counter, 1) {
+        self.outcome = counter;
+        if counter != PROBE && self.samples(target, counter, 1) {
             let explain = move |target: &Target, head: &Head, body: Bytes, now_ms| {
                 diagnosis::of_verdict(&target.rules, head, &body, &verdict, now_ms)
             };
@@ -164,13 +215,14 @@ impl Exchange<'_> {
     }
 
     async fn note(&mut self, target: &Target, counter: &'static str, count: u32, diagnoses: Vec<Diagnosis>) {
+        let counter = Counter::Other(counter);
         if self.samples(target, counter, count) {
             self.write_note(target, counter, count, diagnoses).await;
         }
     }
 
     /// Before the reply, so that whoever reads the activity next finds it.
-    async fn write_note(&mut self, target: &Target, counter: &'static str, count: u32, diagnoses: Vec<Diagnosis>) {
+    async fn write_note(&mut self, target: &Target, counter: Counter, count: u32, diagnoses: Vec<Diagnosis>) {
         let entries = diagnoses.into_iter().map(|diagnosis| ActivityEntry {
             time: timestamp(now_ms()),
             kind: diagnosis.kind.into(),
@@ -195,10 +247,10 @@ impl Exchange<'_> {
     }
 
     /// Whether to write a note. What a callback's sample leaves out is not counted.
-    fn samples(&self, target: &Target, counter: &'static str, count: u32) -> bool {
+    fn samples(&self, target: &Target, counter: Counter, count: u32) -> bool {
         match target.kind {
             Kind::Trigger(_) => self.ingress.activity.samples(target.id, counter, count.into()),
-            Kind::Callback { .. } => self.ingress.activity.samples(target.id, "callback", 0),
+            Kind::Callback { .. } => self.ingress.activity.samples(target.id, Counter::Other("callback"), 0),
         }
     }
 

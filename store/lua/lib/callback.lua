@@ -62,10 +62,15 @@ local function callback_timer(trigger_id, key)
   return trigger_id .. ':callback:' .. key
 end
 
+local function waiting_member(trigger, key)
+  return trigger.namespace .. ' ' .. trigger.id .. ' ' .. key
+end
+
 -- Ends it, and tells only those who wait for it by its id.
 local function close_callback(trigger, callback, state)
   callback.state, callback.ended_ms = state, now_ms
   save_callback(trigger, callback)
+  redis.call('ZREM', keys.callbacks, waiting_member(trigger, callback.key))
   if callback.binding == 'none' then
     redis.call('ZADD', keys.timers, now_ms + trigger.keep_ms, callback_timer(trigger.id, callback.key))
   else

@@ -1,6 +1,7 @@
 -- Changes a run's state. It adds the run to its new places before it takes it from the old ones.
 --@include callback
 --@include index
+--@include prefix
 --@include run
 --@include sizes
 --@include sweep_timer
@@ -54,7 +55,7 @@ end
 
 -- The order set holds `key position` for each unfinished run with a key. Of one key's runs, all but one are blocked.
 local function first_with_key(key, count)
-  return redis.call('ZRANGE', keys.order, '[' .. key .. ' ', '(' .. key .. '!', 'BYLEX', 'LIMIT', 0, count)
+  return first_under(keys.order, key, count)
 end
 
 local function order_member(run)

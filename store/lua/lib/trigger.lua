@@ -6,7 +6,8 @@
 --   open     how many deliveries have unfinished runs
 --   turn     its member of the turn order, or '' when it is not in it
 --   bytes    about how much memory its runs and delivery ids take
-local TALLY = '>ddddd'
+--   accepted, hour, accepted_in_hour  deliveries since it was created, and in the last hour that had any
+local TALLY = '>dddddddd'
 
 -- Returns nil if there is no such trigger.
 local function load_trigger()
@@ -14,7 +15,8 @@ local function load_trigger()
   if not settings then return nil end
   local trigger = cmsgpack.unpack(settings)
   trigger.turn = turn or ''
-  trigger.last, trigger.cursor, trigger.waiting, trigger.open, trigger.bytes =
-    struct.unpack(TALLY, tally or struct.pack(TALLY, 0, 0, 0, 0, 0))
+  trigger.last, trigger.cursor, trigger.waiting, trigger.open, trigger.bytes, trigger.accepted, trigger.hour,
+    trigger.accepted_in_hour = struct.unpack(TALLY, tally or string.rep('\0', 64))
+  trigger.saved_bytes = trigger.bytes
   return trigger
 end

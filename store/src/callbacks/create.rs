@@ -41,12 +41,13 @@ pub enum Created {
     TooManyForRun,
     PathTaken,
     StoreFull,
+    OverQuota,
 }
 
 impl Store {
     /// The id of a hidden trigger, if this is the name of one. It need not exist.
     pub fn holder_id(&self, name: &TriggerName) -> Option<TriggerId> {
-        let hash = digest(&name.to_string());
+        let hash = digest(name.to_string());
         let partition = u16::from_be_bytes(slice_at(&hash, 8)) % self.0.installation.first_partition_count();
         name.name.starts_with(HOLDER_NAME).then(|| TriggerId(joined(&[&hash[..8], &partition.to_be_bytes()])))
     }
@@ -64,18 +65,20 @@ impl Store {
         loop {
             let (outcome, key) =
                 self.try_key(&new, CallbackId { trigger, key: slice_at(&seed, 0) }, slice_at(&seed, 6)).await?;
-            match (outcome.as_str(), &holder) {
-                ("created" | "existed", _) => {
-                    return self.finish(CallbackId::with_key(trigger, &key)?, outcome == "existed").await;
+            match (&outcome[..], &holder) {
+                (b"created" | b"existed", _) => {
+                    return self.finish(CallbackId::with_key(trigger, &key)?, outcome == b"existed").await;
                 }
-                ("key_taken", _) => seed = digest(&format!("{seed:?}")),
-                ("no_trigger", Some(holder)) => {
+                (b"key_taken", _) => seed = digest(seed),
+                (b"no_trigger", Some(holder)) => {
                     let rules = Rules::compile(holder).map_err(|_| Error::Damaged("trigger"))?;
                     self.put_record(trigger, None, holder, &rules).await?;
                 }
-                ("no_trigger" | "stale", _) => return Ok(Created::LeaseIsOver),
-                ("too_many", _) => return Ok(Created::TooManyForRun),
-                _ => return Ok(Created::StoreFull),
+                (b"no_trigger" | b"stale", _) => return Ok(Created::LeaseIsOver),
+                (b"too_many", _) => return Ok(Created::TooManyForRun),
+                (b"full", _) => return Ok(Created::StoreFull),
+                (b"namespace_full", _) => return Ok(Created::OverQuota),
+                (key_id, _) => self.0.installation.sealer.switch_to(key_id)?,
             }
         }
     }
@@ -90,7 +93,7 @@ impl Store {
     }
 
     /// `origin` tells a repeat of this call from another that drew the same key. It also serves as a run's nonce.
-    async fn try_key(&self, new: &NewCallback<'_>, id: CallbackId, origin: [u8; 8]) -> Result<(String, String)> {
+    async fn try_key(&self, new: &NewCallback<'_>, id: CallbackId, origin: [u8; 8]) -> Result<(Vec<u8>, String)> {
         let (scope, name) = (Scope::Trigger(id.trigger), &new.settings.name);
         let sealed = self.0.installation.sealer.seal(&id.to_bytes(), &new.settings.encode_to_vec());
         let call = |binding: &str| {

@@ -5,6 +5,7 @@ mod create;
 
 use std::time::Duration;
 
+use futures_util::future::try_join_all;
 use hookrun_core::{
     keyword::Keyword,
     trigger::{Credential, Trigger},
@@ -21,6 +22,7 @@ use crate::{
     Error, Result, Store,
     ids::{CallbackId, RunId, TriggerId},
     keys::Scope,
+    lexical,
     link::With,
     routes::Route,
     script,
@@ -105,6 +107,29 @@ impl Store {
             Found::Whole(stored) => Some(*stored),
             _ => None,
         })
+    }
+
+    /// Those that wait, in one namespace or all; and the next page's `after`.
+    pub async fn list_callbacks(
+        &self,
+        namespace: Option<&str>,
+        after: Option<&str>,
+        count: usize,
+    ) -> Result<(Vec<StoredCallback>, Option<String>)> {
+        let ranges = self
+            .partitions()
+            .map(|it| lexical::range(&Scope::Partition(it).key("callbacks"), namespace, after, count + 1));
+        let (mut replies, mut members) = (self.0.reads.read_all(ranges).await, Vec::new());
+        while !replies.is_empty() {
+            members.extend(replies.take::<Vec<String>>()?);
+        }
+        members.sort();
+        let next = lexical::cut(&mut members, count);
+        let callbacks = members.iter().map(async |member| match member.split(' ').collect::<Vec<_>>()[..] {
+            [_, trigger, key] => self.get_callback(CallbackId::with_key(TriggerId::parse(trigger)?, key)?).await,
+            _ => Err(Error::Damaged("callback")),
+        });
+        Ok((try_join_all(callbacks).await?.into_iter().flatten().collect(), next))
     }
 
     /// Does nothing unless it waits.

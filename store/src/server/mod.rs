@@ -92,6 +92,16 @@ impl Server {
         shard.map(|(node, _)| node.clone()).ok_or(Error::Moving)
     }
 
+    pub fn primaries(&self) -> Vec<Arc<Node>> {
+        self.layout
+            .read()
+            .expect("nothing panics under this lock")
+            .shards
+            .iter()
+            .map(|(node, _)| node.clone())
+            .collect()
+    }
+
     pub fn shard_count(&self) -> usize {
         self.layout.read().expect("nothing panics under this lock").shards.len()
     }

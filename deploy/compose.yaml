@@ -1,0 +1,62 @@
+# One machine. docs/deployment.md has the steps.
+name: hookrun
+
+x-hookrun: &hookrun
+  image: hookrun
+  build: {context: .., dockerfile: deploy/Dockerfile}
+  environment:
+    HOOKRUN_REDIS_URL: redis://:${REDIS_PASSWORD:?set it in .env}@redis:6379
+    HOOKRUN_SECRET_KEY: ${HOOKRUN_SECRET_KEY:?set it in .env}
+    HOOKRUN_TRUSTED_PROXIES:
+  depends_on:
+    redis: {condition: service_healthy}
+  read_only: true
+  cap_drop: [ALL]
+  security_opt: ["no-new-privileges:true"]
+  stop_grace_period: 35s
+
+services:
+  redis:
+    image: valkey/valkey:9
+    user: valkey
+    working_dir: /data
+    entrypoint: [sh, /etc/hookrun-redis/start-redis]
+    command: [/etc/hookrun-redis/redis.conf, --bind, 0.0.0.0, --port, "6379", --maxmemory, "${REDIS_MAXMEMORY:-1gb}"]
+    environment:
+      REDIS_PASSWORD: ${REDIS_PASSWORD:?set it in .env}
+    volumes:
+      - redis:/data
+      - ./redis:/etc/hookrun-redis:ro
+    healthcheck:
+      test: [CMD-SHELL, 'REDISCLI_AUTH=$$REDIS_PASSWORD valkey-cli ping | grep -q PONG']
+      interval: 2s
+      start_period: 10m
+    stop_grace_period: 60s
+    restart: unless-stopped
+
+  # Once, by hand: were it automatic, an emptied Redis would pass for a new one.
+  init:
+    <<: *hookrun
+    profiles: [setup]
+    command: [init]
+
+  ingress:
+    <<: *hookrun
+    command: [ingress, --http, "0.0.0.0:8080", --ops, "0.0.0.0:9090"]
+    ports: ["8080:8080"]
+    restart: unless-stopped
+
+  dispatcher:
+    <<: *hookrun
+    # Plain text stays on this machine, since the ports are published on loopback alone.
+    command:
+      - dispatcher
+      - --public-url=${HOOKRUN_PUBLIC_URL:?set it in .env}
+      - --grpc=0.0.0.0:50051
+      - --allow-plaintext
+      - --ops=0.0.0.0:9090
+    ports: ["127.0.0.1:50051:50051"]
+    restart: unless-stopped
+
+volumes:
+  redis:

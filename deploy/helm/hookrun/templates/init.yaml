@@ -1,0 +1,21 @@
+{{- /* On install alone: were it repeated, an emptied Redis would pass for a new one. No hook, since the services wait for it. */}}
+{{- if .Release.IsInstall }}
+apiVersion: batch/v1
+kind: Job
+metadata:
+  name: {{ include "hookrun.name" (list . "init") }}
+  labels: {{- include "hookrun.labels" (list . "init") | nindent 4 }}
+spec:
+  backoffLimit: 20
+  template:
+    metadata:
+      labels: {{- include "hookrun.labels" (list . "init") | nindent 8 }}
+    spec:
+      {{- include "hookrun.pod" . | nindent 6 }}
+      restartPolicy: OnFailure
+      containers:
+        - name: init
+          {{- include "hookrun.container" . | nindent 10 }}
+          {{- include "hookrun.secret" (list . "HOOKRUN_OWNER_KEY" "owner-key") | nindent 10 }}
+          args: [init]
+{{- end }}

@@ -1,0 +1,100 @@
+{{- if not (or .Values.dispatcher.tlsSecret .Values.dispatcher.allowPlaintext) }}
+{{- fail "API keys would cross the network unencrypted: set dispatcher.tlsSecret, or dispatcher.allowPlaintext=true" }}
+{{- end }}
+{{- range $component, $ports := dict "ingress" (dict "http" 8080) "dispatcher" (dict "grpc" 50051) }}
+{{- $own := get $.Values $component }}
+{{- $name := include "hookrun.name" (list $ $component) }}
+{{- $labels := include "hookrun.labels" (list $ $component) }}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: {{ $name }}
+  labels: {{- $labels | nindent 4 }}
+spec:
+  replicas: {{ $own.replicas }}
+  strategy:
+    rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
+  selector:
+    matchLabels: {{- $labels | nindent 6 }}
+  template:
+    metadata:
+      labels: {{- $labels | nindent 8 }}
+      annotations: {prometheus.io/scrape: "true", prometheus.io/port: "9090"}
+    spec:
+      {{- include "hookrun.pod" $ | nindent 6 }}
+      terminationGracePeriodSeconds: {{ add $.Values.drainDelaySeconds $.Values.shutdownTimeoutSeconds 10 }}
+      topologySpreadConstraints:
+        - maxSkew: 1
+          topologyKey: kubernetes.io/hostname
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels: {{- $labels | nindent 14 }}
+      containers:
+        - name: {{ $component }}
+          {{- include "hookrun.container" $ | nindent 10 }}
+          args:
+            - {{ $component }}
+            {{- range $flag, $port := $ports }}
+            - --{{ $flag }}=0.0.0.0:{{ $port }}
+            {{- end }}
+            - --ops=0.0.0.0:9090
+            - --drain-delay={{ $.Values.drainDelaySeconds }}s
+            - --shutdown-timeout={{ $.Values.shutdownTimeoutSeconds }}s
+            {{- if eq $component "dispatcher" }}
+            - {{ print "--public-url=" (required "set publicUrl, such as https://hooks.example.com" $.Values.publicUrl) | quote }}
+            {{- end }}
+            {{- if $own.tlsSecret }}
+            - --tls-cert=/tls/tls.crt
+            - --tls-key=/tls/tls.key
+            {{- else if $own.allowPlaintext }}
+            - --allow-plaintext
+            {{- end }}
+            {{- if $own.requireClientCertificates }}
+            - --tls-client-ca=/tls/ca.crt
+            {{- end }}
+          ports:
+            {{- range $flag, $port := $ports }}
+            - {name: {{ $flag }}, containerPort: {{ $port }}}
+            {{- end }}
+            - {name: ops, containerPort: 9090}
+          startupProbe:
+            httpGet: {path: /healthz, port: ops}
+            periodSeconds: 1
+            failureThreshold: 30
+          livenessProbe:
+            httpGet: {path: /healthz, port: ops}
+            timeoutSeconds: 5
+          readinessProbe:
+            httpGet: {path: /readyz, port: ops}
+            periodSeconds: 2
+            timeoutSeconds: 5
+          resources: {{ toJson $own.resources }}
+      {{- with $own.tlsSecret }}
+          volumeMounts: [{name: tls, mountPath: /tls, readOnly: true}]
+      volumes: [{name: tls, secret: {secretName: {{ quote . }}}}]
+      {{- end }}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: {{ $name }}
+  labels: {{- $labels | nindent 4 }}
+spec:
+  type: {{ $own.serviceType }}
+  selector: {{- $labels | nindent 4 }}
+  ports:
+    {{- range $flag, $port := $ports }}
+    - {name: {{ $flag }}, port: {{ $port }}, targetPort: {{ $flag }}}
+    {{- end }}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: {{ $name }}
+  labels: {{- $labels | nindent 4 }}
+spec:
+  maxUnavailable: 1
+  selector:
+    matchLabels: {{- $labels | nindent 6 }}
+{{- end }}

@@ -1,0 +1,53 @@
+# Required: where senders reach the ingress, such as https://hooks.example.com.
+publicUrl: ""
+
+# A Secret that you make. It has `secret-key`; `owner-key`, which only the first install reads; and `redis-password`,
+# or with `redis.enabled: false`, `redis-url`.
+existingSecret: hookrun
+
+image:
+  # Build deploy/Dockerfile, and push it where the cluster can pull it.
+  repository: hookrun
+  # Default: the chart's appVersion.
+  tag: ""
+  pullSecrets: []
+
+# More variables for both services, in Kubernetes's form, such as HOOKRUN_TRUSTED_PROXIES or HOOKRUN_OTLP_ENDPOINT.
+env: []
+
+ingress:
+  replicas: 2
+  serviceType: ClusterIP
+  # A kubernetes.io/tls Secret, if nothing in front of the ingress ends TLS. It is reloaded when it changes.
+  tlsSecret: ""
+  resources:
+    requests: {cpu: 250m, memory: 128Mi}
+    limits: {memory: 768Mi}
+
+dispatcher:
+  replicas: 2
+  serviceType: ClusterIP
+  # API keys cross this connection, so give it a kubernetes.io/tls Secret, or else allow plain text.
+  tlsSecret: ""
+  allowPlaintext: false
+  # Also require a client certificate from the authority in that Secret's ca.crt.
+  requireClientCertificates: false
+  resources:
+    requests: {cpu: 250m, memory: 128Mi}
+    limits: {memory: 768Mi}
+
+# After SIGTERM a pod fails readiness and serves on for the first, then has the second to finish what is in flight.
+drainDelaySeconds: 10
+shutdownTimeoutSeconds: 20
+
+# One Redis on one volume. While it restarts, senders get 503. For failover, bring your own Sentinel or Cluster.
+redis:
+  enabled: true
+  image: valkey/valkey:9
+  maxmemory: 1gb
+  # Rewriting its log can double Redis's use of both memory and disk.
+  resources:
+    requests: {cpu: 500m, memory: 2560Mi}
+    limits: {memory: 2560Mi}
+  storage: 10Gi
+  storageClass: ""

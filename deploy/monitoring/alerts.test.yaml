@@ -1,0 +1,56 @@
+# For `promtool test rules`.
+rule_files: [alerts.yaml]
+tests:
+  - name: a queue is stalled without executors or far behind, but not while it is merely busy
+    interval: 1m
+    input_series:
+      - {series: 'hookrun_queue_wait_seconds{queue="unserved"}', values: 1+60x10}
+      - {series: 'hookrun_queue_executors{queue="unserved"}', values: 0x10}
+      - {series: 'hookrun_queue_wait_seconds{queue="behind"}', values: 700x10}
+      - {series: 'hookrun_queue_executors{queue="behind"}', values: 1x10}
+      - {series: 'hookrun_queue_wait_seconds{queue="busy"}', values: 30x10}
+      - {series: 'hookrun_queue_executors{queue="busy"}', values: 1x10}
+      - {series: 'hookrun_queue_wait_seconds{queue="empty"}', values: 0x10}
+      - {series: 'hookrun_queue_executors{queue="empty"}', values: 0x10}
+    promql_expr_test:
+      - {expr: 'count(ALERTS{alertname="HookrunQueueStalled", alertstate="firing"})', eval_time: 4m, exp_samples: []}
+      - expr: count by (queue) (ALERTS{alertname="HookrunQueueStalled", alertstate="firing"})
+        eval_time: 6m
+        exp_samples: [{labels: '{queue="unserved"}', value: 1}, {labels: '{queue="behind"}', value: 1}]
+
+  - name: refusals count when they are a real share, whatever scanners do
+    interval: 1m
+    input_series:
+      - {series: 'hookrun_requests_total{outcome="accepted", refused="false"}', values: 0+100x20}
+      - {series: 'hookrun_requests_total{outcome="unauthorized", refused="true"}', values: 0+10x20}
+      - {series: 'hookrun_requests_total{outcome="invalid_body", refused="true"}', values: 0+1x20}
+      - {series: 'hookrun_requests_total{outcome="not_found", refused="true"}', values: 0+9000x20}
+    promql_expr_test:
+      - expr: count by (outcome) (ALERTS{alertname="HookrunRefusalsRising", alertstate="firing"})
+        eval_time: 15m
+        exp_samples: [{labels: '{outcome="unauthorized"}', value: 1}]
+
+  - name: new failures count, also in a new queue, and old ones do not
+    interval: 1m
+    input_series:
+      - {series: 'hookrun_runs{queue="old", state="failed"}', values: 5x60}
+      - {series: 'hookrun_runs{queue="growing", state="failed"}', values: 5x50 6x10}
+      - {series: 'hookrun_runs{queue="new", state="failed"}', values: _x50 1x10}
+    promql_expr_test:
+      - expr: count by (queue) (ALERTS{alertname="HookrunRunsFailed", alertstate="firing"})
+        eval_time: 55m
+        exp_samples: [{labels: '{queue="growing"}', value: 1}, {labels: '{queue="new"}', value: 1}]
+
+  - name: memory and availability
+    interval: 1m
+    input_series:
+      - {series: hookrun_redis_memory_used_bytes, values: 70x5 76x10}
+      - {series: hookrun_redis_memory_max_bytes, values: 100x15}
+      - {series: hookrun_redis_up, values: 1x5 0x10}
+      - {series: hookrun_leases_total, values: 0x15}
+      - {series: hookrun_request_duration_seconds_count, values: 0x15}
+    promql_expr_test:
+      - {expr: ALERTS, eval_time: 5m, exp_samples: []}
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 10m
+        exp_samples: [{labels: '{alertname="HookrunMemoryHigh"}', value: 1}, {labels: '{alertname="HookrunUnavailable"}', value: 1}]

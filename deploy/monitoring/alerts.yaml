@@ -1,0 +1,44 @@
+# Every dispatcher reports all queues, so their gauges are combined with max, never with sum.
+groups:
+  - name: hookrun
+    rules:
+      - alert: HookrunQueueStalled
+        expr: >-
+          max by (queue) (hookrun_queue_wait_seconds) > 600
+          or max by (queue) (hookrun_queue_wait_seconds) > 0 and max by (queue) (hookrun_queue_executors) == 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: Runs of the queue {{ $labels.queue }} wait, and its executors are missing or far behind.
+
+      - alert: HookrunRefusalsRising
+        # Scanners cause not_found all day.
+        expr: >-
+          sum by (outcome) (rate(hookrun_requests_total{refused="true", outcome!="not_found"}[5m]))
+          > scalar(sum(rate(hookrun_requests_total{outcome!~"not_found|unknown_url"}[5m]))) * 0.05
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Over 5% of requests are refused as {{ $labels.outcome }}. `hookrun trigger activity` says why.
+
+      - alert: HookrunRunsFailed
+        expr: >-
+          max by (queue) (hookrun_runs{state="failed"})
+          > (max by (queue) (hookrun_runs{state="failed"} offset 30m) or 0 * max by (queue) (hookrun_runs))
+        labels: {severity: warning}
+        annotations:
+          summary: More runs of the queue {{ $labels.queue }} have failed for good. They stay until retried or discarded.
+
+      - alert: HookrunMemoryHigh
+        expr: max(hookrun_redis_memory_used_bytes / (hookrun_redis_memory_max_bytes > 0)) > 0.75
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: Redis is over 75% full. From 80%, the largest triggers get 503.
+
+      - alert: HookrunUnavailable
+        expr: min(hookrun_redis_up) == 0 or absent(hookrun_leases_total) or absent(hookrun_request_duration_seconds_count)
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: A service cannot use Redis, or no ingress or no dispatcher is being scraped.

@@ -1,0 +1,156 @@
+//! The checks of `hookrun doctor`. Each topic reports its problems, or else what it found in order.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use hookrun_core::time::{days, millis, rfc3339};
+use hookrun_proto::v1::{
+    Check,
+    Health::{self, Failing, Warning},
+};
+use hookrun_store::{NodeReport, Result, Service, ServiceKind};
+
+use super::{Api, MAX_PAGE_SIZE};
+
+/// Far less than the 300 s after which signed timestamps are refused.
+const MAX_SKEW_MS: i64 = 5000;
+const MAX_PROBLEMS_PER_TOPIC: usize = 10;
+
+/// The problems, and what to say if there are none.
+type Findings = (Vec<(Health, String)>, String);
+type Nodes = [(String, Result<NodeReport>)];
+
+impl Api {
+    pub(super) async fn diagnose(&self) -> Vec<Check> {
+        let (nodes, services) = tokio::join!(self.store().examine(), self.store().services());
+        let services = services.as_deref().map_err(Clone::clone);
+        let secret_key = async { self.check_secret_key(services.clone()?).await };
+        let topics = [
+            ("redis", Ok(check_redis(&nodes))),
+            ("memory", self.check_memory().await),
+            ("services", services.clone().map(check_services)),
+            ("secret-key", secret_key.await),
+            ("api-keys", self.check_api_keys().await),
+            ("clocks", services.map(|services| check_clocks(&nodes, services))),
+            ("queues", self.check_queues().await),
+        ];
+        topics.into_iter().flat_map(|(topic, findings)| report(topic, findings)).collect()
+    }
+
+    async fn check_memory(&self) -> Result<Findings> {
+        let memory = self.store().fullest_memory().await?;
+        let percent = (100 * memory.used_bytes).checked_div(memory.max_bytes);
+        let used =
+            percent.map_or("Redis has no memory limit".into(), |it| format!("Redis uses {it}% of its maxmemory"));
+        let problem = match () {
+            () if memory.is_short() => Some((Failing, "the largest triggers get 503")),
+            () if memory.is_purging() => Some((Warning, "finished runs are removed early")),
+            () => None,
+        };
+        let advice = "raise it, or work off what `hookrun status --namespace -` shows";
+        Ok((Vec::from_iter(problem.map(|(health, effect)| (health, format!("{used}, so {effect}: {advice}")))), used))
+    }
+
+    async fn check_secret_key(&self, services: &[Service]) -> Result<Findings> {
+        let problem = match services.iter().find(|service| !service.has_same_first_key) {
+            Some(service) => Some(format!("{} has another first key: finish the rollout", service_name(service))),
+            None if !self.store().is_resealed().await? => Some("a rotation has begun: run `hookrun key reseal`".into()),
+            None if services.iter().any(|service| service.presence.key_ids.len() > 1) => {
+                Some("the rotation is done: take the old key out of HOOKRUN_SECRET_KEY".into())
+            }
+            None => None,
+        };
+        Ok((
+            Vec::from_iter(problem.map(|it| (Warning, it))),
+            "every service has the key of the data, and no other".into(),
+        ))
+    }
+
+    async fn check_api_keys(&self) -> Result<Findings> {
+        let (now_ms, mut problems, mut count) = (self.store().now_ms().await?, Vec::new(), 0);
+        let mut after = Some(String::new());
+        while let Some(token) = after {
+            let keys;
+            (keys, after) = self.store().list_api_keys(None, Some(&token), MAX_PAGE_SIZE).await?;
+            count += keys.len();
+            let expiring = keys.iter().filter(|key| (now_ms..now_ms + millis(days(7))).contains(&key.grant.expires_ms));
+            problems.extend(expiring.map(|it| {
+                (Warning, format!("{} ({}) expires at {}", it.name(), it.label, rfc3339(it.grant.expires_ms)))
+            }));
+        }
+        Ok((problems, format!("{count} in all, and none expires within a week")))
+    }
+
+    async fn check_queues(&self) -> Result<Findings> {
+        let (loads, subscribers) = tokio::try_join!(self.store().trigger_loads(None), self.store().subscribers())?;
+        let mut unserved: BTreeMap<_, u64> = BTreeMap::new();
+        for load in loads.iter().filter(|load| !load.is_paused && load.figures.runs().queued > 0) {
+            if !subscribers.iter().any(|group| group.queue == load.queue && group.serve(Some(&load.name.namespace))) {
+                *unserved.entry((&load.name.namespace, &load.queue)).or_default() += load.figures.runs().queued;
+            }
+        }
+        let problems = unserved.into_iter().map(|((namespace, queue), count)| {
+            (
+                Failing,
+                format!("the queue `{queue}` of the namespace `{namespace}` has no executor; runs waiting: {count}"),
+            )
+        });
+        Ok((problems.collect(), "every queue with waiting runs has an executor".into()))
+    }
+}
+
+fn check_redis(nodes: &Nodes) -> Findings {
+    let (mut problems, mut sound) = (Vec::new(), Vec::new());
+    for (name, report) in nodes {
+        match report {
+            Ok(NodeReport { version, risks, allows_risks, replicas, .. }) => {
+                let health = if *allows_risks { Warning } else { Failing };
+                problems.extend(
+                    risks.iter().map(|risk| (health, format!("{name} could lose accepted deliveries: {risk}"))),
+                );
+                sound.push(format!("{name} is durable (version {version}, replicas: {replicas})"));
+            }
+            Err(error) => problems.push((Failing, format!("{name}: {error}"))),
+        }
+    }
+    (problems, sound.join("; "))
+}
+
+fn check_services(services: &[Service]) -> Findings {
+    let ingresses = services.iter().filter(|service| service.presence.kind() == ServiceKind::Ingress).count();
+    let versions = Vec::from_iter(services.iter().map(|it| &it.presence.version[..]).collect::<BTreeSet<_>>());
+    let problems = [
+        (ingresses == 0).then(|| (Failing, "no ingress is running, so no delivery is accepted".into())),
+        (versions.len() > 1)
+            .then(|| (Warning, format!("the services have different versions: {}", versions.join(", ")))),
+    ];
+    let summary =
+        format!("ingresses: {ingresses}, dispatchers: {}, version {}", services.len() - ingresses, versions.concat());
+    (problems.into_iter().flatten().collect(), summary)
+}
+
+fn check_clocks(nodes: &Nodes, services: &[Service]) -> Findings {
+    let of_nodes = nodes.iter().filter_map(|(name, report)| Some((name.clone(), report.as_ref().ok()?.skew_ms)));
+    let skews = of_nodes.chain(services.iter().map(|service| (service_name(service), service.skew_ms)));
+    let problems = skews.filter(|(_, skew_ms)| skew_ms.abs() > MAX_SKEW_MS).map(|(name, skew_ms)| {
+        let (seconds, direction) = (skew_ms.abs() / 1000, if skew_ms > 0 { "ahead of" } else { "behind" });
+        (Warning, format!("{name} is {seconds} s {direction} Redis, which upsets signed timestamps: run NTP"))
+    });
+    (problems.collect(), format!("all agree within {} s", MAX_SKEW_MS / 1000))
+}
+
+fn report(topic: &str, findings: Result<Findings>) -> Vec<Check> {
+    let (mut found, all_well) = findings.unwrap_or_else(|error| (vec![(Failing, error.to_string())], String::new()));
+    if found.is_empty() {
+        found.push((Health::Ok, all_well));
+    } else if found.len() > MAX_PROBLEMS_PER_TOPIC {
+        let rest = found.split_off(MAX_PROBLEMS_PER_TOPIC);
+        found
+            .push((rest.iter().map(|(health, _)| *health).fold(Warning, Ord::max), format!("and {} more", rest.len())));
+    }
+    found.into_iter().map(|(health, message)| Check { topic: topic.into(), health: health.into(), message }).collect()
+}
+
+pub fn service_name(service: &Service) -> String {
+    let kind = if service.presence.kind() == ServiceKind::Ingress { "ingress" } else { "dispatcher" };
+    format!("the {kind} on {}", service.presence.host)
+}

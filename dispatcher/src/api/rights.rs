@@ -1,0 +1,88 @@
+//! What each method needs of its caller's key.
+
+use hookrun_core::access::Right;
+use hookrun_proto::v1::*;
+use tonic::Streaming;
+
+pub trait Guarded {
+    const METHOD: &str;
+    const RIGHT: Right;
+
+    /// The field that names a namespace, or something in one. A method without it confines itself.
+    fn target(&mut self) -> Option<&mut String>;
+}
+
+macro_rules! rights {
+    ($($right:ident { $($method:ident($request:ty $(, $($target:tt)+)?)),* $(,)? })*) => {$($(
+        impl Guarded for $request {
+            const METHOD: &str = stringify!($method);
+            const RIGHT: Right = Right::$right;
+
+            fn target(&mut self) -> Option<&mut String> {
+                None$(.or(Some(&mut self.$($target)+)))?
+            }
+        }
+    )*)*};
+}
+
+rights! {
+    Read {
+        GetCaller(GetCallerRequest),
+        GetRun(GetRunRequest, name),
+        ReadRun(ReadRunRequest, name),
+        GetCallback(GetCallbackRequest, name),
+        WaitCallback(WaitCallbackRequest, name),
+        ReadCallback(ReadCallbackRequest, name),
+    }
+    View {
+        GetNamespace(GetNamespaceRequest, name),
+        ListNamespaces(ListNamespacesRequest),
+        GetTrigger(GetTriggerRequest, name),
+        ListTriggers(ListTriggersRequest, parent),
+        GetTriggerActivity(GetTriggerActivityRequest, name),
+        ListRuns(ListRunsRequest, parent),
+        Find(FindRequest, parent),
+        WatchRuns(WatchRunsRequest, parent),
+        GetStatus(GetStatusRequest, parent),
+        ListCallbacks(ListCallbacksRequest, parent),
+    }
+    Execute {
+        Subscribe(Streaming<SubscribeRequest>),
+        Extend(ExtendRequest),
+        Settle(SettleRequest),
+        CreateCallback(CreateCallbackRequest, parent),
+        ResolveCallback(ResolveCallbackRequest, name),
+        CancelCallback(CancelCallbackRequest, name),
+    }
+    Administer {
+        CreateTrigger(CreateTriggerRequest, parent),
+        UpdateTrigger(UpdateTriggerRequest, trigger.as_mut()?.name),
+        DeleteTrigger(DeleteTriggerRequest, name),
+        PublishTrigger(PublishTriggerRequest, name),
+        UnpublishTrigger(UnpublishTriggerRequest, name),
+        PauseTrigger(PauseTriggerRequest, name),
+        RotateTriggerUrl(RotateTriggerUrlRequest, name),
+        RotateTriggerSecret(RotateTriggerSecretRequest, name),
+        ConfirmSecretOffer(ConfirmSecretOfferRequest, name),
+        DiscardSecretOffers(DiscardSecretOffersRequest, name),
+        TestTrigger(TestTriggerRequest, name),
+        SendDelivery(SendDeliveryRequest, name),
+        RetryRun(RetryRunRequest, name),
+        CancelRun(CancelRunRequest, name),
+        DiscardRun(DiscardRunRequest, name),
+        ReplayRun(ReplayRunRequest, name),
+        RerunRun(RerunRunRequest, name),
+        RepairRuns(RepairRunsRequest, parent),
+        CreateApiKey(CreateApiKeyRequest, parent),
+        ListApiKeys(ListApiKeysRequest, parent),
+        RevokeApiKey(RevokeApiKeyRequest, name),
+        ListAuditEntries(ListAuditEntriesRequest, parent),
+    }
+    Own {
+        CreateNamespace(CreateNamespaceRequest),
+        UpdateNamespace(UpdateNamespaceRequest, namespace.as_mut()?.name),
+        DeleteNamespace(DeleteNamespaceRequest, name),
+        Reseal(ResealRequest),
+        Diagnose(DiagnoseRequest),
+    }
+}

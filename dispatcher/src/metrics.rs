@@ -1,0 +1,134 @@
+//! What the dispatcher counts, and the census of queues that a scrape starts.
+
+use std::{
+    cmp::Reverse,
+    collections::BTreeMap,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use hookrun_proto::v1::RunCounts;
+use hookrun_service::metrics::{Counter, Family, Gauge, Histogram, Labels, Metrics};
+use hookrun_store::{Store, TriggerFigures};
+use tokio::sync::Mutex;
+
+const FIRST_LEASE_SECONDS: [f64; 9] = [0.01, 0.05, 0.25, 1.0, 5.0, 30.0, 300.0, 3600.0, 86_400.0];
+/// Tenants choose the names of queues. No queue can have the name that the rest are added up under.
+const MAX_QUEUES: usize = 100;
+const OTHER_QUEUES: &str = "_other";
+/// A census reads every trigger that has had a run, so the next waits this many times as long as it took.
+const CENSUS_REST: u32 = 50;
+
+pub struct Counters {
+    calls: Family<Labels<2, String>, Counter>,
+    pub leases: Counter,
+    pub first_lease_seconds: Histogram,
+    pub settlements: Family<Labels<1>, Counter>,
+}
+
+impl Counters {
+    pub fn new(metrics: &Metrics) -> Self {
+        let first_lease = Histogram::new(FIRST_LEASE_SECONDS);
+        Self {
+            calls: metrics.add("grpc_calls", "Calls, by method and status", Family::default()),
+            leases: metrics.add("leases", "Leases given to executors", Counter::default()),
+            first_lease_seconds: metrics.add(
+                "run_wait_seconds",
+                "From a run's arrival to its first attempt",
+                first_lease,
+            ),
+            settlements: metrics.add("settlements", "Settlements that were honoured, by outcome", Family::default()),
+        }
+    }
+
+    pub fn count_call(&self, method: &str, code: tonic::Code) {
+        self.calls.get_or_create(&[("method", method.into()), ("code", format!("{code:?}"))]).inc();
+    }
+}
+
+/// Every dispatcher reports the whole installation.
+pub struct Census {
+    store: Store,
+    metrics: Metrics,
+    due: Mutex<Instant>,
+    runs: Family<Labels<2, String>, Gauge>,
+    waits: Family<Labels<1, String>, Gauge>,
+    executors: Family<Labels<1, String>, Gauge>,
+    used_bytes: Gauge,
+    max_bytes: Gauge,
+}
+
+impl Census {
+    pub fn register(store: &Store, metrics: &Metrics) {
+        let wait = "The age of the oldest run that waits for nothing but an executor";
+        let census = Arc::new(Self {
+            store: store.clone(),
+            metrics: metrics.clone(),
+            due: Instant::now().into(),
+            runs: metrics.add("runs", "Unfinished and failed runs", Family::default()),
+            waits: metrics.add("queue_wait_seconds", wait, Family::default()),
+            executors: metrics.add("queue_executors", "Open subscriptions, on all dispatchers", Family::default()),
+            used_bytes: metrics.add("redis_memory_used_bytes", "In a Cluster, of the fullest shard", Gauge::default()),
+            max_bytes: metrics.add("redis_memory_max_bytes", "That Redis's maxmemory", Gauge::default()),
+        });
+        metrics.before_scrape(move || census.clone().refresh());
+    }
+
+    /// While Redis is out, the last figures stay.
+    async fn refresh(self: Arc<Self>) {
+        if let Ok(memory) = self.store.fullest_memory().await {
+            self.used_bytes.set(memory.used_bytes as f64);
+            self.max_bytes.set(memory.max_bytes as f64);
+        }
+        let (began, Ok(mut due)) = (Instant::now(), self.due.try_lock()) else { return };
+        if began >= *due
+            && let Ok(queues) = self.count().await
+        {
+            self.metrics.at_once(|| self.publish(queues));
+            *due = began + (began.elapsed() * CENSUS_REST).min(Duration::from_mins(5));
+        }
+    }
+
+    async fn count(&self) -> hookrun_store::Result<Vec<(String, (TriggerFigures, u32))>> {
+        let mut queues: BTreeMap<String, (TriggerFigures, u32)> = BTreeMap::new();
+        for load in self.store.trigger_loads(None).await? {
+            queues.entry(load.queue).or_default().0.add(&load.figures);
+        }
+        for group in self.store.subscribers().await? {
+            queues.entry(group.queue).or_default().1 += group.count;
+        }
+        let mut queues: Vec<_> = queues.into_iter().collect();
+        if queues.len() > MAX_QUEUES {
+            queues.sort_by_key(|(_, (figures, _))| Reverse(figures.bytes()));
+            let mut rest = <(TriggerFigures, u32)>::default();
+            for (_, (figures, executors)) in queues.split_off(MAX_QUEUES) {
+                rest.0.add(&figures);
+                rest.1 += executors;
+            }
+            queues.push((OTHER_QUEUES.into(), rest));
+        }
+        Ok(queues)
+    }
+
+    fn publish(&self, queues: Vec<(String, (TriggerFigures, u32))>) {
+        self.runs.clear();
+        self.waits.clear();
+        self.executors.clear();
+        for (name, (figures, executors)) in queues {
+            let (queue, RunCounts { queued, running, retrying, suspended, failed, .. }) =
+                (("queue", name), figures.runs());
+            let counts = [
+                ("queued", queued),
+                ("running", running),
+                ("retrying", retrying),
+                ("suspended", suspended),
+                ("failed", failed),
+            ];
+            for (state, count) in counts {
+                self.runs.get_or_create(&[queue.clone(), ("state", state.into())]).set(count as f64);
+            }
+            self.waits.get_or_create(&[queue.clone()]).set(figures.ready_wait().as_secs_f64());
+            self.executors.get_or_create(&[queue]).set(executors.into());
+        }
+    }
+}

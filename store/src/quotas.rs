@@ -1,0 +1,69 @@
+//! Spreads a namespace's quota of bytes over the partitions: each may hold what the others leave.
+
+use crate::{Result, Store, ids::TriggerId, keys::Scope, link::With, namespaces::or_blank, script};
+
+const QUOTAS_PER_ROUND: usize = 500;
+/// From here a namespace's finished runs are removed, so that its history never keeps a delivery out.
+const PURGE_PERCENT: u64 = 80;
+const PURGES_AT_ONCE: usize = 4;
+
+impl Store {
+    /// One round over the namespaces that have such a quota. Start with the cursor 0, and go on with the one returned.
+    pub async fn tend_byte_quotas(&self, cursor: u64) -> Result<u64> {
+        let scan = redis::cmd("HSCAN").with((Scope::Directory.key("byte_quotas"), cursor, "COUNT", QUOTAS_PER_ROUND));
+        let (next, quotas): (u64, Vec<(String, String)>) = self.0.reads.read(scan).await?;
+        let quotas: Vec<_> = quotas.into_iter().map(|(name, quota)| (name, quota.parse().ok())).collect();
+        for ((name, quota), used) in quotas.iter().zip(self.spread_byte_quotas(&quotas).await?) {
+            if quota.is_some_and(|quota| used >= quota / 100 * PURGE_PERCENT) {
+                self.purge_namespace(name).await?;
+            }
+        }
+        Ok(next)
+    }
+
+    /// Returns what each namespace holds. `None` lifts a quota.
+    pub(crate) async fn spread_byte_quotas(&self, quotas: &[(String, Option<u64>)]) -> Result<Vec<u64>> {
+        if quotas.is_empty() {
+            return Ok(Vec::new());
+        }
+        let (names, scopes): (Vec<_>, Vec<_>) =
+            (quotas.iter().map(|(name, _)| name).collect(), self.partitions().map(Scope::Partition).collect());
+        let reads = scopes
+            .iter()
+            .flat_map(|it| ["usage", "byte_limits"].map(|key| redis::cmd("HMGET").with(it.key(key)).with(&names)));
+        let mut replies = self.0.reads.read_all(reads).await;
+        let mut partitions: Vec<[Vec<Option<i64>>; 2]> = Vec::new();
+        for _ in &scopes {
+            partitions.push([replies.take()?, replies.take()?]);
+        }
+        let held = |usage: &[Option<i64>], index: usize| usage[index].unwrap_or(0).max(0) as u64;
+        let totals: Vec<u64> =
+            (0..quotas.len()).map(|i| partitions.iter().map(|[usage, _]| held(usage, i)).sum()).collect();
+
+        for (scope, [usage, limits]) in scopes.into_iter().zip(&partitions) {
+            let changes = quotas.iter().enumerate().filter_map(|(i, (name, quota))| {
+                let wanted = quota.map(|quota| quota.saturating_sub(totals[i] - held(usage, i)));
+                let is_near = match (quota, wanted, limits[i]) {
+                    (Some(quota), Some(wanted), Some(limit)) => wanted.abs_diff(limit as u64) <= quota / 100,
+                    (_, wanted, limit) => wanted.is_none() && limit.is_none(),
+                };
+                (!is_near).then(|| (name, or_blank(wanted)))
+            });
+            if let changes = changes.collect::<Vec<_>>()
+                && !changes.is_empty()
+            {
+                self.0.writes.write::<()>(scope, script::LIMIT_BYTES.call(scope).with(changes)).await?;
+            }
+        }
+        Ok(totals)
+    }
+
+    async fn purge_namespace(&self, namespace: &str) -> Result<()> {
+        let mut largest: Vec<_> = self.scores_of(&self.triggers_of(namespace).await?, "purgeable").await?;
+        largest.retain(|(_, bytes)| *bytes > 0);
+        largest.truncate(PURGES_AT_ONCE);
+        let ids: Vec<TriggerId> = largest.into_iter().map(|(id, _)| id).collect();
+        while self.purge(&ids).await? {}
+        Ok(())
+    }
+}
