@@ -2,7 +2,7 @@ export PATH := $(CURDIR)/target/tools/bin:$(PATH):/usr/sbin
 export GITHUB_EXAMPLES := $(CURDIR)/target/tools/node_modules/@octokit/webhooks-examples/api.github.com/index.json
 export HOOKRUN_PUBLISHED_VECTORS ?= $(CURDIR)/../shared/senders/published.json
 
-.PHONY: run test lint interop examples bench peers scale faults-short faults hostile fuzz dist packages
+.PHONY: run test lint interop browser examples bench peers scale faults-short faults hostile fuzz dist packages
 
 # Start Hookrun with an example trigger, send it a signed delivery, and print each run.
 run:
@@ -24,13 +24,20 @@ lint:
 	luacheck --quiet --std ngx_lua --globals wrk init request done redis KEYS ARGV -- tests/bench/speed/*.lua tests/bench/speed/peers/*.lua
 
 # The checks against outside tools and data, which are the ignored tests, and those of the examples.
-interop: peers
+interop: peers browser
 	@scripts/need redis grpcurl luacheck github-examples python npm postgres faketime
 	@scripts/need prometheus rotel-agent helm docker-compose systemd-analyze
 	scripts/build-examples mypy ruff types-grpcio types-protobuf
 	cd examples/python && .venv/bin/ruff check --quiet && .venv/bin/ruff format --check --quiet && .venv/bin/mypy
 	for package in examples/node tests/bench/speed/peers; do npm run --silent --prefix $$package lint || exit; done
 	PATH="$$PATH:$$(echo /usr/lib/postgresql/*/bin | tr ' ' :)" cargo test --locked --lib --tests -- --ignored
+
+# The console in a real Chromium. With SCREENSHOTS=DIR, it saves a picture of every page.
+browser:
+	@scripts/need redis curl openssl npm chromium
+	cargo build --locked
+	cd tests/browser && npm ci --silent --ignore-scripts && npm run --silent lint
+	HOOKRUN=$(abspath $(or $(CARGO_TARGET_DIR),target))/debug/hookrun npm test --silent --prefix tests/browser
 
 # An archive for this kind of machine, in target/dist.
 dist:

@@ -114,16 +114,6 @@ pub fn reply<T>(result: Result<Response<T>, Status>) -> Result<T> {
     Ok(result.map_err(hookrun_client::Error::from)?.into_inner())
 }
 
-/// The last part of a resource name.
-pub fn short_name(resource: &str) -> &str {
-    resource.rsplit('/').next().unwrap_or(resource)
-}
-
-/// The namespace in a resource name.
-pub fn namespace_of(resource: &str) -> &str {
-    resource.split('/').nth(1).unwrap_or_default()
-}
-
 /// Gives each item of a list to `each`, for as many pages as it has.
 pub async fn each_page<T>(
     mut page: impl AsyncFnMut(String) -> Result<(Vec<T>, String)>,

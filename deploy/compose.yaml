@@ -53,9 +53,10 @@ services:
       - dispatcher
       - --public-url=${HOOKRUN_PUBLIC_URL:?set it in .env}
       - --grpc=0.0.0.0:50051
+      - --console=0.0.0.0:8081
       - --allow-plaintext
       - --ops=0.0.0.0:9090
-    ports: ["127.0.0.1:50051:50051"]
+    ports: ["127.0.0.1:50051:50051", "127.0.0.1:8081:8081"]
     restart: unless-stopped
 
 volumes:

@@ -5,6 +5,7 @@ mod admin;
 mod bodies;
 mod callbacks;
 mod cli;
+mod console;
 mod crashes;
 mod deliveries;
 mod deploy;

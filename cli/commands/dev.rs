@@ -2,6 +2,7 @@
 
 use anyhow::{Context, Result};
 use clap::Args;
+use hookrun_console::SignInLink;
 use hookrun_store::{KeyLookup, RedisSettings, SecretKeys, Store, local::LocalRedis};
 use tokio_util::sync::CancellationToken;
 
@@ -44,25 +45,27 @@ impl Dev {
     }
 
     async fn serve(&self, redis: &RedisSettings) -> Result<()> {
-        let store = self.open_store(redis).await?;
+        let (store, owner_key) = self.open_store(redis).await?;
         let serve = self.lifecycle.run("hookrun", &store, &self.tls, async |around| {
             let http = server::listen("http", &self.http, self.tls.load(None)?).await?;
-            let grpc = self.dispatching.listen(&self.tls).await?;
-            let (public_url, server_url) = (self.public_url.clone().unwrap_or(http.local_url()), grpc.local_url());
+            let listeners = self.dispatching.listen(&self.tls, &["127.0.0.1:8081", "127.0.0.1:0"]).await?;
+            let (public_url, server_url) = (self.public_url.clone().unwrap_or(http.local_url()), listeners.grpc.local_url());
+            let link = SignInLink::new(owner_key);
+            let console_url = listeners.console.as_ref().map(|console| link.url(&console.local_url())).unwrap_or_default();
             self.dir.write(dev_dir::SERVER, &server_url)?;
             print::line(format!(
-                "Hookrun is ready.\n  Senders  {public_url}\n  gRPC     {server_url}\n  API key  in {}",
+                "Hookrun is ready.\n  Senders  {public_url}\n  gRPC     {server_url}\n  Console  {console_url}\n  API key  in {}",
                 self.dir.path.join(dev_dir::OWNER_KEY).display()
             ))?;
             let ingress =
                 hookrun_ingress::serve(http, store.clone(), self.proxies.trusted_proxies.clone(), around.clone());
-            tokio::join!(ingress, self.dispatching.serve(grpc, store.clone(), public_url, around)).1
+            tokio::join!(ingress, self.dispatching.serve(listeners, store.clone(), public_url, Some(link), around)).1
         });
         serve.await
     }
 
     /// The keys reach the disk before Redis learns of them, so a crash at any point leaves a directory that opens.
-    async fn open_store(&self, redis: &RedisSettings) -> Result<Store> {
+    async fn open_store(&self, redis: &RedisSettings) -> Result<(Store, String)> {
         let key_file = self.dir.path.join(dev_dir::SECRET_KEY);
         let key = SecretKeys::from_hex(&self.dir.read_or_create(dev_dir::SECRET_KEY, SecretKeys::random_hex)?)
             .with_context(|| format!("{} does not hold 64 hex digits", key_file.display()))?;
@@ -78,6 +81,6 @@ impl Dev {
         if !matches!(store.find_api_key(&owner_key).await?, KeyLookup::Valid(_)) {
             store.set_owner_key(&owner_key).await?;
         }
-        Ok(store)
+        Ok((store, owner_key))
     }
 }

@@ -5,6 +5,7 @@ use clap::{Args, Subcommand};
 use hookrun_client::{Client, api::*};
 use hookrun_core::{
     keyword::Keyword,
+    names::namespace_of,
     time::{parse_deadline, timestamp},
 };
 use hookrun_service::now_ms;
@@ -12,7 +13,7 @@ use indicatif::ProgressBar;
 use serde_json::{Value, json};
 
 use crate::{
-    connection::{Connection, each_page, namespace_of, reply},
+    connection::{Connection, each_page, reply},
     print::{Column, Format, counted, if_set, printable, time},
 };
 

@@ -3,12 +3,15 @@
 use anyhow::{Result, ensure};
 use clap::{Args, Subcommand};
 use hookrun_client::api::*;
-use hookrun_core::{names::namespace_name, units::parse_size};
+use hookrun_core::{
+    names::{namespace_name, short_name},
+    units::parse_size,
+};
 use prost_types::FieldMask;
 use serde_json::{Value, json};
 
 use crate::{
-    connection::{Connection, each_page, reply, short_name},
+    connection::{Connection, each_page, reply},
     print::{Column, Format, if_set, time},
 };
 

@@ -126,8 +126,8 @@ impl Dispatcher {
     pub async fn run(self) -> Result<()> {
         let store = self.redis.open().await?;
         let serve = self.lifecycle.run("hookrun-dispatcher", &store, &self.tls, async |around| {
-            let listeners = self.dispatching.listen(&self.tls).await?;
-            self.dispatching.serve(listeners, store.clone(), self.public_url, around).await
+            let listeners = self.dispatching.listen(&self.tls, &[]).await?;
+            self.dispatching.serve(listeners, store.clone(), self.public_url, None, around).await
         });
         serve.await
     }

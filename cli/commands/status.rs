@@ -5,12 +5,13 @@ use std::time::Duration;
 use anyhow::Result;
 use clap::Args;
 use hookrun_client::api::{Backlog, GetStatusRequest, ServerStatus};
+use hookrun_core::names::{namespace_of, short_name};
 use indicatif::{FormattedDuration, HumanBytes};
 use serde_json::{Value, json};
 
 use super::trigger::view::counts_json;
 use crate::{
-    connection::{Connection, namespace_of, reply, short_name},
+    connection::{Connection, reply},
     print::{self, Column, Format},
 };
 

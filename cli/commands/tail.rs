@@ -3,11 +3,14 @@
 use anyhow::Result;
 use clap::Args;
 use hookrun_client::api::WatchRunsRequest;
-use hookrun_core::keyword::Keyword;
+use hookrun_core::{
+    keyword::Keyword,
+    names::{namespace_of, short_name},
+};
 use serde_json::json;
 
 use crate::{
-    connection::{Connection, namespace_of, short_name},
+    connection::Connection,
     print::{Format, time},
 };
 

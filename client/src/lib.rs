@@ -59,7 +59,7 @@ pub use self::{
     client::{ApiKey, Client, Connection, DEFAULT_SERVER, TlsFiles},
     error::Error,
     executor::{CallbackOptions, Executor, Job, JobCallback, Outcome},
-    reference::{Landing, Template},
+    reference::{Landing, Template, path_step},
     resume::{callback_json, headers_json},
     watch::Watch,
 };

@@ -14,7 +14,7 @@ pub mod diagnosis;
 mod expression;
 pub mod file;
 pub mod flow;
-mod json;
+pub mod json;
 pub mod keyword;
 pub mod mask;
 pub mod names;

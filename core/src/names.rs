@@ -103,3 +103,13 @@ impl fmt::Display for TriggerName {
         write!(f, "namespaces/{}/triggers/{}", self.namespace, self.name)
     }
 }
+
+/// The last part of a resource name.
+pub fn short_name(resource: &str) -> &str {
+    resource.rsplit('/').next().unwrap_or(resource)
+}
+
+/// The namespace in a resource name.
+pub fn namespace_of(resource: &str) -> &str {
+    resource.split('/').nth(1).unwrap_or_default()
+}

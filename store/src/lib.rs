@@ -99,6 +99,7 @@ struct Shared {
     reads: Link,
     writes: Link,
     installation: Installation,
+    secret_keys: SecretKeys,
     /// Tells this process's announcements from others'.
     process_id: u64,
 }
@@ -114,6 +115,7 @@ impl Store {
             server,
             reads,
             installation,
+            secret_keys: secret_keys.clone(),
             process_id: rand::random(),
         })))
     }
@@ -121,6 +123,11 @@ impl Store {
     /// As far as this process knows. More can be added while it runs.
     pub fn partitions(&self) -> impl Iterator<Item = Partition> + use<> {
         (0..self.0.installation.partition_count()).map(Partition)
+    }
+
+    /// The same in every process that has the same first secret key.
+    pub fn derive_key(&self, purpose: &str) -> [u8; 32] {
+        self.0.secret_keys.derive(purpose)
     }
 
     /// The clock of the directory's Redis, in Unix milliseconds.

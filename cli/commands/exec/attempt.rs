@@ -15,7 +15,10 @@ use hookrun_client::{
     api::{HttpReply, Resume},
     callback_json,
 };
-use hookrun_core::reply::MAX_EXECUTOR_BODY_BYTES;
+use hookrun_core::{
+    names::{namespace_of, short_name},
+    reply::MAX_EXECUTOR_BODY_BYTES,
+};
 use rustix::process::Pid;
 use serde_json::json;
 use tempfile::NamedTempFile;
@@ -28,7 +31,6 @@ use tokio::{
 
 use super::{arguments::Arguments, watchdog::Watchdog};
 use crate::{
-    connection::{namespace_of, short_name},
     executor::{LEASE_TOKEN_VARIABLE, Trouble},
     print::text_or_base64,
 };

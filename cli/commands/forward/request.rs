@@ -6,17 +6,19 @@ use hookrun_client::{
     Error, Job, Landing, Template,
     api::{HttpRequest, RunPart},
 };
-use hookrun_core::{file::expand_secret, redact::REDACTED, signing::SignedRequest};
+use hookrun_core::{
+    file::expand_secret,
+    names::{namespace_of, short_name},
+    redact::REDACTED,
+    signing::SignedRequest,
+};
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use reqwest::{
     Method, Url,
     header::{self, HeaderMap, HeaderName, HeaderValue},
 };
 
-use crate::{
-    connection::{namespace_of, short_name},
-    input,
-};
+use crate::input;
 
 /// These are about the sender's connection, or could be taken for a proxy's or ours. A final `*` stands for any ending.
 const NOT_PASSED_ON: &str = "accept-encoding cf-connecting-ip connection content-length expect forwarded hookrun-* host \

@@ -11,13 +11,16 @@ use std::{ffi::OsString, path::PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use clap::{Args, Subcommand};
 use hookrun_client::{Client, Landing, Template, api::*};
-use hookrun_core::{callback::check_state, names::run_name};
+use hookrun_core::{
+    callback::check_state,
+    names::{run_name, short_name},
+};
 use serde_json::json;
 
 use self::{filters::Filters, repair::Repair, selection::Selection};
 use super::trigger::view::entry_json;
 use crate::{
-    connection::{Connection, reply, short_name},
+    connection::{Connection, reply},
     executor::LEASE_TOKEN_VARIABLE,
     input,
     print::{self, Format, if_set, printable},

@@ -8,14 +8,17 @@ use hookrun_client::{
     Client,
     api::{GetRunRequest, Run, RunState},
 };
-use hookrun_core::{keyword::Keyword, names::run_name};
+use hookrun_core::{
+    keyword::Keyword,
+    names::{run_name, short_name},
+};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde_json::json;
 use tokio::time::{Instant, sleep_until};
 
 use super::filters::Filters;
 use crate::{
-    connection::{Connection, reply, short_name},
+    connection::{Connection, reply},
     print::{self, Column, Format, counted},
 };
 

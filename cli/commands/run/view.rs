@@ -4,12 +4,14 @@ use hookrun_client::{
     api::{HttpRequest, Run},
     headers_json,
 };
-use hookrun_core::keyword::Keyword;
+use hookrun_core::{
+    keyword::Keyword,
+    names::{namespace_of, short_name},
+};
 use serde_json::{Value, json};
 
 use crate::{
     commands::callback,
-    connection::{namespace_of, short_name},
     print::{Column, if_set, printable, time},
 };
 

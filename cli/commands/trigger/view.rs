@@ -1,13 +1,14 @@
 //! A trigger as commands print it.
 
 use hookrun_client::api::{ActivityEntry, Credential, RunCounts, Trigger, TriggerState};
-use hookrun_core::{file::Definition, keyword::Keyword};
+use hookrun_core::{
+    file::Definition,
+    keyword::Keyword,
+    names::{namespace_of, short_name},
+};
 use serde_json::{Value, json};
 
-use crate::{
-    connection::{namespace_of, short_name},
-    print::{Column, if_set, time},
-};
+use crate::print::{Column, if_set, time};
 
 pub const AWAITING_SECRET: &str = "It verifies but has no secret yet, so deliveries get 503.";
 

@@ -8,8 +8,8 @@ use std::collections::HashMap;
 
 use bytes::Bytes;
 
-pub use self::landing::Landing;
 use self::syntax::{Piece, Source};
+pub use self::{landing::Landing, syntax::path_step};
 use crate::{
     Client, Error, Job,
     api::{GetCallbackRequest, GetRunRequest, OutputFormat, RunPart},

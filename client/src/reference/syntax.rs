@@ -77,6 +77,15 @@ fn leading_reference(text: &str) -> Result<Option<Reference>, String> {
     Ok(Some(Reference { written: text[..text.len() - rest.len()].into(), source, path }))
 }
 
+/// How a reference's path spells a member's name, or `None` if it cannot.
+pub fn path_step(name: &str) -> Option<String> {
+    if !name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || "_-".contains(c)) {
+        return Some(format!(".{name}"));
+    }
+    let quote = ['\'', '"'].into_iter().find(|quote| !name.contains(&format!("{quote}]")))?;
+    Some(format!("[{quote}{name}{quote}]"))
+}
+
 /// Reads `.name`, `['any name']` and `[0]` for as long as they follow one another.
 fn leading_path(mut text: &str) -> Option<(Vec<String>, &str)> {
     let mut path = Vec::new();

@@ -12,6 +12,7 @@ use serde::{
 use serde_json::Value;
 
 use super::section::Spells;
+use crate::json::Tokens;
 
 /// A group of settings that one word can stand for, as in `dedupe: off`.
 pub(super) trait Shorthand: Sized {
@@ -148,7 +149,14 @@ impl Spells<String> for JsonText {
     }
 
     fn from_field(field: String) -> Option<Self> {
-        String::from_field(field).map(|text| Self(serde_json::from_str(&text).unwrap_or(Value::String(text))))
+        // A structure would turn `1.10` into `1.1`.
+        let is_exact = |value: &Value, text: &str| {
+            !value.is_string() && (Tokens { rest: &value.to_string() }).eq(Tokens { rest: text })
+        };
+        let exact = |text: String| {
+            serde_json::from_str(&text).ok().filter(|it| is_exact(it, &text)).unwrap_or(Value::String(text))
+        };
+        String::from_field(field).map(|text| Self(exact(text)))
     }
 }
 

@@ -9,9 +9,10 @@ use std::borrow::Cow;
 
 use serde::de::IgnoredAny;
 
+pub use self::tokens::Tokens;
 pub(crate) use self::{
     path::Path,
-    tokens::{Tokens, elements, members},
+    tokens::{elements, members},
 };
 
 const MAX_DEPTH: usize = 128;
@@ -38,6 +39,29 @@ pub(crate) fn check_depth(json: &str) -> Result<(), String> {
         Some((offset, _)) => Err(format!("the JSON is nested more than {MAX_DEPTH} deep at byte {offset}")),
         None => Ok(()),
     }
+}
+
+/// The same JSON with a line for each member and item.
+pub fn indent(json: &str) -> String {
+    let (mut text, mut in_object, mut previous, mut is_name) = (String::new(), Vec::new(), "[", false);
+    for token in (Tokens { rest: json }) {
+        let closes = matches!(token, "}" | "]");
+        in_object.truncate(in_object.len() - usize::from(closes));
+        match (matches!(previous, "{" | "["), closes) {
+            _ if is_name => text += ": ",
+            _ if text.is_empty() => {}
+            (true, true) => {}
+            (false, false) => text.extend([",\n", &"  ".repeat(in_object.len())]),
+            _ => text.extend(["\n", &"  ".repeat(in_object.len())]),
+        }
+        is_name = !is_name && !closes && in_object.last() == Some(&true);
+        if matches!(token, "{" | "[") {
+            in_object.push(token == "{");
+        }
+        text += token;
+        previous = token;
+    }
+    text
 }
 
 /// Whether any text starts the way an object or an array does.

@@ -3,7 +3,7 @@
 use std::iter;
 
 /// Brackets, strings with their quotes, numbers and literals. Commas, colons and white space are passed over.
-pub(crate) struct Tokens<'a> {
+pub struct Tokens<'a> {
     pub rest: &'a str,
 }
 
@@ -23,7 +23,7 @@ impl<'a> Iterator for Tokens<'a> {
 
 impl<'a> Tokens<'a> {
     /// The next value, whole. `None` at the end of the array or object around it.
-    fn value(&mut self) -> Option<&'a str> {
+    pub fn value(&mut self) -> Option<&'a str> {
         match self.skip_separators()?[0] {
             b'}' | b']' => None,
             b'{' | b'[' => {

@@ -217,3 +217,18 @@ fn the_manuals_examples_are_valid_triggers() {
         }
     }
 }
+
+#[test]
+fn a_sample_payload_keeps_its_digits_when_the_file_is_written_and_read_again() {
+    for sample in [r#"{"total":1.10}"#, "[123456789012345678901234567890]", r#""text""#, r#"{"id":7}"#] {
+        let spec = hookrun_proto::v1::TriggerSpec { sample_payload: sample.into(), ..Default::default() };
+        let yaml = hookrun_core::file::Definition { name: "a".into(), spec }.to_yaml();
+        assert_eq!(hookrun_core::file::read(yaml.as_bytes(), |_| None).unwrap()[0].spec.sample_payload, sample);
+    }
+}
+
+#[test]
+fn indenting_json_changes_only_its_spacing() {
+    let indented = "{\n  \"a\": [\n    1.10,\n    {},\n    \"x, y\"\n  ],\n  \"b\": {\n    \"c\": []\n  }\n}";
+    assert_eq!(hookrun_core::json::indent(r#" {"a":[1.10,{ },"x, y"],"b":{"c":[]}}"#), indented);
+}

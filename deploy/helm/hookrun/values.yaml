@@ -12,7 +12,7 @@ image:
   tag: ""
   pullSecrets: []
 
-# More variables for both services, in Kubernetes's form, such as HOOKRUN_TRUSTED_PROXIES or HOOKRUN_OTLP_ENDPOINT.
+# More variables for both services, in Kubernetes's form, such as HOOKRUN_TRUSTED_PROXIES or HOOKRUN_CONSOLE_URL.
 env: []
 
 ingress:

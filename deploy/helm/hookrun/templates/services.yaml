@@ -1,7 +1,7 @@
 {{- if not (or .Values.dispatcher.tlsSecret .Values.dispatcher.allowPlaintext) }}
 {{- fail "API keys would cross the network unencrypted: set dispatcher.tlsSecret, or dispatcher.allowPlaintext=true" }}
 {{- end }}
-{{- range $component, $ports := dict "ingress" (dict "http" 8080) "dispatcher" (dict "grpc" 50051) }}
+{{- range $component, $ports := dict "ingress" (dict "http" 8080) "dispatcher" (dict "grpc" 50051 "console" 8081) }}
 {{- $own := get $.Values $component }}
 {{- $name := include "hookrun.name" (list $ $component) }}
 {{- $labels := include "hookrun.labels" (list $ $component) }}

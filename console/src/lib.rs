@@ -1,0 +1,112 @@
+//! The web console. It is a gRPC client like any other, so it has exactly the rights of the key that signed in.
+
+mod assets;
+mod guard;
+mod pages;
+mod problem;
+mod routes;
+mod session;
+mod ui;
+mod visit;
+
+use std::{io, sync::Arc, time::Duration};
+
+use bytes::Buf;
+use futures_util::{Stream, StreamExt};
+use hookrun_service::Listener;
+use http::{HeaderMap, Method, StatusCode};
+use hyper_util::rt::TokioIo;
+use tokio::{io::DuplexStream, sync::mpsc};
+use tokio_util::sync::CancellationToken;
+use tonic::transport::{Channel, Endpoint};
+use warp::{Filter, path::FullPath, reply::Response};
+
+pub use self::session::SignInLink;
+use self::{problem::Problem, session::Cookies, visit::Params};
+
+const MAX_FORM_BYTES: usize = 1 << 20;
+/// For a request's body and its page together.
+const PAGE_TIMEOUT: Duration = Duration::from_secs(60);
+const CONNECTION_BUFFER_BYTES: usize = 256 << 10;
+
+pub struct Settings {
+    /// Where browsers reach the console, if that is by a name other than `localhost`.
+    pub url: Option<String>,
+    /// Encrypts cookies.
+    pub cookie_key: [u8; 32],
+    pub link: Option<SignInLink>,
+}
+
+struct Console {
+    channel: Channel,
+    cookies: Cookies,
+    settings: Settings,
+}
+
+struct Head {
+    method: Method,
+    path: String,
+    query: String,
+    headers: HeaderMap,
+}
+
+/// Serves until `stop`. `dispatcher` is given the other end of each connection that the console makes.
+pub async fn serve(
+    listener: Listener,
+    dispatcher: mpsc::UnboundedSender<DuplexStream>,
+    settings: Settings,
+    stop: CancellationToken,
+) {
+    let connect = tower::service_fn(move |_| {
+        let (ours, theirs) = tokio::io::duplex(CONNECTION_BUFFER_BYTES);
+        std::future::ready(
+            dispatcher.send(theirs).map(|()| TokioIo::new(ours)).map_err(|_| io::Error::other("it is stopping")),
+        )
+    });
+    let is_secure = listener.has_tls() || settings.url.as_ref().is_some_and(|url| url.starts_with("https:"));
+    let console = Arc::new(Console {
+        channel: Endpoint::from_static("http://dispatcher").connect_with_connector_lazy(connect),
+        cookies: Cookies::new(&settings.cookie_key, is_secure),
+        settings,
+    });
+    let query = warp::query::raw().or(warp::any().map(String::new)).unify();
+    let parts = warp::method().and(warp::path::full()).and(query).and(warp::header::headers_cloned());
+    let requests = parts.and(warp::host::optional()).and(warp::body::stream()).then(
+        move |method, path: FullPath, query, headers, authority, body| {
+            let (console, head) = (console.clone(), Head { method, path: path.as_str().into(), query, headers });
+            async move {
+                let answer = async {
+                    guard::check(&head, authority, console.settings.url.as_deref())?;
+                    let params = if head.method == Method::POST {
+                        read_form(body).await?
+                    } else {
+                        Params::parse(head.query.as_bytes())
+                    };
+                    Box::pin(routes::answer(&console, &head, params)).await
+                };
+                let late = || {
+                    Err(Problem::new(
+                        StatusCode::GATEWAY_TIMEOUT,
+                        "This took over a minute. Try again, or narrow it down.",
+                    ))
+                };
+                let answer: Result<Response, _> =
+                    tokio::time::timeout(PAGE_TIMEOUT, answer).await.unwrap_or_else(|_| late());
+                guard::protect(answer.unwrap_or_else(|problem| problem.page(None)))
+            }
+        },
+    );
+    hookrun_service::http::serve(listener, requests, stop).await;
+}
+
+async fn read_form(body: impl Stream<Item = Result<impl Buf, warp::Error>>) -> Result<Params, Problem> {
+    let (mut body, mut bytes) = (std::pin::pin!(body), Vec::new());
+    while let Some(chunk) = body.next().await {
+        let mut chunk = chunk.map_err(|_| Problem::new(StatusCode::BAD_REQUEST, "The form was cut short."))?;
+        bytes.extend_from_slice(&chunk.copy_to_bytes(chunk.remaining()));
+        if bytes.len() > MAX_FORM_BYTES {
+            return Err(Problem::new(StatusCode::PAYLOAD_TOO_LARGE, "The form is larger than 1 MiB."));
+        }
+    }
+    Ok(Params::parse(&bytes))
+}

@@ -1,0 +1,11 @@
+pub mod audit;
+pub mod callbacks;
+pub mod keys;
+pub mod namespaces;
+pub mod queues;
+pub mod retry;
+pub mod run;
+pub mod runs;
+pub mod sign_in;
+pub mod trigger;
+pub mod triggers;

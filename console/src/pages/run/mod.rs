@@ -1,0 +1,92 @@
+//! One run, and what can be done to it.
+
+mod contents;
+mod timeline;
+
+use hookrun_client::api::*;
+use hookrun_core::{access::Right, keyword::Keyword, names::namespace_of};
+use maud::{Markup, html};
+
+pub use self::contents::{download, output_tree};
+use crate::{
+    problem::{Answer, Problem},
+    ui::*,
+    visit::Visit,
+};
+
+pub async fn show(visit: &Visit, id: &str) -> Answer {
+    let run = visit.client.runs().get_run(GetRunRequest { name: visit.name("runs", id) }).await?.into_inner();
+    let head = html! {
+        div.heading {
+            div {
+                h1 { span.id { (run.id) } " " (badge(&run.state().keyword())) @if run.test { " " span.tag { "test" } } }
+                p.dim { (trigger_link(visit, &run.trigger)) " · received " (moment(run.create_time)) }
+            }
+            @if visit.may(Right::Administer) { div.tools { (actions(visit, &run)) } }
+        }
+    };
+    let story = html! {
+        section.card { h2 { "Timeline" } (timeline::of(&run)) }
+        @if !run.result.is_empty() { section.card { h2 { "Result" } (contents::preview("Result", &run.result)) } }
+    };
+    // Updates leave out what never changes and may be large.
+    let rest = if visit.params.has("live") {
+        Default::default()
+    } else {
+        (contents::cards(visit, &run).await?, details(&run))
+    };
+    let source = format!("/{}?live=1", run.name);
+    let body = html! {
+        div id="head" data-live=(source) { (head) }
+        div.columns.uneven { div { (rest.0) } div { div id="story" data-live=(source) { (story) } (rest.1) } }
+    };
+    Page::new(&run.id, "runs", body).show(visit)
+}
+
+fn actions(visit: &Visit, run: &Run) -> Markup {
+    use RunState::*;
+    let href = |verb: &str| format!("/{}/{verb}", run.name);
+    let button = |verb, label, about| {
+        post(visit, &href(verb), html! { button.primary[verb == "retry"] title=(about) { (label) } })
+    };
+    html! {
+        @if matches!(run.state(), Failed | Cancelled | Retrying) { (button("retry", "Retry", "Queue this run again now, with fresh attempts")) }
+        @if run.callback_id.is_empty() {
+            (button("replay", "Replay", "Start a new run from this one's payload"))
+            (button("rerun", "Rerun", "Start a test run from the trigger's sample payload"))
+        }
+        @if matches!(run.state(), Queued | Running | Retrying | Suspended) { (button("cancel", "Cancel run", "End it. It can be retried later")) }
+    }
+}
+
+fn details(run: &Run) -> Markup {
+    let id = |text: &str| html! { @if !text.is_empty() { span.id { (text) } } };
+    let original = format!("namespaces/{}/runs/{}", namespace_of(&run.name), run.replay_of);
+    html! {
+        section.card {
+            h2 { "Details" }
+            (facts([
+                ("Received", exact(run.create_time)),
+                ("Event type", plain(&run.event_type)),
+                ("Delivery id", id(&run.delivery_id)),
+                ("Request id", id(&run.request_id)),
+                ("Workflow", plain(&run.workflow)),
+                ("Route key", plain(&run.route_key)),
+                ("Item", html! { @if let Some(index) = run.item_index { (index) } }),
+                ("Replay of", html! { @if !run.replay_of.is_empty() { (run_link(&original)) } }),
+            ]))
+        }
+    }
+}
+
+pub async fn act(visit: &Visit, id: &str, verb: &str) -> Answer {
+    let (mut runs, name) = (visit.client.runs(), visit.name("runs", id));
+    let run = match verb {
+        "retry" => runs.retry_run(RetryRunRequest { name }).await?,
+        "replay" => runs.replay_run(ReplayRunRequest { name }).await?,
+        "rerun" => runs.rerun_run(RerunRunRequest { name }).await?,
+        "cancel" => runs.cancel_run(CancelRunRequest { name }).await?,
+        _ => return Err(Problem::not_found()),
+    };
+    done(&format!("/{}", run.get_ref().name), verb)
+}

@@ -1,0 +1,64 @@
+//! Signing in with an API key, and out.
+
+use hookrun_client::{Client, api::GetCallerRequest};
+use http::{StatusCode, header};
+use maud::html;
+use warp::{
+    Reply,
+    reply::{Response, with_header},
+};
+
+use crate::{
+    Console,
+    problem::{Answer, Problem},
+    ui::{Page, hidden, redirect},
+    visit::Params,
+};
+
+/// `next` is the page that was asked for.
+pub fn form(next: &str, problem: Option<Problem>) -> Response {
+    let body = html! {
+        form.card.narrow method="post" action="/sign-in" {
+            h1 { "Sign in" }
+            p.dim { "The console can do exactly what your API key can." }
+            @if let Some(problem) = &problem { p.notice.bad role="alert" { (problem.message) } }
+            (hidden("next", next))
+            div.field {
+                label for="key" { "API key" }
+                input id="key" name="key" type="password" required autofocus autocomplete="current-password" placeholder="hrk_…";
+            }
+            button.primary { "Sign in" }
+            p.note { code { "hookrun dev" } " prints a link that signs in. " code { "hookrun key create" } " makes a key." }
+        }
+    };
+    Page { status: StatusCode::UNAUTHORIZED, ..Page::new("Sign in", "", body) }.render(None)
+}
+
+pub async fn attempt(console: &Console, params: &Params, is_post: bool) -> Answer {
+    let refused = |message| Ok(form(params.get("next"), Some(Problem::new(StatusCode::UNAUTHORIZED, message))));
+    let key = match console.settings.link.as_ref().and_then(|link| link.redeem(params.get("ticket"))) {
+        Some(key) => key,
+        None if is_post => params.get("key"),
+        None if params.has("ticket") => return refused("That link is from an earlier start of the server."),
+        None => return Ok(form("", None)),
+    };
+    let Ok(client) = Client::on_channel(console.channel.clone(), key) else {
+        return refused("That is not an API key.");
+    };
+    if let Err(status) = client.access().get_caller(GetCallerRequest {}).await {
+        return Ok(form(params.get("next"), Some(status.into())));
+    }
+    // Never another site.
+    let next = Some(params.get("next"))
+        .filter(|next| next.starts_with("/namespaces") && next.chars().all(|c| c.is_ascii_graphic()));
+    Ok(with_header(
+        redirect(next.unwrap_or("/").trim_end_matches('?')),
+        header::SET_COOKIE,
+        console.cookies.sign_in(key),
+    )
+    .into_response())
+}
+
+pub fn leave(console: &Console) -> Response {
+    with_header(redirect("/sign-in"), header::SET_COOKIE, console.cookies.sign_out()).into_response()
+}

@@ -1,0 +1,105 @@
+//! A trigger's URL: showing it, trying it, and replacing it.
+
+use hookrun_client::api::*;
+use hookrun_core::{time::api_duration, units::parse_duration};
+use maud::{Markup, html};
+
+use super::Shown;
+use crate::{
+    problem::{Answer, Problem},
+    ui::*,
+};
+
+const GRACES: [(&str, &str); 4] = [("0s", "At once"), ("1h", "In an hour"), ("1d", "In a day"), ("7d", "In a week")];
+
+pub fn card(shown: &Shown) -> Markup {
+    let Shown { visit, trigger, spec } = shown;
+    html! {
+        section.card {
+            h2 { "Webhook endpoint" }
+            @if spec.state() == TriggerState::Draft {
+                p { "A draft refuses deliveries, so it has no URL yet. Go live to get one." }
+                @if shown.may_change() {
+                    div.tools { (action(visit, &shown.href("publish"), "Go live", "primary")) a.button href=(shown.href("test")) { "Test it first" } }
+                }
+            } @else if trigger.url.is_empty() {
+                p.dim { "A viewer's key is shown no URL." }
+            } @else {
+                (copyable("url", &trigger.url, "Copy the URL"))
+                p.note {
+                    "Last used: " (moment(trigger.urls.iter().find(|url| url.expire_time.is_none()).and_then(|url| url.last_use_time))) ". "
+                    @for old in trigger.urls.iter().filter(|url| url.expire_time.is_some()) {
+                        "An earlier URL stops " (moment(old.expire_time)) "; last used: " (moment(old.last_use_time)) ". "
+                    }
+                }
+                @let (line, advice) = curl(trigger, spec);
+                (copyable("curl", &line, "Copy the curl line"))
+                p.note { (prose(advice)) }
+                div.tools {
+                    (action(visit, &shown.href("send"), "Send a delivery", ""))
+                    @if spec.path.is_empty() { a.button href=(shown.href("rotate")) { "Generate a new URL" } }
+                }
+            }
+        }
+    }
+}
+
+/// The line, and what to know about it.
+fn curl(trigger: &Trigger, spec: &TriggerSpec) -> (String, &'static str) {
+    let quoted = |text: &str| format!("'{}'", text.replace('\'', r"'\''"));
+    let body = quoted(r#"{"hello":"world"}"#);
+    let method = spec
+        .methods
+        .iter()
+        .find(|method| !method.eq_ignore_ascii_case("GET"))
+        .map_or("POST".into(), |it| it.to_ascii_uppercase());
+    let line = format!("curl -X {method} {} -H 'Content-Type: application/json' -d {body}", quoted(&trigger.url));
+    let verify = spec.verify.clone().unwrap_or_default();
+    let is_plain_hmac = spec.sender.is_none()
+        && matches!(verify.r#type(), VerifyType::Unspecified | VerifyType::HmacSha256)
+        && Verify { r#type: 0, header: String::new(), ..verify.clone() } == Verify::default()
+        && !verify.header.eq_ignore_ascii_case("stripe-signature");
+    match () {
+        () if verify.r#type() == VerifyType::None || spec.verify.is_none() && spec.sender.is_none() => {
+            (line, "Anyone with the URL is accepted. Add a secret in the settings to verify the sender.")
+        }
+        () if is_plain_hmac => {
+            let header = quoted(&format!(
+                "{}: sha256=",
+                if verify.header.is_empty() { "X-Hub-Signature-256" } else { &verify.header }
+            ));
+            let digest = format!(r#"printf %s {body} | openssl dgst -sha256 -hmac "$WEBHOOK_SECRET" -r | cut -c-64"#);
+            (format!("{line} -H {header}$({digest})"), "Set `WEBHOOK_SECRET` to the trigger's secret first.")
+        }
+        () => (line, "This line is unsigned, so it gets 401. “Send a delivery” signs as the sender would."),
+    }
+}
+
+pub async fn rotate(shown: &Shown<'_>) -> Answer {
+    let Shown { visit, trigger, .. } = shown;
+    let rotate = async {
+        let grace = parsed(&visit.params, "grace", parse_duration)?.map(api_duration);
+        // A form that is sent twice rotates once.
+        let request_id = visit.params.get("request_id").into();
+        let request = RotateTriggerUrlRequest { name: trigger.name.clone(), grace, request_id, etag: String::new() };
+        Ok::<_, Problem>(visit.client.triggers().rotate_trigger_url(request).await?)
+    };
+    let problem = if visit.is_post { rotate.await.err() } else { None };
+    if visit.is_post && problem.is_none() {
+        return done(&shown.href(""), "rotate");
+    }
+    let (fields, last_use) =
+        (Fields::new(visit.params.clone(), problem), trigger.urls.first().and_then(|url| url.last_use_time));
+    let content = fields.around(html! {
+        h2 { "Generate a new URL?" }
+        @if last_use.is_some() {
+            p.notice.warn { "The current URL was last used " strong { (moment(last_use)) } ". Its sender needs the new one." }
+        } @else {
+            p { "The current URL has never been used." }
+        }
+        (hidden("request_id", &format!("{:032x}", rand::random::<u128>())))
+        (fields.select("grace", "The current URL stops working", "From then on it still answers 202, and starts no run.", &GRACES))
+        div.tools { button.danger { "Generate a new URL" } a.button href=(shown.href("")) { "Keep the current one" } }
+    });
+    shown.page("", fields.status(), html! { section.card.narrow { (post(visit, &shown.href("rotate"), content)) } })
+}

@@ -1,0 +1,176 @@
+//! One trigger: the frame around its tabs, and its changes of state.
+
+mod activity;
+mod address;
+mod overview;
+mod settings;
+mod test;
+mod yaml;
+
+use hookrun_client::api::*;
+use hookrun_core::{access::Right, keyword::Keyword, names::short_name};
+use http::StatusCode;
+use maud::{Markup, html};
+
+pub use self::settings::{preset, sender_choices};
+use crate::{
+    problem::{Answer, Problem},
+    ui::*,
+    visit::Visit,
+};
+
+struct Shown<'a> {
+    visit: &'a Visit,
+    trigger: Trigger,
+    spec: TriggerSpec,
+}
+
+pub async fn answer(visit: &Visit, id: &str, rest: &[&str]) -> Answer {
+    let mut trigger =
+        visit.client.triggers().get_trigger(GetTriggerRequest { name: visit.name("triggers", id) }).await?.into_inner();
+    let shown = Shown { visit, spec: trigger.spec.take().unwrap_or_default(), trigger };
+    match (visit.is_post, rest) {
+        (false, []) => overview::show(&shown, None).await,
+        (true, ["send"]) => overview::send(&shown).await,
+        (_, ["rotate"]) => address::rotate(&shown).await,
+        (_, ["settings"]) => settings::edit(&shown).await,
+        (_, ["yaml"]) => yaml::edit(&shown).await,
+        (_, ["test"]) => test::run(&shown).await,
+        (false, ["activity"]) => activity::list(&shown).await,
+        (false, ["delete"]) => shown.confirm_deletion(),
+        (true, [verb]) => shown.change(verb).await,
+        _ => Err(Problem::not_found()),
+    }
+}
+
+impl Shown<'_> {
+    fn id(&self) -> &str {
+        short_name(&self.trigger.name)
+    }
+
+    fn href(&self, tab: &str) -> String {
+        format!("/{}/{tab}", self.trigger.name).trim_end_matches('/').into()
+    }
+
+    fn runs_href(&self, state: &str) -> String {
+        format!("{}?trigger={}&state={state}", self.visit.href("runs"), self.id()).trim_end_matches("&state=").into()
+    }
+
+    fn may_change(&self) -> bool {
+        self.visit.may(Right::Administer)
+    }
+
+    async fn change(&self, verb: &str) -> Answer {
+        let (mut triggers, params) = (self.visit.client.triggers(), &self.visit.params);
+        let (name, etag) = (self.trigger.name.clone(), String::new());
+        match verb {
+            "publish" => triggers.publish_trigger(PublishTriggerRequest { name, etag }).await?,
+            "pause" => triggers.pause_trigger(PauseTriggerRequest { name, etag }).await?,
+            "unpublish" => triggers.unpublish_trigger(UnpublishTriggerRequest { name, etag }).await?,
+            "discard-offers" => triggers.discard_secret_offers(DiscardSecretOffersRequest { name }).await?,
+            "confirm-secret" => {
+                let serial = params.get("serial").parse().unwrap_or(0);
+                triggers.confirm_secret_offer(ConfirmSecretOfferRequest { name, serial }).await?
+            }
+            "delete" => {
+                triggers
+                    .delete_trigger(DeleteTriggerRequest { name, force: params.has("force"), ..Default::default() })
+                    .await?;
+                return done(&self.visit.href("triggers"), verb);
+            }
+            _ => return Err(Problem::not_found()),
+        };
+        done(&self.href(""), verb)
+    }
+
+    /// Stores settings, unless the trigger has changed since the form was filled. Returns the new etag.
+    async fn save(&self, spec: TriggerSpec) -> Result<String, Problem> {
+        // An empty etag would skip the check.
+        let etag = ["overwrite", "etag"].into_iter().map(|name| self.visit.params.get(name)).find(|it| !it.is_empty());
+        let trigger = Trigger {
+            name: self.trigger.name.clone(),
+            spec: Some(spec),
+            etag: etag.unwrap_or("-").into(),
+            ..Trigger::default()
+        };
+        let update_mask = Some(prost_types::FieldMask { paths: vec!["spec".into()] });
+        let request = UpdateTriggerRequest { trigger: Some(trigger), update_mask, ..Default::default() };
+        Ok(self.visit.client.triggers().update_trigger(request).await?.into_inner().etag)
+    }
+
+    /// A form that `save` checks. After a conflict, it keeps what was typed and shows what is stored.
+    fn edit_form(&self, tab: &str, fields: &Fields, content: Markup) -> Markup {
+        let etag = if self.visit.is_post { fields.value("etag") } else { &self.trigger.etag };
+        let is_stale = fields.problem.as_ref().is_some_and(Problem::is_stale);
+        post(
+            self.visit,
+            &self.href(tab),
+            html! {
+                (hidden("etag", etag))
+                @if is_stale {
+                    div.notice.warn role="alert" {
+                        p { strong { "Someone else changed this trigger while you were editing. Nothing was saved. " } "It now reads:" }
+                        (block("The stored settings", &self.definition().to_yaml()))
+                        a href=(self.href(tab)) { "Drop my changes and start from these" }
+                    }
+                }
+                fieldset disabled[!self.may_change()] {
+                    (fields.around(content))
+                    @if is_stale { div.tools { button.danger name="overwrite" value=(self.trigger.etag) { "Save mine over theirs" } } }
+                }
+            },
+        )
+    }
+
+    fn definition(&self) -> hookrun_core::file::Definition {
+        hookrun_core::file::Definition { name: self.id().into(), spec: self.spec.clone() }
+    }
+
+    fn confirm_deletion(&self) -> Answer {
+        let RunCounts { queued, running, retrying, suspended, failed, .. } = self.trigger.runs.unwrap_or_default();
+        let open = queued + running + retrying + suspended + failed;
+        let content = html! {
+            h2 { "Delete " (self.id()) "?" }
+            p { "Its runs go with it. Its URL will still answer 202, and start nothing. This cannot be undone." }
+            @if open > 0 { label.check { input type="checkbox" name="force" required; "Also delete " (counted(open, "unfinished or failed run")) } }
+            div.tools { button.danger { "Delete trigger" } a.button href=(self.href("settings")) { "Keep it" } }
+        };
+        self.page(
+            "settings",
+            StatusCode::OK,
+            html! { section.card.narrow { (post(self.visit, &self.href("delete"), content)) } },
+        )
+    }
+
+    fn page(&self, current: &str, status: StatusCode, content: Markup) -> Answer {
+        let button = |verb, label, class| action(self.visit, &self.href(verb), label, class);
+        let tabs =
+            [("", "Overview"), ("test", "Test"), ("activity", "Activity"), ("settings", "Settings"), ("yaml", "YAML")];
+        let body = html! {
+            div.heading {
+                div {
+                    h1 { (self.id()) " " (badge(&self.spec.state().keyword())) }
+                    p.dim { (self.spec.label) }
+                }
+                @if self.may_change() {
+                    div.tools {
+                        @match self.spec.state() {
+                            TriggerState::Live => { (button("pause", "Pause", "")) (button("unpublish", "Back to draft", "")) }
+                            TriggerState::Paused => { (button("publish", "Resume", "primary")) (button("unpublish", "Back to draft", "")) }
+                            _ if current.is_empty() => {}
+                            _ => (button("publish", "Go live", "primary")),
+                        }
+                    }
+                }
+            }
+            nav.tabs aria-label="This trigger" {
+                @for (tab, title) in tabs.into_iter().filter(|(tab, _)| *tab != "test" || self.may_change()) {
+                    a href=(self.href(tab)) aria-current=[(tab == current).then_some("page")] { (title) }
+                }
+                a href=(self.runs_href("")) { "Executions" }
+            }
+            (content)
+        };
+        Page { status, ..Page::new(self.id(), "triggers", body) }.show(self.visit)
+    }
+}

@@ -1,0 +1,122 @@
+//! The list of triggers, and making one.
+
+use hookrun_client::api::*;
+use hookrun_core::{
+    access::Right,
+    keyword::Keyword,
+    names::{namespace_of, short_name},
+};
+use maud::{Markup, html};
+
+use super::trigger::{preset, sender_choices};
+use crate::{
+    problem::{Answer, Problem},
+    ui::*,
+    visit::Visit,
+};
+
+pub async fn list(visit: &Visit) -> Answer {
+    let (query, page_token) = (visit.params.get("q"), visit.params.get("page").into());
+    let request = ListTriggersRequest { parent: visit.parent(), page_size: 0, page_token, query: query.into() };
+    let page = visit.client.triggers().list_triggers(request).await?.into_inner();
+    let may_create = visit.may(Right::Administer) && !visit.spans_namespaces();
+    if page.triggers.is_empty() && query.is_empty() && !visit.params.has("page") && page.next_page_token.is_empty() {
+        return Page::new("Triggers", "triggers", welcome(visit, may_create)).show(visit);
+    }
+    let tools = html! {
+        form role="search" { input type="search" name="q" value=(query) placeholder="Search by name" aria-label="Search triggers by name"; }
+        @if may_create { a.button.primary href=(visit.href("new-trigger")) { "New trigger" } }
+    };
+    let columns = [
+        "Trigger",
+        "State",
+        "Last 24 hours.wide",
+        "Accepted.number.wide",
+        "Refused.number.wide",
+        "Backlog.number",
+        "Failed.number",
+    ];
+    let body = html! {
+        (heading("Triggers", "Each gives a workflow its own URL.", tools))
+        @if page.triggers.is_empty() {
+            (empty("No trigger has that in its name", html! { a href=(visit.href("triggers")) { "Show all triggers" } }))
+        } @else {
+            (table("Triggers", &columns, html! { @for trigger in &page.triggers { (row(visit, trigger)) } }))
+        }
+        (pager(visit, &["q"], &page.next_page_token))
+    };
+    Page::new("Triggers", "triggers", body).show(visit)
+}
+
+fn row(visit: &Visit, trigger: &Trigger) -> Markup {
+    let (spec, runs, name) =
+        (trigger.spec.clone().unwrap_or_default(), trigger.runs.unwrap_or_default(), &trigger.name);
+    let [accepted, refused] = totals(&trigger.traffic);
+    html! {
+        tr {
+            td { span.strong { (trigger_link(visit, name)) } div.dim.clip { (spec.label) } }
+            td { (badge(&spec.state().keyword())) @if trigger.awaiting_secret { " " (badge("no secret")) } }
+            td.wide { (chart(&trigger.traffic, "small")) }
+            td.number.wide { (figure(accepted)) }
+            td.number.wide { (alarming(refused, &format!("/{name}/activity"))) }
+            td.number { (figure(runs.queued + runs.retrying)) }
+            td.number {
+                (alarming(runs.failed, &format!("/namespaces/{}/runs?state=failed&trigger={}", namespace_of(name), short_name(name))))
+            }
+        }
+    }
+}
+
+fn welcome(visit: &Visit, may_create: bool) -> Markup {
+    html! {
+        section.empty {
+            h1 { "No triggers yet" }
+            p { "A trigger is a URL. Each webhook that arrives there is verified, stored, and handed to your code as a run." }
+            @if may_create {
+                ol.steps {
+                    li { strong { "Create a trigger" } "It starts as a draft, which you can test." }
+                    li { strong { "Go live" } "Give its URL to the sender." }
+                    li { strong { "Watch it arrive" } "The first delivery shows up as it comes." }
+                }
+                a.button.primary href=(visit.href("new-trigger")) { "Create your first trigger" }
+            }
+        }
+    }
+}
+
+pub async fn create(visit: &Visit) -> Answer {
+    let mut problem = None;
+    if visit.is_post {
+        let params = &visit.params;
+        let verify = params
+            .has("verify.secret")
+            .then(|| Verify { secret: Some(params.get("verify.secret").into()), ..Verify::default() });
+        let sender = params.has("sender").then(|| preset(params.get("sender")));
+        let spec = TriggerSpec { label: params.get("label").into(), sender, verify, ..TriggerSpec::default() };
+        let trigger = Some(Trigger { spec: Some(spec), ..Trigger::default() });
+        let request = CreateTriggerRequest {
+            parent: visit.parent(),
+            trigger_id: params.get("trigger_id").into(),
+            trigger,
+            ..Default::default()
+        };
+        match visit.client.triggers().create_trigger(request).await {
+            Ok(created) => return done(&format!("/{}", created.get_ref().name), "create"),
+            Err(status) if status.code() == tonic::Code::AlreadyExists => {
+                problem = Some(Problem::of_field("trigger_id", status.message()))
+            }
+            Err(status) => problem = Some(status.into()),
+        }
+    }
+    let fields = Fields::new(visit.params.clone(), problem);
+    let content = fields.around(html! {
+        (fields.text("trigger_id", "Name", "Such as `orders`. Letters, digits, `-`, `_` and `.`; it cannot be changed."))
+        (fields.text("label", "Label", "Optional, for people."))
+        (fields.select("sender", "Sender", "Sets up its signature, handshake and delivery id.", &sender_choices()))
+        (fields.secret("verify.secret", "Secret", "You can add it later. With neither a sender nor a secret, anyone with the URL is accepted."))
+        div.tools { button.primary { "Create trigger" } a.button href=(visit.href("triggers")) { "Cancel" } }
+    });
+    let body =
+        html! { section.card.narrow { h1 { "New trigger" } (post(visit, &visit.href("new-trigger"), content)) } };
+    Page { status: fields.status(), ..Page::new("New trigger", "triggers", body) }.show(visit)
+}

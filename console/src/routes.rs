@@ -1,0 +1,73 @@
+//! From a path to its page.
+
+use hookrun_client::{Client, api::GetCallerRequest};
+use hookrun_core::names::{ANY_NAMESPACE, DEFAULT_NAMESPACE, namespace_of};
+use http::{Method, StatusCode};
+
+use crate::{
+    Console, Head, assets,
+    pages::*,
+    problem::{Answer, Problem},
+    session::is_same,
+    ui::redirect,
+    visit::{Params, Visit},
+};
+
+pub async fn answer(console: &Console, head: &Head, params: Params) -> Answer {
+    let (path, is_post) =
+        (head.path.split('/').filter(|it| !it.is_empty()).collect::<Vec<_>>(), head.method == Method::POST);
+    match path[..] {
+        ["assets", name] => return assets::get(name).ok_or_else(Problem::not_found),
+        ["sign-in"] => return sign_in::attempt(console, &params, is_post).await,
+        _ => {}
+    }
+    let next = if is_post { String::new() } else { format!("{}?{}", head.path, head.query) };
+    let Some(session) = console.cookies.session(&head.headers) else { return Ok(sign_in::form(&next, None)) };
+    if is_post && !is_same(&session.form_token, params.get("token")) {
+        return Err(Problem::foreign_form());
+    }
+    if is_post && path == ["sign-out"] {
+        return Ok(sign_in::leave(console));
+    }
+    let client = Client::on_channel(console.channel.clone(), &session.api_key).expect("it has signed in with this key");
+    let caller = match client.access().get_caller(GetCallerRequest {}).await.map_err(Problem::from) {
+        Err(problem) if problem.status == StatusCode::UNAUTHORIZED => return Ok(sign_in::form(&next, Some(problem))),
+        caller => caller?.into_inner(),
+    };
+    let namespace = match (&path[..], namespace_of(&caller.name)) {
+        (["namespaces", namespace, _, ..], _) => namespace,
+        (_, ANY_NAMESPACE) => DEFAULT_NAMESPACE,
+        (_, own) => own,
+    };
+    let visit = Visit { client, namespace: namespace.into(), caller, params, form_token: session.form_token, is_post };
+    let page = match path[..] {
+        [] => Ok(redirect(&visit.href("triggers"))),
+        ["namespaces"] => namespaces::list(&visit).await,
+        ["namespaces", namespace] => Ok(redirect(&format!("/namespaces/{namespace}/triggers"))),
+        ["namespaces", _, ref rest @ ..] => within_namespace(&visit, rest).await,
+        _ => Err(Problem::not_found()),
+    };
+    Ok(page.unwrap_or_else(|problem| problem.page(Some(&visit))))
+}
+
+async fn within_namespace(visit: &Visit, path: &[&str]) -> Answer {
+    match (visit.is_post, path) {
+        (false, ["triggers"]) => triggers::list(visit).await,
+        (_, ["new-trigger"]) => triggers::create(visit).await,
+        (_, ["triggers", name, rest @ ..]) => trigger::answer(visit, name, rest).await,
+        (false, ["runs"]) => runs::list(visit).await,
+        (false, ["find"]) => runs::find(visit).await,
+        (false, ["retry"]) => retry::preview(visit).await,
+        (true, ["retry"]) => retry::perform(visit).await,
+        (false, ["runs", id]) => run::show(visit, id).await,
+        (false, ["runs", id, part]) => run::download(visit, id, part).await,
+        (true, ["runs", id, action]) => run::act(visit, id, action).await,
+        (false, ["queues"]) => queues::list(visit).await,
+        (false, ["callbacks"]) => callbacks::list(visit).await,
+        (true, ["callbacks", id, "cancel"]) => callbacks::cancel(visit, id).await,
+        (_, ["keys"]) => keys::list_or_create(visit).await,
+        (true, ["keys", id, "revoke"]) => keys::revoke(visit, id).await,
+        (false, ["audit"]) => audit::list(visit).await,
+        _ => Err(Problem::not_found()),
+    }
+}

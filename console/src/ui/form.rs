@@ -1,0 +1,128 @@
+//! Forms, with each problem beside its field.
+
+use std::cell::Cell;
+
+use http::StatusCode;
+use maud::{Markup, html};
+
+use super::prose;
+use crate::{
+    problem::Problem,
+    visit::{Params, Visit},
+};
+
+pub fn post(visit: &Visit, href: &str, content: Markup) -> Markup {
+    html! { form method="post" action=(href) { (hidden("token", &visit.form_token)) (content) } }
+}
+
+pub fn hidden(name: &str, value: &str) -> Markup {
+    html! { input type="hidden" name=(name) value=(value); }
+}
+
+/// A form that is one button.
+pub fn action(visit: &Visit, href: &str, label: &str, class: &str) -> Markup {
+    post(visit, href, html! { button class=(class) { (label) } })
+}
+
+/// The same, for what cannot be undone.
+pub fn confirmed_action(visit: &Visit, href: &str, label: &str) -> Markup {
+    html! { details.confirm { summary { (label) "…" } (action(visit, href, &format!("Yes, {}", label.to_lowercase()), "danger")) } }
+}
+
+/// A field's name is the one that the API reports problems under.
+pub struct Fields {
+    values: Params,
+    pub problem: Option<Problem>,
+    has_placed_problem: Cell<bool>,
+}
+
+impl Fields {
+    pub fn new(values: Params, problem: Option<Problem>) -> Self {
+        Self { values, problem, has_placed_problem: Cell::new(false) }
+    }
+
+    pub fn value(&self, name: &str) -> &str {
+        self.values.raw(name)
+    }
+
+    pub fn status(&self) -> StatusCode {
+        self.problem.as_ref().map_or(StatusCode::OK, |problem| problem.status)
+    }
+
+    /// Puts a problem above `fields` if none of them has shown it.
+    pub fn around(&self, fields: Markup) -> Markup {
+        html! {
+            @if let Some(problem) = self.problem.as_ref().filter(|it| !self.has_placed_problem.get() && !it.is_stale()) {
+                p.notice.bad role="alert" { @if let Some(field) = &problem.field { code { (field) } ": " } (prose(&problem.message)) }
+            }
+            (fields)
+        }
+    }
+
+    pub fn text(&self, name: &str, label: &str, hint: &str) -> Markup {
+        self.input("text", name, label, hint, self.value(name))
+    }
+
+    /// It is never sent back to the browser.
+    pub fn secret(&self, name: &str, label: &str, hint: &str) -> Markup {
+        self.input("password", name, label, hint, "")
+    }
+
+    pub fn area(&self, name: &str, label: &str, hint: &str) -> Markup {
+        self.labelled(name, label, hint, |is_wrong| {
+            html! {
+                // A parser drops the first line break of a text area.
+                textarea id=(name) name=(name) rows="18" spellcheck="false" aria-describedby={ (name) "-note" }
+                    aria-invalid=[is_wrong.then_some("true")] autofocus[is_wrong] { "\n" (self.value(name)) }
+            }
+        })
+    }
+
+    /// `choices` are values with their titles.
+    pub fn select(
+        &self,
+        name: &str,
+        label: &str,
+        hint: &str,
+        choices: &[(impl AsRef<str>, impl AsRef<str>)],
+    ) -> Markup {
+        self.labelled(name, label, hint, |is_wrong| html! {
+            select id=(name) name=(name) aria-describedby={ (name) "-note" } aria-invalid=[is_wrong.then_some("true")] {
+                @for (value, title) in choices {
+                    option value=(value.as_ref()) selected[value.as_ref() == self.value(name)] { (title.as_ref()) }
+                }
+            }
+        })
+    }
+
+    pub fn checkbox(&self, name: &str, label: &str) -> Markup {
+        html! { label.check { input type="checkbox" name=(name) checked[self.values.has(name)]; (label) } }
+    }
+
+    fn input(&self, kind: &str, name: &str, label: &str, hint: &str, value: &str) -> Markup {
+        self.labelled(name, label, hint, |is_wrong| {
+            html! {
+                input id=(name) name=(name) type=(kind) value=(value) spellcheck="false" autocapitalize="off"
+                    autocomplete=(if kind == "password" { "new-password" } else { "off" })
+                    aria-describedby={ (name) "-note" } aria-invalid=[is_wrong.then_some("true")] autofocus[is_wrong];
+            }
+        })
+    }
+
+    fn labelled(&self, name: &str, label: &str, hint: &str, control: impl FnOnce(bool) -> Markup) -> Markup {
+        let problem = self.problem.as_ref().filter(|problem| problem.field.as_deref() == Some(name));
+        self.has_placed_problem.update(|has| has || problem.is_some());
+        html! {
+            div.field {
+                label for=(name) { (label) }
+                (control(problem.is_some()))
+                p.note.bad[problem.is_some()] id={ (name) "-note" } { (prose(problem.map_or(hint, |it| &it.message))) }
+            }
+        }
+    }
+}
+
+/// A field's value, or `None` if it is blank.
+pub fn parsed<T>(params: &Params, name: &str, parse: impl Fn(&str) -> Result<T, String>) -> Result<Option<T>, Problem> {
+    params.has(name).then(|| parse(params.get(name)).map_err(|problem| Problem::of_field(name, &problem))).transpose()
+}

@@ -1,0 +1,34 @@
+// Every page, in both themes and at both widths. SCREENSHOTS names a directory to save pictures of them in.
+import assert from "node:assert/strict";
+import { test } from "node:test";
+
+import axe from "axe-core";
+
+import { start } from "./rig.js";
+import { openShop } from "./shop.js";
+
+test("no page has a serious finding, or is wider than its window", async (t) => {
+  const rig = await start(t);
+  const { page, complaints } = rig;
+  const pages = await openShop(rig);
+  await page.goto(rig.link);
+  for (const [name, path] of pages) {
+    await page.goto(path);
+    if (name === "test") {
+      await page.getByRole("button", { name: "Run test" }).click();
+      await page.locator(".tree").waitFor();
+    }
+    await page.evaluate(axe.source);
+    for (const [colorScheme, width] of [["light", 1280], ["dark", 1280], ["light", 390], ["dark", 390]]) {
+      const look = `${name}-${colorScheme}-${width}`;
+      await page.emulateMedia({ colorScheme });
+      await page.setViewportSize({ width, height: 760 });
+      const { violations } = await page.evaluate(() => window.axe.run({ resultTypes: ["violations"], preload: false }));
+      const serious = violations.filter(({ impact }) => ["serious", "critical"].includes(impact));
+      complaints.push(...serious.map(({ id, nodes }) => `${look}: ${id} at ${nodes[0].html}`));
+      if (await page.evaluate(() => document.documentElement.scrollWidth > innerWidth)) complaints.push(`${look} is too wide`);
+      if (process.env.SCREENSHOTS) await page.screenshot({ path: `${process.env.SCREENSHOTS}/${look}.png`, fullPage: true, caret: "initial" });
+    }
+  }
+  assert.deepEqual(complaints, []);
+});

@@ -1,0 +1,58 @@
+// A `hookrun dev` of its own and a real Chromium. HOOKRUN names the binary, and CHROMIUM the browser if it is not on the PATH.
+import { execFileSync, spawn } from "node:child_process";
+import { createHmac } from "node:crypto";
+import { once } from "node:events";
+import { mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { createInterface } from "node:readline";
+import { setTimeout } from "node:timers/promises";
+
+import { chromium } from "playwright-core";
+
+export const SECRET = "a-secret-for-tests";
+const PATIENCE_MS = 60_000;
+const ANY_PORT = "127.0.0.1:0";
+
+export async function until(what, condition) {
+  for (const deadline = Date.now() + PATIENCE_MS; !(await condition()); await setTimeout(20)) {
+    if (Date.now() > deadline) throw new Error(`gave up waiting for ${what}`);
+  }
+}
+
+export function post(url, body, headers = {}, secret = SECRET) {
+  const signature = `sha256=${createHmac("sha256", secret).update(body).digest("hex")}`;
+  return fetch(url, { method: "POST", body, headers: { "content-type": "application/json", "x-hub-signature-256": signature, ...headers } });
+}
+
+export async function start(test) {
+  const dir = mkdtempSync(join(tmpdir(), "hookrun-"));
+  const env = { PATH: process.env.PATH, HOOKRUN_DATA_DIR: dir, HOOKRUN_LOG: "error", HOOKRUN: process.env.HOOKRUN };
+  const children = [];
+  const background = (...words) => children[children.push(spawn(env.HOOKRUN, words, { env, stdio: ["ignore", "pipe", "ignore"] })) - 1];
+  const stop = async (child) => child.exitCode ?? child.signalCode ?? (child.kill() && (await once(child, "exit")));
+  const server = background("dev", "--http", ANY_PORT, "--grpc", ANY_PORT, "--console", ANY_PORT, "--tick", "20ms");
+  const executablePath = process.env.CHROMIUM ?? execFileSync("sh", ["-c", "command -v chromium"], { encoding: "utf8" }).trim();
+  const browser = await chromium.launch({ executablePath, args: ["--disable-gpu", "--disable-quic"] });
+  test.after(async () => {
+    await browser.close();
+    for (const child of children.reverse()) await stop(child);
+    rmSync(dir, { recursive: true });
+  });
+
+  let link;
+  for await (const line of createInterface(server.stdout)) {
+    if ((link = line.match(/Console +(\S+)/)?.[1])) break;
+  }
+  const context = await browser.newContext({ baseURL: new URL(link).origin, permissions: ["clipboard-read", "clipboard-write"] });
+  context.setDefaultTimeout(PATIENCE_MS);
+  const page = await context.newPage();
+  const complaints = [];
+  page.on("pageerror", (error) => complaints.push(error.message));
+  page.on("console", (message) => message.text().includes("Content Security Policy") && complaints.push(message.text()));
+
+  const cli = (words, input) => execFileSync(env.HOOKRUN, Array.isArray(words) ? words : words.split(" "), { env, input, encoding: "utf8" }).trim();
+  const rows = (line) => cli(`${line} --json`).split("\n").filter(Boolean).map((row) => JSON.parse(row));
+  const apply = (trigger) => JSON.parse(cli("apply -f - --json", JSON.stringify({ state: "live", ...trigger })));
+  return { dir, link, page, complaints, cli, rows, apply, background, stop };
+}
