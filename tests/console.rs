@@ -166,7 +166,7 @@ async fn forms_never_switch_verification_off_by_accident_nor_read_the_servers_va
         (&[("unverified", "on")], [202, 202]),
         (&[("unverified", "on"), ("label", "c")], [202, 202]),
         (&[("sender", "github")], [503, 503]),
-        (&[("sender", "github"), secret], [401, 202]),
+        (&[("sender", "github"), secret], [401, 200]),
     ] {
         assert_eq!(browser.edit("settings", fields).await.status, 303, "{fields:?}");
         let answers = [post(&url, "{}").send().await, post(&url, "{}").signed(SECRET).send().await];

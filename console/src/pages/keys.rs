@@ -16,8 +16,7 @@ use crate::{
     visit::{Params, Visit},
 };
 
-const LIVES: [(&str, &str); 4] =
-    [("", "As late as this key does"), ("1d", "In a day"), ("30d", "In 30 days"), ("365d", "In a year")];
+const LIVES: [(&str, &str); 3] = [("1d", "In a day"), ("30d", "In 30 days"), ("365d", "In a year")];
 
 pub async fn list_or_create(visit: &Visit) -> Answer {
     let (key, fields) = match if visit.is_post { Some(create(visit).await) } else { None } {
