@@ -204,3 +204,25 @@ async fn the_largest_body_is_kept_whole_and_read_in_chunks() {
     assert!(stack.client.read_run(&lease.run().name, RunPart::Body).await.unwrap() == body);
     assert_eq!(stack.client.read_run(&lease.run().name, RunPart::Output).await.unwrap(), "null");
 }
+
+#[tokio::test]
+async fn triggers_that_share_a_write_keep_their_own_runs_limits_and_troubles() {
+    let stack = Stack::start().await;
+    let mut urls = Vec::new();
+    for number in 0..12 {
+        urls.push(stack.live(&format!("t{number}"), if number == 1 { "queueSize: 2" } else { "" }).await);
+        post(&urls[number], "{}").id(0).accepted().await;
+    }
+    let damaged = stack.trigger("t0").await;
+    stack.site.ask::<()>(&["SET", &format!("hookrun:{{{}}}:{}:runs", partition_of(&damaged), damaged.uid), "x"]).await;
+    stack.apply("t2", "state: draft").await;
+
+    let posts = (0..5).flat_map(|id| urls.iter().map(move |url| post(url, "{}").id(id).send()));
+    let statuses: Vec<_> = futures_util::future::join_all(posts).await.iter().map(|answer| answer.status).collect();
+    let accepted = |number| statuses.iter().skip(number).step_by(12).filter(|status| **status == 202).count();
+    assert_eq!((0..12).map(accepted).collect::<Vec<_>>(), [1, 2, 0, 5, 5, 5, 5, 5, 5, 5, 5, 5]);
+    for number in 3..12 {
+        assert_eq!(stack.counts(&format!("t{number}")).await.queued, 5);
+    }
+    stack.ingress.process.wait_for("WRONGTYPE").await;
+}

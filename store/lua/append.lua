@@ -1,6 +1,6 @@
 #!lua
 -- Stores any deliveries for one trigger, each whole or not at all. Refused when Redis is full.
--- Arguments: those of `intake`; then for each delivery
+-- Arguments: those of `intake`, with one trigger; then for each delivery
 --     nonce, 1 if it comes from a sender, dedupe key, head, body, the position of a head and body to reuse, run count;
 --     then for each run: dedupe key, order key, state, the reason for that state, record, item.
 --   Keys, heads, bodies and items are '' where there is none or the record holds it.
@@ -73,11 +73,12 @@ local function append(delivery)
   return 'stored', #delivery.runs > 0 and store(delivery) or 0
 end
 
-take(4)
+local _, _, revision, serials = take(4)
+if not begin(revision) then return { false } end
 while more_arguments() do
   local delivery = next_delivery()
   local outcome, number = append(delivery)
   conclude(outcome, number, #delivery.runs, delivery.repeats, delivery.first_position, delivery.first_tag)
 end
 flush_runs()
-return finish()
+return reply({ finish(serials) })

@@ -1,10 +1,10 @@
 #!lua
 -- Stores plain deliveries, as most are: from a sender, each one run that just waits. Refused when Redis is full.
--- Arguments: those of `intake`; then for each delivery its nonce, its dedupe key or '', and its record.
+-- It takes many triggers of a partition, since starting a script costs more than one delivery.
+-- Arguments: those of `intake`, and after each trigger's the count of its deliveries; then for each of those its
+--   nonce, its dedupe key or '', and its record.
+-- A trigger whose keys are damaged gets `!` and the error as its result, and spares the others.
 --@include intake
-
-local dedupe_keys = {}
-for i = 6, #ARGV, 3 do dedupe_keys[#dedupe_keys + 1] = ARGV[i] end
 
 local function append(nonce, key, record, stored)
   local first, tag = repeated_run(key, stored)
@@ -20,7 +20,22 @@ local function append(nonce, key, record, stored)
   conclude('stored', position, 1)
 end
 
-for number, stored in ipairs(redis.call('HMGET', keys.dedupe, unpack(dedupe_keys))) do
-  append(ARGV[3 * number + 2], ARGV[3 * number + 3], ARGV[3 * number + 4], stored)
+local function append_all(at, count)
+  if not begin(ARGV[at]) then return false end
+  local dedupe_keys = {}
+  for number = 1, count do dedupe_keys[number] = ARGV[at + 3 * number + 1] end
+  for number, stored in ipairs(redis.call('HMGET', keys.dedupe, unpack(dedupe_keys))) do
+    append(ARGV[at + 3 * number], dedupe_keys[number], ARGV[at + 3 * number + 2], stored)
+  end
+  return finish(ARGV[at + 1])
 end
-return finish()
+
+local results, at = {}, 3
+while at < #ARGV do
+  use_keys_of_trigger(#results + 1)
+  local count = tonumber(ARGV[at + 2])
+  local worked, result = pcall(append_all, at, count)
+  if not worked then result, events = '!' .. tostring(type(result) == 'table' and result.err or result), {} end
+  results[#results + 1], at = result, at + 3 + 3 * count
+end
+return reply(results)

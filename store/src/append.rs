@@ -24,6 +24,9 @@ use crate::{
     triggers::Revision,
 };
 
+/// Bounds the work of one script call.
+const TRIGGERS_PER_CALL: usize = 64;
+
 /// Who asks for a delivery to be stored. Only senders count against the trigger's limits.
 #[derive(Clone, Copy)]
 pub enum Origin<'a> {
@@ -200,7 +203,7 @@ pub struct Appender {
 }
 
 impl Appender {
-    /// One script call for each trigger, and one fsync for all. The results are in the order of `batch`.
+    /// With one fsync for all. The results are in the order of `batch`.
     pub async fn append(&self, batch: &[Append]) -> Result<Vec<Result<Appended>>> {
         self.store.append_on(&self.link, self.partition, batch).await
     }
@@ -221,25 +224,35 @@ impl Store {
         for (index, append) in batch.iter().enumerate() {
             by_trigger.entry((append.trigger, append.revision, append.is_plain)).or_default().push(index);
         }
-        let memory = self.memory(partition).await?;
-        let calls = by_trigger.iter().map(|((trigger, revision, is_plain), indexes)| {
-            let appends = || indexes.iter().map(|&index| &batch[index]);
-            let serials: BTreeSet<u32> = appends().flat_map(|it| [it.url_serial, it.secret_serial]).flatten().collect();
-            let serials: Vec<_> = serials.iter().map(u32::to_string).collect();
-            let call = if *is_plain { &script::APPEND_PLAIN } else { &script::APPEND }.call(Scope::Trigger(*trigger));
-            let mut call = call.with((revision.to_string(), serials.join(" "), memory.room(), memory.share()));
-            appends().for_each(|append| append.write_arguments(&mut call));
+        let (plain, others): (Vec<_>, Vec<_>) = by_trigger.into_iter().partition(|((.., is_plain), _)| *is_plain);
+        let (memory, groups) =
+            (self.memory(partition).await?, || plain.chunks(TRIGGERS_PER_CALL).chain(others.chunks(1)));
+        let calls = groups().map(|group| {
+            let (triggers, is_plain) = (Vec::from_iter(group.iter().map(|((id, ..), _)| *id)), group[0].0.2);
+            let script = if is_plain { &script::APPEND_PLAIN } else { &script::APPEND };
+            let mut call = script
+                .call_with_more(Scope::Trigger(triggers[0]), &triggers[1..])
+                .with((memory.room(), memory.share()));
+            for ((_, revision, _), indexes) in group {
+                let appends = || indexes.iter().map(|&index| &batch[index]);
+                let serials: BTreeSet<u32> =
+                    appends().flat_map(|it| [it.url_serial, it.secret_serial]).flatten().collect();
+                let serials: Vec<_> = serials.iter().map(u32::to_string).collect();
+                call.arg((revision.to_string(), serials.join(" "), is_plain.then_some(indexes.len())));
+                appends().for_each(|append| append.write_arguments(&mut call));
+            }
             call
         });
         let mut replies = link.write_all(Scope::Partition(partition), calls).await?;
 
         let mut results = vec![Ok(Appended::Stale); batch.len()];
-        for indexes in by_trigger.values() {
-            match replies.take::<Option<Vec<u8>>>() {
-                Err(error) => indexes.iter().for_each(|&index| results[index] = Err(error.clone())),
-                Ok(outcomes) => {
-                    for (&index, outcome) in indexes.iter().zip(outcomes.unwrap_or_default().as_chunks().0) {
-                        results[index] = batch[index].read_outcome(outcome);
+        for group in groups() {
+            let reply = replies.take::<Vec<Option<Vec<u8>>>>();
+            for (number, (_, indexes)) in group.iter().enumerate() {
+                match reply.as_ref().map_err(Error::clone).and_then(|reply| outcomes(reply.get(number))) {
+                    Err(error) => indexes.iter().for_each(|&index| results[index] = Err(error.clone())),
+                    Ok(outcomes) => {
+                        indexes.iter().zip(outcomes).for_each(|(&i, it)| results[i] = batch[i].read_outcome(it))
                     }
                 }
             }
@@ -247,5 +260,13 @@ impl Store {
         let stored = batch.iter().zip(&results).filter(|(_, result)| matches!(result, Ok(Appended::Stored { .. })));
         self.note_stored(partition, stored.map(|(append, _)| append.size()).sum());
         Ok(results)
+    }
+}
+
+/// Reads a script's result for one trigger. There are none if its revision was stale.
+fn outcomes(result: Option<&Option<Vec<u8>>>) -> Result<&[Outcome]> {
+    match result.ok_or(Error::Damaged("outcome"))?.as_deref().unwrap_or_default() {
+        [b'!', error @ ..] => Err(Error::Script(String::from_utf8_lossy(error).into())),
+        packed => Ok(packed.as_chunks().0),
     }
 }

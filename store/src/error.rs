@@ -19,6 +19,8 @@ pub enum Error {
     Timeout,
     #[error("Redis refused a command: {0}")]
     Refused(redis::RedisError),
+    #[error("a script failed: {0}")]
+    Script(String),
     #[error(
         "only {confirmed} of {wanted} replicas confirmed a write: add or restart a replica, \
          or set how many must with --redis-wait-replicas"

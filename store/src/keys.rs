@@ -51,6 +51,10 @@ pub(crate) enum Scope {
     Trigger(TriggerId),
 }
 
+pub(crate) fn is_of_trigger(name: &str) -> bool {
+    TRIGGER_KEYS.contains(&name)
+}
+
 /// The Cluster slot of one of Hookrun's keys.
 pub(crate) fn slot_of_key(key: &[u8]) -> Option<u16> {
     let tag = key.strip_prefix(b"hookrun:{")?.split(|byte| *byte == b'}').next()?;
@@ -69,7 +73,7 @@ impl Scope {
             Self::Partition(Partition(number)) if PARTITION_KEYS.contains(&name) => {
                 format!("hookrun:{{{number}}}:{name}")
             }
-            Self::Trigger(id) if TRIGGER_KEYS.contains(&name) => {
+            Self::Trigger(id) if is_of_trigger(name) => {
                 format!("hookrun:{{{}}}:{id}:{name}", id.partition().0)
             }
             Self::Trigger(id) => Self::Partition(id.partition()).key(name),

@@ -1,18 +1,24 @@
 //! Assembles the Lua scripts.
 //!
 //! A line `--@include name` brings in `lua/lib/name.lua`, once. Every `keys.name` that the result mentions
-//! becomes a declared key, so a script cannot touch a key that it has not declared.
+//! becomes a declared key, so a script cannot touch a key that it has not declared. A script for several triggers turns
+//! to the keys of each with `use_keys_of_trigger(number)`.
 
 use std::sync::LazyLock;
 
 use redis::Cmd;
 
-use crate::keys::Scope;
+use crate::{
+    ids::TriggerId,
+    keys::{Scope, is_of_trigger},
+};
 
 pub(crate) struct Script {
     pub source: String,
     sha: String,
+    /// Those of a trigger come last.
     key_names: Vec<String>,
+    shared_key_count: usize,
 }
 
 macro_rules! scripts {
@@ -83,19 +89,35 @@ impl Script {
         let mentions = code.split("keys.").skip(1);
         let mut key_names: Vec<String> =
             mentions.map(|text| text.chars().take_while(|c| c.is_ascii_lowercase() || *c == '_').collect()).collect();
-        key_names.sort();
+        key_names.sort_by_key(|name| (is_of_trigger(name), name.clone()));
         key_names.dedup();
+        let shared_key_count = key_names.partition_point(|name| !is_of_trigger(name));
         let fields: Vec<_> = key_names.iter().zip(1..).map(|(name, index)| format!("{name} = KEYS[{index}]")).collect();
-        let source = format!("{shebang}\nlocal keys = {{ {} }}\n{code}", fields.join(", "));
-        Self { sha: redis::Script::new(&source).get_hash().into(), source, key_names }
+        let mut source = format!("{shebang}\nlocal keys = {{ {} }}\n", fields.join(", "));
+        if code.contains("use_keys_of_trigger") {
+            let own = &fields[shared_key_count..];
+            let moves: String = own.iter().map(|field| format!("keys.{} ", field.replace('[', "[skip + "))).collect();
+            source += &format!(
+                "local function use_keys_of_trigger(number) local skip = (number - 1) * {} {moves}end\n",
+                own.len()
+            );
+        }
+        source += &code;
+        Self { sha: redis::Script::new(&source).get_hash().into(), source, key_names, shared_key_count }
     }
 
     /// The command that runs this script, ready for its arguments.
     pub fn call(&self, scope: Scope) -> Cmd {
-        let mut command = redis::cmd("EVALSHA");
-        command.arg(&self.sha).arg(self.key_names.len());
-        for name in &self.key_names {
-            command.arg(scope.key(name));
+        self.call_with_more(scope, &[])
+    }
+
+    /// `more` are further triggers of the same partition.
+    pub fn call_with_more(&self, scope: Scope, more: &[TriggerId]) -> Cmd {
+        let (mut command, own_keys) = (redis::cmd("EVALSHA"), &self.key_names[self.shared_key_count..]);
+        command.arg(&self.sha).arg(self.key_names.len() + more.len() * own_keys.len());
+        let of_more = more.iter().flat_map(|id| own_keys.iter().map(|name| Scope::Trigger(*id).key(name)));
+        for key in self.key_names.iter().map(|name| scope.key(name)).chain(of_more) {
+            command.arg(key);
         }
         command
     }

@@ -211,9 +211,9 @@ impl Store {
                 .with(sealed)
                 .with(&digest(&trigger.urls[0].value))
                 .with(&serials)
-                .with(&[("namespace", &trigger.namespace), ("name", &trigger.name), ("queue", &rules.queue)])
-                .with(("tags", trigger.spec.tags.iter().flat_map(|tag| tag_digest(tag)).collect::<Vec<u8>>()))
-                .with(("rate", rules.flow.rate_limit.map_or(0.0, |limit| limit.per_second)))
+                .with((&trigger.namespace, &trigger.name, &rules.queue))
+                .with(trigger.spec.tags.iter().flat_map(|tag| tag_digest(tag)).collect::<Vec<u8>>())
+                .with(rules.flow.rate_limit.map_or(0.0, |limit| limit.per_second))
                 .with(script_settings(rules))
         };
         let sealer = &self.0.installation.sealer;
@@ -327,21 +327,22 @@ fn directory_name(name: &TriggerName) -> String {
     format!("{}/{}", name.namespace, name.name)
 }
 
-/// The whole numbers that scripts read from the trigger's hash. Zero stands for no limit.
-fn script_settings(rules: &Rules) -> Vec<(&'static str, u64)> {
+/// The whole numbers that scripts read from the trigger's hash, in the order of `lua/lib/trigger.lua`.
+/// A stored format. Zero stands for no limit.
+fn script_settings(rules: &Rules) -> Vec<u64> {
     vec![
-        ("paused", u64::from(rules.state == TriggerState::Paused)),
-        ("dedupe_ms", rules.dedupe_window.map_or(0, millis)),
-        ("max_attempts", rules.retry.max_attempts.into()),
-        ("backoff_ms", millis(rules.retry.initial_backoff)),
-        ("max_backoff_ms", millis(rules.retry.max_backoff)),
-        ("attempt_ms", millis(rules.attempt_timeout)),
-        ("keep_ms", millis(rules.retention.age)),
-        ("keep_count", rules.retention.count.into()),
-        ("burst", rules.flow.rate_limit.map_or(0, |limit| limit.burst).into()),
-        ("queue_size", rules.flow.queue_size.unwrap_or(0).into()),
-        ("max_concurrent", rules.flow.max_concurrent.unwrap_or(0).into()),
-        ("indexes_all", rules.filters_or_orders().into()),
-        ("waits", rules.wait.is_some().into()),
+        u64::from(rules.state == TriggerState::Paused),
+        rules.dedupe_window.map_or(0, millis),
+        rules.retry.max_attempts.into(),
+        millis(rules.retry.initial_backoff),
+        millis(rules.retry.max_backoff),
+        millis(rules.attempt_timeout),
+        millis(rules.retention.age),
+        rules.retention.count.into(),
+        rules.flow.rate_limit.map_or(0, |limit| limit.burst).into(),
+        rules.flow.queue_size.unwrap_or(0).into(),
+        rules.flow.max_concurrent.unwrap_or(0).into(),
+        rules.filters_or_orders().into(),
+        rules.wait.is_some().into(),
     ]
 }

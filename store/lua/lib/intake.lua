@@ -1,7 +1,7 @@
 -- What the two scripts that store deliveries share: ids, limits, outcomes and the last writes.
--- Their first arguments: revision, the serials of the credentials used, the bytes that Redis has room for, and the
---   most that this trigger may hold.
--- They return false if the revision is not the trigger's. Else an outcome for each delivery, packed in one string:
+-- Their first arguments: the bytes that Redis has room for, and the most that a trigger may hold.
+-- For a trigger they are given its revision, and the serials of the credentials used. Its result is false if that is
+-- not its revision. Else it is an outcome for each delivery, packed in one string:
 --   a letter, a number, how many runs were stored, how many repeat an id, the position and tag of a run repeated.
 --   'stored' has its first run's position, and 'rate_limited' the ms until there is room. The others are
 --   'duplicate', 'queue_full', 'over_share', 'namespace_full', 'full', and 'gone' if what it would reuse is no longer there.
@@ -12,20 +12,25 @@
 --@include traffic
 --@include turns
 
-local trigger = load_trigger()
-if not trigger or trigger.revision ~= ARGV[1] then return false end
+local room, share, now_text = tonumber(ARGV[1]), tonumber(ARGV[2]), digits(now_ms)
+local namespace_rooms, recent = {}, {}
+-- These are about the current trigger. `marks` has the keys that this call has marked, in order, and `marked` what
+-- `pack_first_run` makes for each. `allowance` is a token bucket, which is full when it is new.
+local trigger, last_before, outcomes, accepted, marks, marked, allowance
 
-local room, share, last_before = tonumber(ARGV[3]), tonumber(ARGV[4]), trigger.last
-local outcomes, accepted, namespace_room = {}, 0, quota_room(trigger)
--- The keys that this call has marked, in order, and what `pack_first_run` makes for each.
-local marks, marked = {}, {}
-
--- A token bucket, which is full when it is new.
-local allowance = trigger.rate > 0 and trigger.burst
-local bucket = allowance and redis.call('HGET', keys.trigger, 'bucket')
-if bucket then
-  local left, left_us = struct.unpack('>dd', bucket)
-  allowance = math.min(trigger.burst, left + math.max(now_us - left_us, 0) * trigger.rate / 1e6)
+-- Says whether the trigger is at this revision.
+local function begin(revision)
+  trigger = load_trigger()
+  if not trigger or trigger.revision ~= revision then return false end
+  last_before, outcomes, accepted, marks, marked = trigger.last, {}, 0, {}, {}
+  namespace_rooms[trigger.namespace] = namespace_rooms[trigger.namespace] or quota_room(trigger)
+  allowance = trigger.rate > 0 and trigger.burst
+  local bucket = allowance and redis.call('HGET', keys.trigger, 'bucket')
+  if bucket then
+    local left, left_us = struct.unpack('>dd', bucket)
+    allowance = math.min(trigger.burst, left + math.max(now_us - left_us, 0) * trigger.rate / 1e6)
+  end
+  return true
 end
 
 -- `stored` is what the hash of ids has for the key, if that has been read.
@@ -45,6 +50,7 @@ end
 
 -- Counts a delivery against the limits, or returns why it is refused.
 local function refusal(size, from_sender, has_work)
+  local namespace_room = namespace_rooms[trigger.namespace]
   if size > room then return 'full' end
   if size > namespace_room then return 'namespace_full' end
   if from_sender then
@@ -53,7 +59,7 @@ local function refusal(size, from_sender, has_work)
     if trigger.bytes + size > share then return 'over_share' end
     accepted, allowance = accepted + 1, allowance and allowance - 1
   end
-  room, namespace_room = room - size, namespace_room - size
+  room, namespace_rooms[trigger.namespace] = room - size, namespace_room - size
   if has_work then join_turns(trigger) end
 end
 
@@ -62,9 +68,9 @@ local function conclude(outcome, number, run_count, repeats, position, tag)
     struct.pack('>c1dI4I4dc3', outcome, number or 0, run_count or 0, repeats or 0, position or 0, tag or '---')
 end
 
-local function finish()
-  local fields, now = {}, digits(now_ms)
-  for serial in string.gmatch(ARGV[2], '%d+') do fields[#fields + 1], fields[#fields + 2] = 'used:' .. serial, now end
+local function finish(serials)
+  local fields = {}
+  for serial in string.gmatch(serials, '%d+') do fields[#fields + 1], fields[#fields + 2] = 'used:' .. serial, now_text end
   if allowance then fields[#fields + 1], fields[#fields + 2] = 'bucket', struct.pack('>dd', allowance, now_us) end
   if trigger.hour ~= this_hour then
     if trigger.accepted_in_hour > 0 then add_traffic('accepted', trigger.hour, trigger.accepted_in_hour) end
@@ -72,10 +78,15 @@ local function finish()
   end
   trigger.accepted, trigger.accepted_in_hour = trigger.accepted + accepted, trigger.accepted_in_hour + accepted
   if trigger.last > last_before then
-    redis.call('ZADD', keys.recent, digits(trigger.last), trigger.id)
+    recent[#recent + 1], recent[#recent + 2] = digits(trigger.last), trigger.id
     -- Ids go after their runs: an id without its run would swallow the sender's retry.
     remember_ids(trigger, marks, marked)
   end
   save_tally(trigger, unpack(fields))
   return table.concat(outcomes)
+end
+
+local function reply(results)
+  if recent[1] then redis.call('ZADD', keys.recent, unpack(recent)) end
+  return results
 end

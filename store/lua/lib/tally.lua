@@ -30,4 +30,5 @@ local function save_tally(trigger, ...)
       't', digits(now_us), 'i', trigger.id, 'n', trigger.namespace .. '/' .. trigger.name, 'g', trigger.tags,
       'e', table.concat(events, '', from, math.min(from + EVENTS_PER_ENTRY - 1, #events)))
   end
+  events = {}
 end

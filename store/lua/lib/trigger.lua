@@ -9,14 +9,22 @@
 --   accepted, hour, accepted_in_hour  deliveries since it was created, and in the last hour that had any
 local TALLY = '>dddddddd'
 
+-- The settings are in the order in which `Store::put_record` gives them.
+local function new_trigger(turn, tally, id, revision, namespace, name, queue, tags, rate, paused, dedupe_ms, max_attempts,
+    backoff_ms, max_backoff_ms, attempt_ms, keep_ms, keep_count, burst, queue_size, max_concurrent, indexes_all, waits)
+  local last, cursor, waiting, open, bytes, accepted, hour, accepted_in_hour = struct.unpack(TALLY, tally)
+  return {
+    id = id, revision = revision, namespace = namespace, name = name, queue = queue, tags = tags, rate = rate,
+    paused = paused, dedupe_ms = dedupe_ms, max_attempts = max_attempts, backoff_ms = backoff_ms,
+    max_backoff_ms = max_backoff_ms, attempt_ms = attempt_ms, keep_ms = keep_ms, keep_count = keep_count, burst = burst,
+    queue_size = queue_size, max_concurrent = max_concurrent, indexes_all = indexes_all, waits = waits,
+    turn = turn, last = last, cursor = cursor, waiting = waiting, open = open, bytes = bytes, saved_bytes = bytes,
+    accepted = accepted, hour = hour, accepted_in_hour = accepted_in_hour,
+  }
+end
+
 -- Returns nil if there is no such trigger.
 local function load_trigger()
   local settings, tally, turn = unpack(redis.call('HMGET', keys.trigger, 'settings', 'tally', 'turn'))
-  if not settings then return nil end
-  local trigger = cmsgpack.unpack(settings)
-  trigger.turn = turn or ''
-  trigger.last, trigger.cursor, trigger.waiting, trigger.open, trigger.bytes, trigger.accepted, trigger.hour,
-    trigger.accepted_in_hour = struct.unpack(TALLY, tally or string.rep('\0', 64))
-  trigger.saved_bytes = trigger.bytes
-  return trigger
+  return settings and new_trigger(turn or '', tally or string.rep('\0', 64), cmsgpack.unpack(settings)) or nil
 end
