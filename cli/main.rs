@@ -84,7 +84,7 @@ enum Command {
     Key(key::Keys),
     /// List who changed what, newest first, in --namespace or else in all that the key reaches
     Audit(audit::Audit),
-    /// Check Redis, memory, keys, clocks and queues. Fails if deliveries are refused, at risk or not executed
+    /// Check Redis, memory, keys, clocks, quotas and queues. Fails if the installation refuses, risks or strands deliveries
     Doctor(doctor::Doctor),
     /// Print a script that completes this command in a shell
     Completions { shell: clap_complete::Shell },

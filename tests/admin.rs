@@ -210,7 +210,10 @@ async fn health_and_readiness_follow_redis() {
     };
     assert!(reports(ServingStatus::Serving).await && status("/readyz").await == 200);
     stack.site.redis.stop(Signal::KILL).await;
-    assert_eq!([status("/healthz").await, status("/readyz").await], [200, 503]);
+    assert_eq!(
+        [status("/healthz").await, status("/readyz").await, status("/readyz?exclude=redis").await],
+        [200, 503, 200]
+    );
     until("gRPC health to fail", async || reports(ServingStatus::NotServing).await).await;
     stack.site.redis.launch().await.unwrap();
     until("gRPC health to recover", async || reports(ServingStatus::Serving).await).await;

@@ -159,7 +159,14 @@ async fn helm() {
     );
     helm(&format!("lint --strict {secure}")).await.ok();
     assert!(helm(&format!("template test {secure}")).await.ok().contains("--tls-client-ca=/tls/ca.crt"));
-    let rendered = helm(&format!("template test {values},dispatcher.allowPlaintext=true,drainDelaySeconds=1")).await;
+    let plain = format!("template test {values},dispatcher.allowPlaintext=true");
+    helm(&format!("{plain},dispatcher.requireClientCertificates=true"))
+        .await
+        .assert_fails_with("needs dispatcher.tlsSecret");
+    for (more, inits) in [(",init=false", false), (" --is-upgrade", false), (",init=true --is-upgrade", true)] {
+        assert_eq!(helm(&format!("{plain}{more}")).await.ok().contains("kind: Job"), inits, "{more}");
+    }
+    let rendered = helm(&format!("{plain},drainDelaySeconds=1")).await;
     let objects: Vec<Value> = serde_saphyr::from_multiple(rendered.ok()).unwrap();
     let of_kind = |kind: &'static str| objects.iter().filter(move |object| object["kind"] == kind);
     assert_eq!([of_kind("Secret").count(), of_kind("PodDisruptionBudget").count()], [0, 2]);

@@ -204,4 +204,15 @@ async fn the_secret_key_is_rotated_under_traffic_and_the_old_one_is_then_not_nee
     assert_eq!(stack.counts("orders").await.queued as usize, urls.len());
     stack.site.secret_key = old;
     finish(&mut stack.site.command(&["ingress", "--http", ANY_PORT])).await.assert_fails_with("is not the key");
+
+    // With Redis and the old key both gone, lost URLs still do not pass for unknown ones.
+    stack.site.secret_key = new.clone();
+    stack.site.ask::<()>(&["FLUSHALL"]).await;
+    stack.api_key = finish(&mut stack.site.command(&["init"])).await.ok().trim_end().into();
+    let fresh = stack.line("callback create c --url-only").await.ok().trim_end().to_owned();
+    restart(&mut stack, &new, true).await;
+    for url in [&url, &callback] {
+        post(&stack.ingress.rebase(url), "{}").signed(SECRET).send().await.assert_error(503, "unavailable");
+    }
+    post(&stack.ingress.rebase(&fresh), "{}").accepted().await;
 }

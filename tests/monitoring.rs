@@ -106,6 +106,8 @@ async fn the_doctor_names_each_problem_with_its_fix() {
 
     let admin = stack.tenant("acme", "").await;
     post(&admin.apply("orders", "state: live").await.unwrap().url, "{}").accepted().await;
+    until("a failure", async || problems(&stack).await.starts_with("failing queues")).await;
+    stack.line("namespace update acme --max-stored-bytes 100").await.ok();
     let _elsewhere =
         Subscriber::open(&stack.key("soon --role executor --expires 1d").await.client, "", LONG_LEASE, 1).await;
     stack.ingress.process.signal(Signal::TERM);
@@ -118,7 +120,8 @@ async fn the_doctor_names_each_problem_with_its_fix() {
         "failing memory",
         "failing services no ingress",
         "warning api-keys namespaces/default/apiKeys/",
-        "failing queues the queue `default` of the namespace `acme` has no executor",
+        "warning quotas the namespace `acme`",
+        "warning queues the queue `default` of the namespace `acme` has no executor",
     ] {
         until(expected, async || problems(&stack).await.contains(expected)).await;
     }

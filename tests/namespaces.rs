@@ -61,7 +61,13 @@ async fn a_place_in_the_quota_is_held_while_paused_and_freed_by_every_way_out() 
     let draft = admin.apply("c", "").await.unwrap();
     stack.site.ask::<()>(&["ZADD", "hookrun:{directory}:live", "0", &format!("free {} 1", draft.uid)]).await;
     admin.apply("b", "state: live").await.unwrap();
+    let dry_run = async |file: &str| {
+        std::fs::write(stack.site.dir.path().join("t.yaml"), file).unwrap();
+        stack.line_as(&admin.text, "apply -f t.yaml --dry-run").await
+    };
+    dry_run("{name: c, state: live}").await.assert_fails_with("maxLiveTriggers");
     admin.apply("d", "").await.unwrap();
+    dry_run("name: e").await.assert_fails_with("maxTriggers");
     assert!(admin.apply("e", "").await.unwrap_err().message().contains("maxTriggers"));
     stack.line("namespace update free --max-live-triggers none").await.ok();
     publish(&admin.client, "c").await.unwrap();
@@ -76,7 +82,7 @@ async fn a_namespace_at_its_quota_of_bytes_gets_503_until_its_runs_are_done() {
     for number in 0..6 {
         urls.push(admin.apply(&format!("t{number}"), "state: live\nsamplePayload: {}").await.unwrap().url);
     }
-    let body = format!("\"{}\"", data_encoding::BASE64.encode(&std::array::from_fn::<u8, 6000, _>(|_| rand::random())));
+    let body = noise(6000);
     let refuses = async |url: &String| post(url, &body).send().await.status == 503;
     let all_refuse = async || join_all(urls.iter().map(refuses)).await.into_iter().all(|it| it);
     until("every trigger to refuse", all_refuse).await;
@@ -90,9 +96,52 @@ async fn a_namespace_at_its_quota_of_bytes_gets_503_until_its_runs_are_done() {
     let executor = hookrun_client::Executor::new(admin.client.clone());
     executor.run(async |_| (), until("room", async || !refuses(&urls[0]).await)).await.unwrap();
     stack.line("namespace update small --max-stored-bytes 0").await.ok();
-    assert!(refuses(&urls[0]).await);
+    until("the lower quota to hold", async || refuses(&urls[0]).await).await;
     stack.line("namespace update small --max-stored-bytes none").await.ok();
     until("the quota to lift", async || !refuses(&urls[0]).await).await;
+}
+
+fn noise(bytes: usize) -> String {
+    format!("\"{}\"", data_encoding::BASE64.encode(&Vec::from_iter((0..bytes).map(|_| rand::random()))))
+}
+
+#[tokio::test]
+async fn calls_to_callbacks_may_overdraw_the_quota_of_bytes_by_as_much_again() {
+    let stack = Stack::start().await;
+    let admin = stack.tenant("small", "--max-stored-bytes 100KB").await;
+    let mut urls = Vec::new();
+    for _ in 0..3 {
+        urls.push(stack.line_as(&admin.text, "callback create c --url-only").await.ok().trim_end().to_owned());
+    }
+    post(&urls[0], noise(150_000)).accepted().await;
+    post(&urls[1], noise(100_000)).send().await.assert_error(503, "queue_full");
+    post(&urls[1], "{}").accepted().await;
+    stack.line("namespace update small --max-stored-bytes 1MiB").await.ok();
+    post(&urls[2], noise(100_000)).accepted().await;
+}
+
+#[tokio::test]
+async fn triggers_count_towards_the_quota_of_bytes_and_a_refusal_stores_nothing() {
+    let stack = Stack::start().await;
+    let admin = stack.tenant("small", "--max-stored-bytes 100KB").await;
+    let sample = format!("samplePayload: {{a: {}}}", noise(30_000));
+    for name in ["a", "b"] {
+        admin.apply(name, &sample).await.unwrap();
+    }
+    admin.apply("c", "").await.unwrap();
+    for name in ["c", "d"] {
+        assert!(admin.apply(name, &sample).await.unwrap_err().message().contains("maxStoredBytes"));
+    }
+    stack.line("namespace update small --max-stored-bytes 1KB").await.ok();
+    stack.line_as(&admin.text, "callback create c --queue q").await.assert_fails_with("maxStoredBytes");
+    admin.apply("a", "label: shrunk").await.unwrap();
+    for name in ["a", "b", "c"] {
+        stack.line_as(&admin.text, &format!("trigger delete {name}")).await.ok();
+    }
+    assert_eq!(usage(&stack, "small").await, Usage::default());
+    stack.line("namespace delete small").await.assert_fails_with("API keys");
+    stack.line("key revoke small-admin").await.ok();
+    stack.line("namespace delete small").await.ok();
 }
 
 #[tokio::test]

@@ -122,5 +122,7 @@ async fn retention_removes_finished_runs_by_count_and_age_and_leaves_nothing_beh
         ["counters", "runs", "trigger"]
     );
     assert_eq!(stack.site.ask::<u64>(&["XLEN", &keys[1]]).await, 0);
-    assert_eq!(stack.cli(&["namespace", "get", "default", "--json"]).await.rows()[0]["storedBytes"], 0);
+    let records = format!("{}}}:triggers", keys[0].split_once('}').unwrap().0);
+    let trigger_alone = 600 + stack.site.ask::<u64>(&["HSTRLEN", &records, &uid]).await;
+    assert_eq!(stack.cli(&["namespace", "get", "default", "--json"]).await.rows()[0]["storedBytes"], trigger_alone);
 }

@@ -64,6 +64,8 @@ async fn with_client_authorities_a_key_alone_is_not_enough() {
     }
     stack.line("key whoami --server-ca ca.pem").await.assert_fails_with("must start with https://");
 
+    stack.line(&whoami.replace(" --server-ca ca.pem", "")).await.assert_fails_with("HOOKRUN_SERVER_CA");
+
     for (files, problem) in [
         (["missing.pem", "key.pem"], "missing.pem: No such file"),
         (["key.pem", "key.pem"], "key.pem: it has no certificate"),
@@ -73,4 +75,19 @@ async fn with_client_authorities_a_key_alone_is_not_enough() {
         let ingress = ["ingress", "--http", ANY_PORT, "--tls-cert", files[0], "--tls-key", files[1]];
         finish(&mut stack.site.command(&ingress)).await.assert_fails_with(problem);
     }
+}
+
+#[tokio::test]
+async fn a_dispatcher_sends_to_an_ingress_with_a_private_authority() {
+    let stack = Stack::start().await;
+    make_certificates(stack.site.dir.path()).await;
+    stack.live("orders", "").await;
+    let ingress = stack.site.start_ingress(&["--tls-cert", "cert.pem", "--tls-key", "key.pem"]).await;
+    let send = async |variables: &[(&str, &str)]| {
+        let arguments = ["dispatcher", "--grpc", ANY_PORT, "--public-url", &ingress.url.replace("http:", "https:")];
+        let dispatcher = Process::start(stack.site.command(&arguments).envs(variables.iter().copied()));
+        stack.line(&format!("trigger send orders --server {}", dispatcher.url("grpc").await)).await
+    };
+    send(&[]).await.assert_fails_with("SSL_CERT_FILE");
+    send(&[("SSL_CERT_FILE", "ca.pem")]).await.ok();
 }

@@ -137,7 +137,7 @@ impl Keys {
         }
         progress.finish_and_clear();
         let sentence =
-            format!("{} resealed. HOOKRUN_SECRET_KEY now needs only its first key.", counted(resealed, "record"));
+            format!("{} resealed. HOOKRUN_SECRET_KEY now needs only the new key.", counted(resealed, "record"));
         Ok(self.format.outcome(&json!({"resealed": resealed}), &sentence)?)
     }
 }

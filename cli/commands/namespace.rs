@@ -49,7 +49,7 @@ enum Verb {
     /// Remove a namespace with its keys and audit log
     Delete {
         name: String,
-        /// Also remove its triggers and their runs
+        /// Also remove its triggers, runs, callbacks and API keys
         #[arg(long)]
         force: bool,
     },

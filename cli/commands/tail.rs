@@ -5,7 +5,7 @@ use clap::Args;
 use hookrun_client::api::WatchRunsRequest;
 use hookrun_core::{
     keyword::Keyword,
-    names::{namespace_of, short_name},
+    names::{ANY_NAMESPACE, namespace_of, short_name},
 };
 use serde_json::json;
 
@@ -42,7 +42,11 @@ impl Tail {
             let state = if event.discarded { "discarded".into() } else { event.state().keyword() };
             let (at, id, trigger) = (time(event.time).unwrap_or_default(), &event.run_id, short_name(&event.trigger));
             let object = json!({"id": id, "namespace": namespace_of(&event.trigger), "trigger": trigger, "state": state, "attempt": event.attempt, "time": at, "cursor": event.cursor});
-            self.format.outcome(&object, &format!("{at}  {id}  {state:9}  attempt {}  {trigger}", event.attempt))?;
+            let place = match self.connection.namespace() {
+                ANY_NAMESPACE => format!("{}/{trigger}", object["namespace"].as_str().unwrap_or_default()),
+                _ => trigger.into(),
+            };
+            self.format.outcome(&object, &format!("{at}  {id}  {state:9}  attempt {}  {place}", event.attempt))?;
         }
     }
 }

@@ -42,11 +42,20 @@ impl From<Status> for Error {
 /// Only a status that arose on this side has a source, and its last one says what happened.
 fn describe(status: &Status) -> String {
     match std::iter::successors(status.source(), |&error| error.source()).last() {
-        Some(cause) => format!("cannot reach the Hookrun server: {cause}"),
+        Some(cause) => format!("cannot reach the Hookrun server: {cause}{}", advice(&cause.to_string())),
         // This is how tonic words an HTTP reply that is not gRPC.
         None if status.message().contains("while receiving response with status") => {
             "a web server answered: give the dispatcher's gRPC address, not the one that senders use".into()
         }
         None => status.message().into(),
     }
+}
+
+fn advice(cause: &str) -> &'static str {
+    let known = [
+        ("frame with invalid size", "; if it serves TLS, start its address with https://"),
+        ("UnknownIssuer", "; name its authority's certificate in HOOKRUN_SERVER_CA"),
+        ("CaUsedAsEndEntity", "; its certificate is marked as an authority's, so make one with CA:FALSE"),
+    ];
+    known.into_iter().find(|(symptom, _)| cause.contains(symptom)).map_or("", |(_, advice)| advice)
 }

@@ -54,6 +54,7 @@ pub struct Census {
     runs: Family<Labels<2, String>, Gauge>,
     waits: Family<Labels<1, String>, Gauge>,
     executors: Family<Labels<1, String>, Gauge>,
+    full_namespaces: Gauge,
     used_bytes: Gauge,
     max_bytes: Gauge,
 }
@@ -68,6 +69,7 @@ impl Census {
             runs: metrics.add("runs", "Unfinished and failed runs", Family::default()),
             waits: metrics.add("queue_wait_seconds", wait, Family::default()),
             executors: metrics.add("queue_executors", "Open subscriptions, on all dispatchers", Family::default()),
+            full_namespaces: metrics.add("namespaces_full", "At or near their quota of bytes", Gauge::default()),
             used_bytes: metrics.add("redis_memory_used_bytes", "In a Cluster, of the fullest shard", Gauge::default()),
             max_bytes: metrics.add("redis_memory_max_bytes", "That Redis's maxmemory", Gauge::default()),
         });
@@ -82,8 +84,9 @@ impl Census {
         }
         let (began, Ok(mut due)) = (Instant::now(), self.due.try_lock()) else { return };
         if began >= *due
-            && let Ok(queues) = self.count().await
+            && let Ok((queues, full)) = tokio::try_join!(self.count(), self.store.full_namespaces())
         {
+            self.full_namespaces.set(full.len() as f64);
             self.metrics.at_once(|| self.publish(queues));
             *due = began + (began.elapsed() * CENSUS_REST).min(Duration::from_mins(5));
         }
@@ -127,8 +130,9 @@ impl Census {
             for (state, count) in counts {
                 self.runs.get_or_create(&[queue.clone(), ("state", state.into())]).set(count as f64);
             }
-            self.waits.get_or_create(&[queue.clone()]).set(figures.ready_wait().as_secs_f64());
-            self.executors.get_or_create(&[queue]).set(executors.into());
+            let labels = [queue];
+            self.waits.get_or_create(&labels).set(figures.ready_wait().as_secs_f64());
+            self.executors.get_or_create(&labels).set(executors.into());
         }
     }
 }

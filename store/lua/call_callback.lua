@@ -1,8 +1,9 @@
 #!lua
 -- Arguments: key, its deadline, the digest of the body, the body's size, then the call as a run would store it:
---   nonce, record, head and body.
--- Returns 'won', 'same' or 'different' by the call that won, 'late', or 'missing'.
+--   nonce, record, head and body; and the most bytes that Redis can spare for it.
+-- Returns 'won', 'same' or 'different' by the call that won, 'late', 'missing', 'full' or 'namespace_full'.
 --@include outcome
+--@include quota
 
 local key, deadline_ms, digest, body_size = ARGV[1], tonumber(ARGV[2]), ARGV[3], tonumber(ARGV[4])
 local call = { nonce = ARGV[5], record = ARGV[6], head = ARGV[7], body = ARGV[8] }
@@ -19,7 +20,9 @@ local function keep_as(name)
   replace_part(trigger, key, name, call.record)
 end
 
-local wins = callback.state == 'waiting'
+local wins, size = callback.state == 'waiting', #call.record + #call.head + #call.body
+local refusal = size > tonumber(ARGV[9]) and 'full' or size > overdraft_room(trigger.namespace) and 'namespace_full'
+if refusal then return wins and refusal or 'late' end
 if wins then
   keep_as('call')
   callback.digest, callback.body_size = digest, body_size

@@ -40,6 +40,7 @@ local function bind_to(run)
   end
   if namesake and (namesake.state == 'waiting' or namesake.state == 'called') then return 'existed', namesake.key end
   if #siblings >= MAX_PER_RUN and not spare then return 'too_many', '' end
+  if overdraft_room(trigger.namespace) <= 0 then return 'namespace_full', '' end
 
   callback.position, callback.tag = run.position, run.tag
   store()
@@ -57,7 +58,7 @@ if binding == 'run' then
   outcome = { bind_to(run) }
 elseif trigger.bytes > tonumber(ARGV[7]) then
   return { 'full', '' }
-elseif quota_room(trigger) <= 0 then
+elseif quota_room(trigger.namespace) <= 0 then
   return { 'namespace_full', '' }
 else
   if binding == 'queue' then

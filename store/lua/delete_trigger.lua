@@ -2,6 +2,7 @@
 -- Removes a trigger and its runs. Its timers go as they fall due.
 -- Arguments: id, its revision, 1 to force. Returns { 'deleted' }, { 'conflict' }, or { 'has_runs', how many }.
 --@include index
+--@include sizes
 --@include trigger
 
 local id, revision, force = ARGV[1], ARGV[2], ARGV[3] == '1'
@@ -15,7 +16,8 @@ if trigger then
   local member = trigger.namespace .. ' ' .. id
   redis.call('ZREMRANGEBYLEX', keys.callbacks, '[' .. member .. ' ', '(' .. member .. '!')
   redis.call('ZREM', keys.members, member)
-  redis.call('HINCRBY', keys.usage, trigger.namespace, string.format('%d', 0 - trigger.bytes))
+  local held = trigger.bytes + redis.call('HSTRLEN', keys.triggers, id) + TRIGGER_BYTES
+  redis.call('HINCRBY', keys.usage, trigger.namespace, string.format('%d', -held))
 end
 
 -- The empty record tells its URLs from ones that Redis has lost.

@@ -4,6 +4,7 @@
 --   the serials of its credentials, then its settings: four texts, and numbers.
 -- Returns 'stored', 'conflict', 'no_marker', or the id of the key to seal it with.
 --@include sealing
+--@include sizes
 --@include sweep_timer
 --@include trigger
 --@include turns
@@ -22,6 +23,8 @@ if sealing_key then return sealing_key end
 -- Tokens stay for good: one whose trigger no longer holds it is known to be retired, not lost.
 redis.call('HSET', keys.tokens, token_digest, id)
 redis.call('ZADD', keys.members, 0, namespace .. ' ' .. id)
+local growth = #record - redis.call('HSTRLEN', keys.triggers, id) + (before and 0 or TRIGGER_BYTES)
+redis.call('HINCRBY', keys.usage, namespace, growth)
 redis.call('HSET', keys.triggers, id, record)
 local settings = { id, revision, unpack(ARGV, 7, 10) }
 for i = 11, #ARGV do settings[#settings + 1] = tonumber(ARGV[i]) end

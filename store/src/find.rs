@@ -42,7 +42,8 @@ type DeliveryReply = Option<(String, String, u64, Vec<u8>, Vec<Row>)>;
 impl Store {
     /// `None` if this installation did not issue the id, or its trigger is gone.
     pub async fn trace_request(&self, request_id: &str) -> Result<Option<Trace>> {
-        Ok(match self.0.installation.token_key.request_place(request_id) {
+        let place = self.0.installation.token_key().request_place(request_id);
+        Ok(match place {
             None => None,
             Some(RequestPlace::Nowhere) => Some(Trace::NoTrigger),
             Some(RequestPlace::NoRun(trigger)) => Some(Trace::NoRun(trigger)),

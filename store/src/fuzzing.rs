@@ -7,7 +7,7 @@ use crate::{
     ids::{CallbackId, LeaseToken, RunId},
     records::{RunRecord, pack, unpack_into},
     runs::parse_failures,
-    tokens::TokenKey,
+    tokens::{CallbackToken, TokenKey, partition_of},
 };
 
 /// Reads the bytes as a packed record, as the inside of one, and as a run's errors.
@@ -21,7 +21,7 @@ pub fn read_record(bytes: &[u8]) {
     let _ = output::render(&record.summary, &record.content);
 }
 
-/// An id has one spelling, and no made-up token passes its checksum.
+/// An id has one spelling, and no made-up token passes for a callback's.
 pub fn read_token(text: &str) {
     let spellings = [
         RunId::parse(text).map(|id| id.to_string()),
@@ -30,7 +30,7 @@ pub fn read_token(text: &str) {
     ];
     assert!(spellings.iter().flatten().all(|spelling| spelling == text));
     assert!(Cursor::parse(text).is_none_or(|cursor| Cursor::parse(&cursor.to_string()) == Some(cursor)));
-    let key = TokenKey::new(b"key");
-    assert!(key.partition_of(text).is_none() && key.ticket_of(text).is_none());
-    let _ = key.request_place(text);
+    let key = TokenKey::new(b"key".into());
+    assert!(!matches!(key.read_callback_token(text), CallbackToken::Ours(_)));
+    let _ = (partition_of(text), key.request_place(text));
 }

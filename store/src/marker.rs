@@ -59,10 +59,14 @@ pub async fn init(
         Topology::Cluster => (PARTITIONS_PER_SHARD * server.shard_count()).min(MAX_PARTITIONS.into()) as u16,
         _ => 1,
     });
-    let partition_count = partition_count.max(partitions_in_use(&link).await?);
-    // Derived, not random: after an emptied Redis is prepared again, the old URLs still pass their checksum,
-    // and so get a 503 where an unknown one gets a 202.
-    let sealed_token_key = sealer.seal(SEALED_AS, &key.derive("tokens"));
+    let in_use = partitions_in_use(&link).await?;
+    let partition_count = partition_count.max(in_use);
+    // The URLs of callbacks in partitions that have survived must go on working.
+    let token_key = match in_use.checked_sub(1) {
+        Some(survivor) => open(&sealer, &read_marker(&link, Scope::Partition(Partition(survivor))).await?)?.0.secret,
+        None => key.derive("tokens").into(),
+    };
+    let sealed_token_key = sealer.seal(SEALED_AS, &token_key);
     let count = partition_count.into();
     let marker = Marker { format: FORMAT, sealed_token_key, partition_count: count, first_partition_count: count }
         .encode_to_vec();
@@ -99,10 +103,10 @@ async fn mark_partitions(link: &Link, sealer: &Sealer, numbers: Range<u16>, mark
 /// What a service learns from the marker.
 pub(crate) struct Installation {
     pub sealer: Sealer,
-    pub token_key: TokenKey,
+    token_key: watch::Sender<TokenKey>,
     partition_counts: watch::Sender<PartitionCounts>,
     /// The marker that this process began with, to spare opening it again.
-    known: (Vec<u8>, PartitionCounts),
+    known: (Vec<u8>, TokenKey, PartitionCounts),
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -124,11 +128,21 @@ impl Marker {
 
 impl Installation {
     pub async fn load(link: &Link, keys: &SecretKeys) -> Result<Self> {
-        let (marker, sealer) = (read_marker(link).await?, Sealer::new(keys));
+        let (marker, sealer) = (read_marker(link, Scope::Directory).await?, Sealer::new(keys));
         let (token_key, opened) = open(&sealer, &marker)?;
         sealer.switch_to(&opened.key_id())?;
         let counts = opened.counts();
-        Ok(Self { sealer, token_key, partition_counts: watch::Sender::new(counts), known: (marker, counts) })
+        let known = (marker, token_key.clone(), counts);
+        Ok(Self {
+            sealer,
+            token_key: watch::Sender::new(token_key),
+            partition_counts: watch::Sender::new(counts),
+            known,
+        })
+    }
+
+    pub fn token_key(&self) -> watch::Ref<'_, TokenKey> {
+        self.token_key.borrow()
     }
 
     pub fn partition_count(&self) -> u16 {
@@ -141,10 +155,17 @@ impl Installation {
     }
 
     /// Fails unless a marker that was read along with some data shows that data to be this installation's.
-    /// This is also how a running process learns of new partitions, and of those that a restore took away.
+    /// This is also how a running process learns of new partitions, of those that a restore took away, and of the
+    /// key of tokens after an emptied Redis was prepared again.
     pub fn vouch(&self, scope: Scope, marker: Option<Vec<u8>>) -> Result<()> {
         let marker = marker.ok_or(scope.missing())?;
-        let counts = if marker == self.known.0 { self.known.1 } else { open(&self.sealer, &marker)?.1.counts() };
+        let (token_key, counts) = match marker == self.known.0 {
+            true => (self.known.1.clone(), self.known.2),
+            false => open(&self.sealer, &marker).map(|(token_key, opened)| (token_key, opened.counts()))?,
+        };
+        if self.token_key().secret != token_key.secret {
+            self.token_key.send_replace(token_key);
+        }
         self.partition_counts.send_if_modified(|known| {
             (scope == Scope::Directory || counts.now > known.now) && std::mem::replace(known, counts) != counts
         });
@@ -163,8 +184,8 @@ impl Scope {
     }
 }
 
-async fn read_marker(link: &Link) -> Result<Vec<u8>> {
-    link.read::<Option<_>>(redis::cmd("GET").with(Scope::Directory.key("marker"))).await?.ok_or(Error::NoMarker)
+async fn read_marker(link: &Link, scope: Scope) -> Result<Vec<u8>> {
+    link.read::<Option<_>>(redis::cmd("GET").with(scope.key("marker"))).await?.ok_or(scope.missing())
 }
 
 fn open(sealer: &Sealer, stored: &[u8]) -> Result<(TokenKey, Marker)> {
@@ -172,7 +193,7 @@ fn open(sealer: &Sealer, stored: &[u8]) -> Result<(TokenKey, Marker)> {
     if marker.format > FORMAT {
         return Err(Error::NewerFormat(marker.format));
     }
-    Ok((TokenKey::new(&sealer.open(SEALED_AS, &marker.sealed_token_key)?), marker))
+    Ok((TokenKey::new(sealer.open(SEALED_AS, &marker.sealed_token_key)?), marker))
 }
 
 impl Store {
@@ -189,7 +210,7 @@ impl Store {
     /// Adds partitions for new triggers. Nothing moves. Safe to repeat after a failure.
     pub async fn grow_to(&self, partition_count: u16) -> Result<()> {
         loop {
-            let (before, sealer) = (read_marker(&self.0.reads).await?, &self.0.installation.sealer);
+            let (before, sealer) = (read_marker(&self.0.reads, Scope::Directory).await?, &self.0.installation.sealer);
             let marker = open(sealer, &before)?.1;
             let held = marker.partition_count as u16;
             if held > partition_count {
@@ -210,7 +231,7 @@ impl Store {
         let (Installation { sealer, .. }, reads) = (&self.0.installation, &self.0.reads);
         let count = partitions_in_use(reads).await?.max(self.0.installation.partition_count());
         self.grow_to(count).await?;
-        let (marker, mut lost) = (read_marker(reads).await?, Vec::new());
+        let (marker, mut lost) = (read_marker(reads, Scope::Directory).await?, Vec::new());
         for number in 0..count {
             if !reads.read(redis::cmd("EXISTS").with(Scope::Partition(Partition(number)).key("marker"))).await? {
                 mark_partitions(&self.0.writes, sealer, number..number + 1, &marker).await?;
@@ -222,15 +243,14 @@ impl Store {
 
     /// The key that the directory's marker is sealed with, which is the last thing that a rotation changes.
     pub(crate) async fn sealing_key_id(&self) -> Result<SealingKeyId> {
-        let marker = read_marker(&self.0.reads).await?;
+        let marker = read_marker(&self.0.reads, Scope::Directory).await?;
         self.0.installation.vouch(Scope::Directory, Some(marker.clone()))?;
         Ok(open(&self.0.installation.sealer, &marker)?.1.key_id())
     }
 
     pub(crate) async fn reseal_marker(&self, scope: Scope) -> Result<()> {
         loop {
-            let (read, sealer) = (redis::cmd("GET").with(scope.key("marker")), &self.0.installation.sealer);
-            let before: Vec<u8> = self.0.reads.read::<Option<_>>(read).await?.ok_or(scope.missing())?;
+            let (before, sealer) = (read_marker(&self.0.reads, scope).await?, &self.0.installation.sealer);
             let marker = open(sealer, &before)?.1;
             let Some(sealed_token_key) = sealer.reseal(SEALED_AS, &marker.sealed_token_key)? else {
                 return self.0.writes.write_all(scope, []).await.map(drop);

@@ -25,6 +25,7 @@ const EVENTS_PERCENT: u64 = 3;
 /// The most that an entry of the stream of events usually takes.
 const EVENT_ENTRY_BYTES: u64 = 320;
 const MIN_EVENT_ENTRIES: u64 = 1000;
+const SMALL_CALL_BYTES: u64 = 16 * 1024;
 const PURGES_AT_ONCE: isize = 4;
 const READING_LIFE: Duration = Duration::from_millis(50);
 /// Exact in Lua, and more than any Redis holds.
@@ -75,6 +76,11 @@ impl Memory {
     /// The same for callbacks that have no run. Up to a point they are taken even when deliveries are not.
     pub(crate) fn callback_share(self) -> u64 {
         self.share().max(self.level(1))
+    }
+
+    /// The largest call that a callback may take. A small one is always taken, since it lets a run finish.
+    pub(crate) fn call_room(self) -> u64 {
+        self.room().max(SMALL_CALL_BYTES)
     }
 }
 

@@ -93,7 +93,7 @@ impl Store {
         Ok(Some(StoredNamespace { name: name.into(), settings, is_closing: false, record }))
     }
 
-    /// False if it has triggers, and `force` is not given.
+    /// False if it has triggers or keys, and `force` is not given.
     pub async fn delete_namespace(&self, name: &str, force: bool) -> Result<bool> {
         let close = script::CLOSE_NAMESPACE.call(Scope::Directory).with((name, force));
         if !self.0.writes.write(Scope::Directory, close).await? {

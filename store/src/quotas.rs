@@ -1,24 +1,54 @@
 //! Spreads a namespace's quota of bytes over the partitions: each may hold what the others leave.
 
+use std::collections::BTreeSet;
+
 use crate::{Result, Store, ids::TriggerId, keys::Scope, link::With, namespaces::or_blank, script};
 
 const QUOTAS_PER_ROUND: usize = 500;
 /// From here a namespace's finished runs are removed, so that its history never keeps a delivery out.
 const PURGE_PERCENT: u64 = 80;
+/// Past what purging frees, so deliveries are refused or soon will be.
+const FULL_PERCENT: u64 = 90;
 const PURGES_AT_ONCE: usize = 4;
 
 impl Store {
     /// One round over the namespaces that have such a quota. Start with the cursor 0, and go on with the one returned.
     pub async fn tend_byte_quotas(&self, cursor: u64) -> Result<u64> {
-        let scan = redis::cmd("HSCAN").with((Scope::Directory.key("byte_quotas"), cursor, "COUNT", QUOTAS_PER_ROUND));
-        let (next, quotas): (u64, Vec<(String, String)>) = self.0.reads.read(scan).await?;
-        let quotas: Vec<_> = quotas.into_iter().map(|(name, quota)| (name, quota.parse().ok())).collect();
+        let (next, quotas) = self.scan_byte_quotas(cursor).await?;
         for ((name, quota), used) in quotas.iter().zip(self.spread_byte_quotas(&quotas).await?) {
             if quota.is_some_and(|quota| used >= quota / 100 * PURGE_PERCENT) {
                 self.purge_namespace(name).await?;
             }
         }
         Ok(next)
+    }
+
+    /// Whether a namespace's quota of bytes, if it has one, leaves this many.
+    pub async fn has_room_for(&self, namespace: &str, bytes: u64) -> Result<bool> {
+        let quota = self.get_namespace(namespace).await?.and_then(|stored| stored.settings.quota.max_stored_bytes);
+        let Some(quota) = quota else { return Ok(true) };
+        Ok(self.namespace_usage(namespace).await?.stored_bytes + bytes <= quota)
+    }
+
+    /// Those that have used up their quota of bytes, or nearly.
+    pub async fn full_namespaces(&self) -> Result<BTreeSet<String>> {
+        let (mut full, mut cursor) = (BTreeSet::new(), Some(0));
+        while let Some(at) = cursor {
+            let (next, quotas) = self.scan_byte_quotas(at).await?;
+            let used = self.spread_byte_quotas(&quotas).await?;
+            let is_full = |quota: Option<u64>, used| quota.is_some_and(|quota| used >= quota / 100 * FULL_PERCENT);
+            full.extend(
+                quotas.into_iter().zip(used).filter(|((_, quota), used)| is_full(*quota, *used)).map(|it| it.0.0),
+            );
+            cursor = Some(next).filter(|next| *next != 0);
+        }
+        Ok(full)
+    }
+
+    async fn scan_byte_quotas(&self, cursor: u64) -> Result<(u64, Vec<(String, Option<u64>)>)> {
+        let scan = redis::cmd("HSCAN").with((Scope::Directory.key("byte_quotas"), cursor, "COUNT", QUOTAS_PER_ROUND));
+        let (next, quotas): (u64, Vec<(String, String)>) = self.0.reads.read(scan).await?;
+        Ok((next, quotas.into_iter().map(|(name, quota)| (name, quota.parse().ok())).collect()))
     }
 
     /// Returns what each namespace holds. `None` lifts a quota.
@@ -42,12 +72,12 @@ impl Store {
 
         for (scope, [usage, limits]) in scopes.into_iter().zip(&partitions) {
             let changes = quotas.iter().enumerate().filter_map(|(i, (name, quota))| {
-                let wanted = quota.map(|quota| quota.saturating_sub(totals[i] - held(usage, i)));
+                let wanted = quota.map(|quota| quota as i64 - (totals[i] - held(usage, i)) as i64);
                 let is_near = match (quota, wanted, limits[i]) {
-                    (Some(quota), Some(wanted), Some(limit)) => wanted.abs_diff(limit as u64) <= quota / 100,
+                    (Some(quota), Some(wanted), Some(limit)) => wanted.abs_diff(limit) <= quota / 100,
                     (_, wanted, limit) => wanted.is_none() && limit.is_none(),
                 };
-                (!is_near).then(|| (name, or_blank(wanted)))
+                (!is_near).then(|| (name, or_blank(wanted), or_blank(*quota)))
             });
             if let changes = changes.collect::<Vec<_>>()
                 && !changes.is_empty()

@@ -10,7 +10,7 @@ use crate::{
     keys::Scope,
     link::With,
     script,
-    tokens::digest,
+    tokens::{CallbackToken, digest, partition_of},
     triggers::{Revision, StoredTrigger},
 };
 
@@ -19,7 +19,7 @@ use crate::{
 pub enum RouteKey {
     Token {
         digest: [u8; 20],
-        /// `None` if this installation never issued the token.
+        /// `None` if the token is made up.
         partition: Option<Partition>,
     },
     Path(String),
@@ -59,16 +59,16 @@ type TokenReply = (Option<Vec<u8>>, Option<String>, Option<Vec<u8>>);
 
 impl Store {
     pub fn token_key(&self, token: &str) -> RouteKey {
-        RouteKey::Token { digest: digest(token), partition: self.0.installation.token_key.partition_of(token) }
+        RouteKey::Token { digest: digest(token), partition: partition_of(token) }
     }
 
-    /// One that was never issued is looked up like any other unknown token.
+    /// One that is not ours is looked up like a trigger's token that was lost, or never issued.
     pub fn callback_key(&self, token: &str) -> RouteKey {
-        self.0
-            .installation
-            .token_key
-            .ticket_of(token)
-            .map_or(RouteKey::Token { digest: [0; 20], partition: None }, RouteKey::Callback)
+        match self.0.installation.token_key().read_callback_token(token) {
+            CallbackToken::Ours(ticket) => RouteKey::Callback(ticket),
+            CallbackToken::Foreign => RouteKey::Token { digest: [0; 20], partition: Some(Partition(0)) },
+            CallbackToken::MadeUp => RouteKey::Token { digest: [0; 20], partition: None },
+        }
     }
 
     /// Asks Redis even about a token that was never issued, so that every URL fails alike while Redis does.
@@ -100,9 +100,7 @@ impl Store {
                 }
                 Ok(stored.map_or(Route::Nowhere, |stored| Route::To(Box::new(stored))))
             }
-            (RouteKey::Token { partition: Some(_), .. }, ..) => {
-                Err(Error::Lost("the trigger of a URL that was issued"))
-            }
+            (RouteKey::Token { partition: Some(_), .. }, ..) => Err(Error::Lost("what a URL was issued for")),
             _ => Ok(Route::Nowhere),
         }
     }

@@ -11,11 +11,11 @@ use crate::{
         CallbackId, Nonce, Partition, RunId, TriggerId, from_text, joined, position_bytes, position_from_bytes,
         slice_at, to_text,
     },
+    marker::MAX_PARTITIONS,
     seal::keyed_mac,
 };
 
 const RANDOM_BYTES: usize = 20;
-const CHECKED_BYTES: usize = RANDOM_BYTES + 2;
 const CHECKSUM_BYTES: usize = 8;
 const NO_TRIGGER: TriggerId = TriggerId([0; 10]);
 /// Above every position.
@@ -36,15 +36,27 @@ pub enum RequestPlace {
 }
 
 /// Made by `init` and kept sealed in the marker.
-pub(crate) struct TokenKey(Hmac<Sha256>);
+#[derive(Clone)]
+pub(crate) struct TokenKey {
+    pub secret: Vec<u8>,
+    keyed: Hmac<Sha256>,
+}
+
+/// What the token of a callback's URL turns out to be.
+pub(crate) enum CallbackToken {
+    Ours(Ticket),
+    /// It was issued under another key, such as before Redis was emptied.
+    Foreign,
+    MadeUp,
+}
 
 impl TokenKey {
-    pub fn new(key: &[u8]) -> Self {
-        Self(keyed_mac(key))
+    pub fn new(secret: Vec<u8>) -> Self {
+        Self { keyed: keyed_mac(&secret), secret }
     }
 
     fn mac<const N: usize>(&self, purpose: &str, input: &[u8]) -> [u8; N] {
-        slice_at(&self.0.clone().chain_update(purpose).chain_update(input).finalize().into_bytes(), 0)
+        slice_at(&self.keyed.clone().chain_update(purpose).chain_update(input).finalize().into_bytes(), 0)
     }
 
     fn mask<const N: usize>(&self, purpose: &str, input: &[u8], value: [u8; N]) -> [u8; N] {
@@ -52,14 +64,18 @@ impl TokenKey {
         std::array::from_fn(|i| value[i] ^ mask[i])
     }
 
-    /// `None` if this installation never issued the token.
-    pub fn ticket_of(&self, token: &str) -> Option<Ticket> {
-        let bytes: [u8; RANDOM_BYTES + TICKET_BYTES] = from_text(token)?;
-        let (proof, named) = bytes.split_at(RANDOM_BYTES);
-        bool::from(self.mac::<RANDOM_BYTES>("callback", named).ct_eq(proof)).then(|| Ticket {
-            id: CallbackId::from_bytes(slice_at(named, 0)),
-            deadline_ms: position_from_bytes(slice_at(named, 16)),
-        })
+    pub fn read_callback_token(&self, token: &str) -> CallbackToken {
+        let Some(bytes) = checked::<{ RANDOM_BYTES + TICKET_BYTES + CHECKSUM_BYTES }>(token) else {
+            return CallbackToken::MadeUp;
+        };
+        let (proof, named) = (&bytes[..RANDOM_BYTES], slice_at::<TICKET_BYTES>(&bytes, RANDOM_BYTES));
+        match self.mac::<RANDOM_BYTES>("callback", &named).ct_eq(proof).into() {
+            true => CallbackToken::Ours(Ticket {
+                id: CallbackId::from_bytes(slice_at(&named, 0)),
+                deadline_ms: position_from_bytes(slice_at(&named, 16)),
+            }),
+            false => CallbackToken::Foreign,
+        }
     }
 
     /// The run id in a `Repeated` has no valid tag. Any text of the right shape gives a place, which need not exist.
@@ -79,14 +95,26 @@ impl TokenKey {
             _ => RequestPlace::Repeated(run),
         })
     }
+}
 
-    /// The partition of a token that this installation issued, whether or not Redis still knows it.
-    pub fn partition_of(&self, token: &str) -> Option<Partition> {
-        let bytes: [u8; CHECKED_BYTES + CHECKSUM_BYTES] = from_text(token)?;
-        let (checked, checksum) = bytes.split_at(CHECKED_BYTES);
-        bool::from(self.mac::<CHECKSUM_BYTES>("url", checked).ct_eq(checksum))
-            .then(|| Partition(u16::from_be_bytes(slice_at(checked, RANDOM_BYTES))))
-    }
+/// The checksum tells a URL that Redis has lost from a made-up one. It has no key, since that can be lost too.
+fn with_checksum(parts: &[&[u8]]) -> String {
+    let bytes = parts.concat();
+    to_text(&[&bytes, &digest(&bytes)[..CHECKSUM_BYTES]].concat())
+}
+
+fn checked<const N: usize>(token: &str) -> Option<[u8; N]> {
+    from_text::<N>(token).filter(|bytes| {
+        let (checked, checksum) = bytes.split_at(N - CHECKSUM_BYTES);
+        digest(checked).starts_with(checksum)
+    })
+}
+
+/// The partition of a token that Hookrun issued, whether or not Redis still knows it.
+pub(crate) fn partition_of(token: &str) -> Option<Partition> {
+    checked::<{ RANDOM_BYTES + 2 + CHECKSUM_BYTES }>(token)
+        .map(|bytes| Partition(u16::from_be_bytes(slice_at(&bytes, RANDOM_BYTES))))
+        .filter(|partition| partition.0 < MAX_PARTITIONS)
 }
 
 /// What Redis holds in place of a URL token or an API key. Both are too random to guess from it.
@@ -97,15 +125,13 @@ pub(crate) fn digest(token: impl AsRef<[u8]>) -> [u8; 20] {
 impl Store {
     /// 160 random bits, the trigger's partition, and a checksum.
     pub fn new_url_token(&self, trigger: TriggerId) -> String {
-        let checked: [u8; CHECKED_BYTES] =
-            joined(&[&rand::random::<[u8; RANDOM_BYTES]>(), &trigger.partition().0.to_be_bytes()]);
-        to_text(&[&checked[..], &self.0.installation.token_key.mac::<CHECKSUM_BYTES>("url", &checked)].concat())
+        with_checksum(&[&rand::random::<[u8; RANDOM_BYTES]>(), &trigger.partition().0.to_be_bytes()])
     }
 
     /// The ticket, and 160 bits that only this installation can derive from it. So Redis need not hold the token.
     pub fn callback_token(&self, ticket: Ticket) -> String {
         let named: [u8; TICKET_BYTES] = joined(&[&ticket.id.to_bytes(), &position_bytes(ticket.deadline_ms)]);
-        to_text(&[&self.0.installation.token_key.mac::<RANDOM_BYTES>("callback", &named)[..], &named].concat())
+        with_checksum(&[&self.0.installation.token_key().mac::<RANDOM_BYTES>("callback", &named), &named])
     }
 
     /// The nonce, then where the request went, masked. The mask makes the id for an unknown URL look like any other.
@@ -120,13 +146,13 @@ impl Store {
         let place: [u8; 17] = joined(&[&trigger.0, &position_bytes(position)]);
         format!(
             "req_{}",
-            to_text(&[&nonce.0[..], &self.0.installation.token_key.mask("request", &nonce.0, place)].concat())
+            to_text(&[&nonce.0[..], &self.0.installation.token_key().mask("request", &nonce.0, place)].concat())
         )
     }
 
     /// Between the secret that a round of leases shares in Redis and one run's own. It is its own inverse.
     pub(crate) fn mask_lease_secret(&self, run: RunId, secret: [u8; 10]) -> [u8; 10] {
         let subject: [u8; 17] = joined(&[&run.trigger.0, &position_bytes(run.position)]);
-        self.0.installation.token_key.mask("lease", &subject, secret)
+        self.0.installation.token_key().mask("lease", &subject, secret)
     }
 }

@@ -141,7 +141,9 @@ pub fn of_refusal(rules: &Rules, head: &Head, body: &[u8], refusal: &Refusal, no
         }
         Refusal::RateLimited { .. } => "more requests came than `rateLimit` allows: raise it, or let the sender retry".into(),
         Refusal::QueueFull => "as many deliveries as `queueSize` allows are unfinished: raise it, or add executors".into(),
-        Refusal::OverQuota => "the namespace holds all that its `maxStoredBytes` allows: work off or discard runs".into(),
+        Refusal::OverQuota => "the namespace holds all that its `maxStoredBytes` allows, in runs, delivery ids, callbacks and triggers: \
+             work off or discard runs, shorten `dedupe.window`, or have the quota raised"
+            .into(),
         Refusal::OverShare | Refusal::StoreFull => {
             "Redis is short of memory: work off or discard runs (`hookrun status` shows whose), or raise its `maxmemory`".into()
         }

@@ -2,8 +2,12 @@
 publicUrl: ""
 
 # A Secret that you make. It has `secret-key`; `owner-key`, which only the first install reads; and `redis-password`,
-# or with `redis.enabled: false`, `redis-url`.
+# of letters and digits alone since it goes into a URL, or with `redis.enabled: false`, `redis-url`.
 existingSecret: hookrun
+
+# Whether a job runs `hookrun init`. Set it to true for an upgrade that mends a failed install. To Argo CD and
+# `helm template` every run is an install, so there set it to false after the first.
+init: on-install
 
 image:
   # Build deploy/Dockerfile, and push it where the cluster can pull it.

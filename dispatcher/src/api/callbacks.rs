@@ -134,6 +134,7 @@ impl CallbackService for Services {
             let callback = api.describe_callback(&name).await?;
             match called {
                 Some(Called::WithAnotherBody) => Err(ApiError::CalledDifferently),
+                Some(Called::Refused(refusal)) => Err(ApiError::of_refusal(&refusal)),
                 Some(Called::TooLate) => Err(ApiError::CallbackEnded(callback.state())),
                 _ => Ok(ResolveCallbackResponse {
                     callback: Some(callback),

@@ -2,7 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use hookrun_core::time::{days, millis, rfc3339};
+use hookrun_core::{
+    names::DEFAULT_NAMESPACE,
+    time::{days, millis, rfc3339},
+};
 use hookrun_proto::v1::{
     Check,
     Health::{self, Failing, Warning},
@@ -31,6 +34,7 @@ impl Api {
             ("secret-key", secret_key.await),
             ("api-keys", self.check_api_keys().await),
             ("clocks", services.map(|services| check_clocks(&nodes, services))),
+            ("quotas", self.check_quotas().await),
             ("queues", self.check_queues().await),
         ];
         topics.into_iter().flat_map(|(topic, findings)| report(topic, findings)).collect()
@@ -80,6 +84,13 @@ impl Api {
         Ok((problems, format!("{count} in all, and none expires within a week")))
     }
 
+    async fn check_quotas(&self) -> Result<Findings> {
+        let problems = self.store().full_namespaces().await?.into_iter().map(|name| {
+            (Warning, format!("the namespace `{name}` is at or near its `maxStoredBytes`, where its senders get 503"))
+        });
+        Ok((problems.collect(), "no namespace is near its quota of bytes".into()))
+    }
+
     async fn check_queues(&self) -> Result<Findings> {
         let (loads, subscribers) = tokio::try_join!(self.store().trigger_loads(None), self.store().subscribers())?;
         let mut unserved: BTreeMap<_, u64> = BTreeMap::new();
@@ -89,8 +100,10 @@ impl Api {
             }
         }
         let problems = unserved.into_iter().map(|((namespace, queue), count)| {
+            // One tenant's missing executor is no failure of the installation.
+            let health = if namespace == DEFAULT_NAMESPACE || subscribers.is_empty() { Failing } else { Warning };
             (
-                Failing,
+                health,
                 format!("the queue `{queue}` of the namespace `{namespace}` has no executor; runs waiting: {count}"),
             )
         });

@@ -29,7 +29,7 @@ pub enum ApiError {
     TooManyKeys,
     #[error("the namespace `{0}` exists already")]
     NamespaceExists(String),
-    #[error("the namespace has triggers or stored runs; use force to delete them with it")]
+    #[error("the namespace has triggers, callbacks or API keys; use force to delete them with it")]
     NamespaceNotEmpty,
     #[error("the namespace has reached its quota `{0}`")]
     OverQuota(&'static str),

@@ -28,10 +28,11 @@ impl Api {
             // The URL holds the token.
             let error = error.without_url();
             let cause = std::iter::successors(Some(&error as &dyn Error), |&error| error.source()).last();
-            ApiError::IngressUnreachable {
-                public_url: self.dispatcher.settings.public_url.clone(),
-                cause: cause.map(ToString::to_string).unwrap_or_default(),
+            let mut cause = cause.map(ToString::to_string).unwrap_or_default();
+            if cause.contains("UnknownIssuer") {
+                cause += "; start the dispatcher with the ingress's authority in SSL_CERT_FILE";
             }
+            ApiError::IngressUnreachable { public_url: self.dispatcher.settings.public_url.clone(), cause }
         };
         let subject = Subject::new(&*stored.trigger.namespace, &request.name, "");
         self.audited(subject, async { post(signed).await.map_err(unreachable) }, |_| true).await

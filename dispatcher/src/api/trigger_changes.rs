@@ -1,10 +1,15 @@
 //! Read, change, write: the one way in which a trigger is created or changed.
 
 use hookrun_core::{keyword::Keyword, mask, names::TriggerName, rules::Rules, trigger::Trigger};
+use hookrun_proto::v1::TriggerState;
 use hookrun_service::now_ms;
 use hookrun_store::{Deleted, NameClaim, Put, Revision, StoredTrigger, TriggerFigures, TriggerId};
+use prost::Message;
 
 use super::{Api, ApiError, MAX_TRIES, audit::Subject};
+
+/// A namespace at its quota of bytes can still correct a setting.
+const FREE_GROWTH_BYTES: usize = 1024;
 
 #[derive(Clone, Copy, Default, PartialEq)]
 pub enum Existence {
@@ -84,6 +89,7 @@ impl Api {
         if trigger.spec.path != stored.trigger.spec.path {
             self.grant().require_path(&trigger.namespace, &trigger.spec.path)?;
         }
+        self.foresee_quotas(Some(&stored.trigger), &trigger, change).await?;
         let revision = match change.validate_only {
             true => Some(stored.revision),
             false => self.put(stored.id, Some(&stored), &trigger, &rules).await?,
@@ -116,6 +122,7 @@ impl Api {
         // Before the name is claimed, so that a refused call leaves nothing behind.
         let (_, preview) = build(None)?;
         self.grant().require_path(&name.namespace, &preview.spec.path)?;
+        self.foresee_quotas(None, &preview, change).await?;
         if change.validate_only {
             return Ok(Some(Changed { stored: None, trigger: preview, figures: TriggerFigures::default() }));
         }
@@ -127,6 +134,35 @@ impl Api {
         let (rules, trigger) = build(Some(id))?;
         let revision = self.put(id, None, &trigger, &rules).await?;
         Ok(revision.map(|revision| (StoredTrigger { id, revision, trigger }, TriggerFigures::default()).into()))
+    }
+
+    /// The quotas of triggers are enforced as a change is stored, so only a dry run needs them here.
+    async fn foresee_quotas(
+        &self,
+        before: Option<&Trigger>,
+        after: &Trigger,
+        change: &Change<'_>,
+    ) -> Result<(), ApiError> {
+        let growth = after.spec.encoded_len().saturating_sub(before.map_or(0, |it| it.spec.encoded_len()));
+        if (before.is_none() || growth > FREE_GROWTH_BYTES)
+            && !self.store().has_room_for(&after.namespace, growth as u64).await?
+        {
+            return Err(ApiError::OverQuota("maxStoredBytes"));
+        }
+        if !change.validate_only {
+            return Ok(());
+        }
+        let quota = self.open_namespace(&after.namespace).await?.settings.quota;
+        let usage = self.store().namespace_usage(&after.namespace).await?;
+        let is_out = |trigger: &Trigger| trigger.spec.state() != TriggerState::Draft;
+        let reaches = |count: u32, most: Option<u32>| most.is_some_and(|most| count >= most);
+        if before.is_none() && reaches(usage.triggers, quota.max_triggers) {
+            return Err(ApiError::OverQuota("maxTriggers"));
+        }
+        if is_out(after) && !before.is_some_and(is_out) && reaches(usage.live_triggers, quota.max_live_triggers) {
+            return Err(ApiError::OverQuota("maxLiveTriggers"));
+        }
+        Ok(())
     }
 
     /// `None` if another change came first.

@@ -44,6 +44,7 @@ impl Exchange<'_> {
                     Called::Yes => return Ok(reply),
                     Called::WithAnotherBody => Verdict::Refuse(Refusal::AlreadyCalled),
                     Called::TooLate => Verdict::Refuse(Refusal::Expired),
+                    Called::Refused(refusal) => Verdict::Refuse(refusal),
                 }
             }
             Judged::Other(verdict) => verdict,

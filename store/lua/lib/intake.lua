@@ -23,7 +23,7 @@ local function begin(revision)
   trigger = load_trigger()
   if not trigger or trigger.revision ~= revision then return false end
   last_before, outcomes, accepted, marks, marked = trigger.last, {}, 0, {}, {}
-  namespace_rooms[trigger.namespace] = namespace_rooms[trigger.namespace] or quota_room(trigger)
+  namespace_rooms[trigger.namespace] = namespace_rooms[trigger.namespace] or quota_room(trigger.namespace)
   allowance = trigger.rate > 0 and trigger.burst
   local bucket = allowance and redis.call('HGET', keys.trigger, 'bucket')
   if bucket then

@@ -1,5 +1,10 @@
--- How many more bytes the trigger's namespace may hold in this partition.
-local function quota_room(trigger)
-  local limit = redis.call('HGET', keys.byte_limits, trigger.namespace)
-  return limit and limit - (redis.call('HGET', keys.usage, trigger.namespace) or 0) or math.huge
+-- How many more bytes a namespace may hold in this partition.
+local function quota_room(namespace)
+  local limit = redis.call('HGET', keys.byte_limits, namespace)
+  return limit and limit - (redis.call('HGET', keys.usage, namespace) or 0) or math.huge
+end
+
+-- The same for the callbacks of work that was admitted. They may take as much again, or a full namespace could never drain.
+local function overdraft_room(namespace)
+  return quota_room(namespace) + (redis.call('HGET', keys.byte_limits, namespace .. ' quota') or 0)
 end

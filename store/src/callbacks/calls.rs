@@ -1,6 +1,9 @@
 //! The calls that callbacks get.
 
-use hookrun_core::delivery::{Content, Delivery, Summary};
+use hookrun_core::{
+    delivery::{Content, Delivery, Summary},
+    reply::Refusal,
+};
 use sha2::{Digest, Sha256};
 
 use super::Ticket;
@@ -24,13 +27,15 @@ pub struct Call {
     body: Vec<u8>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, PartialEq)]
 pub enum Called {
     /// This call won, or one with the same body did.
     Yes,
     WithAnotherBody,
     /// The callback had timed out, or been cancelled or removed.
     TooLate,
+    /// There is no room for it, and the callback goes on waiting.
+    Refused(Refusal),
 }
 
 impl Call {
@@ -60,18 +65,28 @@ pub(super) fn outcome_summary(id: CallbackId, name: &str, of_call: Summary) -> S
 }
 
 impl Store {
-    /// The results are in the order of `calls`.
+    /// The calls must be for one partition. The results are in their order.
     pub async fn call_callbacks(&self, calls: &[Call]) -> Vec<Result<Called>> {
-        let scripts = calls.iter().map(|call| {
-            let Ticket { id, deadline_ms } = call.ticket;
+        let Some(first) = calls.first() else { return Vec::new() };
+        let mut memory = match self.memory(first.ticket.id.trigger.partition()).await {
+            Ok(memory) => memory,
+            Err(error) => return vec![Err(error); calls.len()],
+        };
+        let mut scripts = Vec::new();
+        for call in calls {
+            let (Ticket { id, deadline_ms }, room) = (call.ticket, memory.call_room());
+            memory.used_bytes += call.size() as u64;
+            self.note_stored(id.trigger.partition(), call.size());
             let script = script::CALL_CALLBACK.call(Scope::Trigger(id.trigger)).with((id.key(), deadline_ms));
             let script = script.with(&call.body_digest).with(call.body_size).with(&call.nonce.0);
-            (id.trigger, script.with(&call.record).with(&call.head).with(&call.body))
-        });
-        let outcomes = self.write_to_triggers::<String>(scripts.collect()).await.into_iter().map(|outcome| {
+            scripts.push((id.trigger, script.with(&call.record).with(&call.head).with(&call.body).with(room)));
+        }
+        let outcomes = self.write_to_triggers::<String>(scripts).await.into_iter().map(|outcome| {
             Ok(match outcome?.as_str() {
                 "won" | "same" => Called::Yes,
                 "different" => Called::WithAnotherBody,
+                "full" => Called::Refused(Refusal::OverShare),
+                "namespace_full" => Called::Refused(Refusal::OverQuota),
                 _ => Called::TooLate,
             })
         });

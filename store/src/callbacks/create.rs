@@ -71,6 +71,9 @@ impl Store {
                 }
                 (b"key_taken", _) => seed = digest(seed),
                 (b"no_trigger", Some(holder)) => {
+                    if !self.has_room_for(&holder.namespace, 1).await? {
+                        return Ok(Created::OverQuota);
+                    }
                     let rules = Rules::compile(holder).map_err(|_| Error::Damaged("trigger"))?;
                     self.put_record(trigger, None, holder, &rules).await?;
                 }

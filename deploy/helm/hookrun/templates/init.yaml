@@ -1,5 +1,5 @@
-{{- /* On install alone: were it repeated, an emptied Redis would pass for a new one. No hook, since the services wait for it. */}}
-{{- if .Release.IsInstall }}
+{{- /* By default on install alone: were it repeated, an emptied Redis would pass for a new one. No hook, since the services wait for it. */}}
+{{- if eq (toString .Values.init) "on-install" | ternary .Release.IsInstall .Values.init }}
 apiVersion: batch/v1
 kind: Job
 metadata:

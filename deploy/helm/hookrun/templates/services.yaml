@@ -1,6 +1,9 @@
 {{- if not (or .Values.dispatcher.tlsSecret .Values.dispatcher.allowPlaintext) }}
 {{- fail "API keys would cross the network unencrypted: set dispatcher.tlsSecret, or dispatcher.allowPlaintext=true" }}
 {{- end }}
+{{- if and .Values.dispatcher.requireClientCertificates (not .Values.dispatcher.tlsSecret) }}
+{{- fail "dispatcher.requireClientCertificates needs dispatcher.tlsSecret" }}
+{{- end }}
 {{- range $component, $ports := dict "ingress" (dict "http" 8080) "dispatcher" (dict "grpc" 50051 "console" 8081) }}
 {{- $own := get $.Values $component }}
 {{- $name := include "hookrun.name" (list $ $component) }}
@@ -66,7 +69,8 @@ spec:
             httpGet: {path: /healthz, port: ops}
             timeoutSeconds: 5
           readinessProbe:
-            httpGet: {path: /readyz, port: ops}
+            {{- /* While Redis is out, a ready ingress answers 503 with Retry-After. Without one, senders meet a closed port. */}}
+            httpGet: {path: {{ eq $component "ingress" | ternary "/readyz?exclude=redis" "/readyz" | quote }}, port: ops}
             periodSeconds: 2
             timeoutSeconds: 5
           resources: {{ toJson $own.resources }}
