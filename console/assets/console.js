@@ -7,6 +7,10 @@ const REST_FACTOR = 10;
 
 let toastTimer = 0;
 
+const liveRegions = [...document.querySelectorAll("[data-live]")].filter((region) => region instanceof HTMLElement);
+// Each region as the server last sent it, which using the page does not change.
+const served = new Map(liveRegions.map((region) => [region, region.innerHTML]));
+
 /** @param {string} text */
 function say(text) {
   const toast = document.querySelector(".toast");
@@ -28,6 +32,29 @@ async function copy(button) {
   }
 }
 
+/** Tells a control from the others of its region, also after its row has moved. @param {Element} control */
+function identity(control) {
+  const attributes = ["href", "value", "aria-label", "data-copy"].map((name) => control.getAttribute(name));
+  const place = [control.closest("tr")?.querySelector("a")?.href, control.closest("form")?.getAttribute("action")];
+  return JSON.stringify([control.tagName, attributes, place]);
+}
+
+/** Keeps the keyboard's place, and what was opened or closed. @param {HTMLElement} region @param {HTMLElement} fresh */
+function replace(region, fresh) {
+  const focused = region.contains(document.activeElement) ? document.activeElement : null;
+  const wanted = focused && identity(focused);
+  const alike = () => [...region.querySelectorAll(focused?.tagName ?? "a")].filter((it) => identity(it) === wanted);
+  const rank = focused ? alike().indexOf(focused) : -1;
+  const [folds, freshFolds] = [region, fresh].map((it) => it.querySelectorAll("details"));
+  if (folds.length === freshFolds.length) folds.forEach((fold, index) => (freshFolds[index].open = fold.open));
+  region.replaceChildren(...fresh.childNodes);
+  if (!focused) return;
+  const successor = alike()[rank];
+  // Never a different control, which the next key would press.
+  if (!successor) region.tabIndex = -1;
+  (successor instanceof HTMLElement ? successor : region).focus({ preventScroll: true });
+}
+
 /** @param {HTMLElement[]} regions @returns {Promise<boolean>} */
 async function refresh(regions) {
   const response = await fetch(regions[0].dataset.live || location.href);
@@ -38,8 +65,10 @@ async function refresh(regions) {
     if (!fresh) return false;
     const selection = getSelection();
     const isSelected = selection && !selection.isCollapsed && selection.containsNode(region, true);
-    const isInUse = isSelected || region.querySelector(":focus-visible, :active, [aria-busy]");
-    if (!isInUse && fresh.innerHTML !== region.innerHTML) region.replaceChildren(...fresh.childNodes);
+    const isInUse = isSelected || region.querySelector(":active, [aria-busy]");
+    if (isInUse || fresh.innerHTML === served.get(region)) continue;
+    served.set(region, fresh.innerHTML);
+    replace(region, fresh);
   }
   return true;
 }
@@ -80,13 +109,9 @@ addEventListener("pageshow", () => {
   for (const button of document.querySelectorAll("[aria-busy]")) button.removeAttribute("aria-busy");
 });
 
-// A reload must not repeat the news.
+// A reload must repeat neither the news, nor the form that this page answers.
 const address = new URL(location.href);
-if (address.searchParams.has("done")) {
-  address.searchParams.delete("done");
-  address.searchParams.delete("count");
-  history.replaceState(null, "", address);
-}
+for (const news of ["done", "count", "status", "kept"]) address.searchParams.delete(news);
+history.replaceState(null, "", address);
 
-const liveRegions = [...document.querySelectorAll("[data-live]")].filter((region) => region instanceof HTMLElement);
 if (liveRegions.length > 0) void keepLive(liveRegions);

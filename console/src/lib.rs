@@ -16,6 +16,7 @@ use futures_util::{Stream, StreamExt};
 use hookrun_service::Listener;
 use http::{HeaderMap, Method, StatusCode};
 use hyper_util::rt::TokioIo;
+use maud::Markup;
 use tokio::{io::DuplexStream, sync::mpsc};
 use tokio_util::sync::CancellationToken;
 use tonic::transport::{Channel, Endpoint};
@@ -75,14 +76,15 @@ pub async fn serve(
         move |method, path: FullPath, query, headers, authority, body| {
             let (console, head) = (console.clone(), Head { method, path: path.as_str().into(), query, headers });
             async move {
+                let mut unsaved = Markup::default();
                 let answer = async {
                     guard::check(&head, authority, console.settings.url.as_deref())?;
                     let params = if head.method == Method::POST {
-                        read_form(body).await?
+                        read_form(body).await.inspect(|form| unsaved = ui::unsaved_text(form))?
                     } else {
                         Params::parse(head.query.as_bytes())
                     };
-                    Box::pin(routes::answer(&console, &head, params)).await
+                    Box::pin(routes::answer(&console, &head, params, &unsaved)).await
                 };
                 let late = || {
                     Err(Problem::new(
@@ -92,7 +94,7 @@ pub async fn serve(
                 };
                 let answer: Result<Response, _> =
                     tokio::time::timeout(PAGE_TIMEOUT, answer).await.unwrap_or_else(|_| late());
-                guard::protect(answer.unwrap_or_else(|problem| problem.page(None)))
+                guard::protect(answer.unwrap_or_else(|problem| problem.page(None, &unsaved)))
             }
         },
     );

@@ -1,7 +1,7 @@
 //! Why a page or a change is not to be had.
 
 use http::StatusCode;
-use maud::html;
+use maud::{Markup, html};
 use tonic::{Code, Status};
 use tonic_types::StatusExt;
 use warp::reply::Response;
@@ -37,7 +37,7 @@ impl Problem {
     pub fn foreign_form() -> Self {
         Self::new(
             StatusCode::FORBIDDEN,
-            "The form came from another site or an earlier sign-in, so nothing was changed.",
+            "The form came from another site or another key's sign-in, so nothing was changed.",
         )
     }
 
@@ -46,7 +46,7 @@ impl Problem {
         self.status == StatusCode::PRECONDITION_FAILED
     }
 
-    pub fn page(&self, visit: Option<&Visit>) -> Response {
+    pub fn page(&self, visit: Option<&Visit>, unsaved: &Markup) -> Response {
         let title = match self.status {
             StatusCode::NOT_FOUND => "Not found",
             StatusCode::FORBIDDEN | StatusCode::MISDIRECTED_REQUEST => "Not allowed",
@@ -57,8 +57,9 @@ impl Problem {
             section.empty {
                 h1 { (title) }
                 p role="alert" { (prose(&self.message)) }
-                a.button href=(visit.map_or("/".into(), |visit| visit.href("triggers"))) { "Back to the triggers" }
+                a.button href="/" { "Back to the triggers" }
             }
+            (unsaved)
         };
         Page { status: self.status, ..Page::new(title, "", body) }.render(visit)
     }

@@ -3,6 +3,7 @@
 use hookrun_client::{Client, api::GetCallerRequest};
 use hookrun_core::names::{ANY_NAMESPACE, DEFAULT_NAMESPACE, namespace_of};
 use http::{Method, StatusCode};
+use maud::Markup;
 
 use crate::{
     Console, Head, assets,
@@ -13,7 +14,8 @@ use crate::{
     visit::{Params, Visit},
 };
 
-pub async fn answer(console: &Console, head: &Head, params: Params) -> Answer {
+/// `unsaved` goes on any page that takes the place of the form that was sent.
+pub async fn answer(console: &Console, head: &Head, params: Params, unsaved: &Markup) -> Answer {
     let (path, is_post) =
         (head.path.split('/').filter(|it| !it.is_empty()).collect::<Vec<_>>(), head.method == Method::POST);
     match path[..] {
@@ -22,8 +24,9 @@ pub async fn answer(console: &Console, head: &Head, params: Params) -> Answer {
         _ => {}
     }
     let next = if is_post { String::new() } else { format!("{}?{}", head.path, head.query) };
-    let Some(session) = console.cookies.session(&head.headers) else { return Ok(sign_in::form(&next, None)) };
-    if is_post && !is_same(&session.form_token, params.get("token")) {
+    let Some(session) = console.cookies.session(&head.headers) else { return Ok(sign_in::form(&next, None, unsaved)) };
+    let form_token = console.cookies.form_token(&session);
+    if is_post && !is_same(&form_token, params.get("token")) {
         return Err(Problem::foreign_form());
     }
     if is_post && path == ["sign-out"] {
@@ -31,7 +34,9 @@ pub async fn answer(console: &Console, head: &Head, params: Params) -> Answer {
     }
     let client = Client::on_channel(console.channel.clone(), &session.api_key).expect("it has signed in with this key");
     let caller = match client.access().get_caller(GetCallerRequest {}).await.map_err(Problem::from) {
-        Err(problem) if problem.status == StatusCode::UNAUTHORIZED => return Ok(sign_in::form(&next, Some(problem))),
+        Err(problem) if problem.status == StatusCode::UNAUTHORIZED => {
+            return Ok(sign_in::form(&next, Some(problem), unsaved));
+        }
         caller => caller?.into_inner(),
     };
     let namespace = match (&path[..], namespace_of(&caller.name)) {
@@ -39,7 +44,7 @@ pub async fn answer(console: &Console, head: &Head, params: Params) -> Answer {
         (_, ANY_NAMESPACE) => DEFAULT_NAMESPACE,
         (_, own) => own,
     };
-    let visit = Visit { client, namespace: namespace.into(), caller, params, form_token: session.form_token, is_post };
+    let visit = Visit { client, namespace: namespace.into(), caller, params, form_token, is_post };
     let page = match path[..] {
         [] => Ok(redirect(&visit.href("triggers"))),
         ["namespaces"] => namespaces::list(&visit).await,
@@ -47,7 +52,7 @@ pub async fn answer(console: &Console, head: &Head, params: Params) -> Answer {
         ["namespaces", _, ref rest @ ..] => within_namespace(&visit, rest).await,
         _ => Err(Problem::not_found()),
     };
-    Ok(page.unwrap_or_else(|problem| problem.page(Some(&visit))))
+    Ok(page.unwrap_or_else(|problem| problem.page(Some(&visit), unsaved)))
 }
 
 async fn within_namespace(visit: &Visit, path: &[&str]) -> Answer {

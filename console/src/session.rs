@@ -5,7 +5,7 @@ use data_encoding::{BASE64URL_NOPAD, HEXLOWER};
 use hookrun_service::now_ms;
 use http::{HeaderMap, header};
 use prost::Message;
-use sha2::{Digest, Sha256};
+use sha2::{Digest, Sha256, Sha512_256};
 use subtle::ConstantTimeEq;
 
 const LIFE_SECONDS: u64 = 12 * 3600;
@@ -15,9 +15,6 @@ const LIFE_SECONDS: u64 = 12 * 3600;
 pub struct Session {
     #[prost(string, tag = "1")]
     pub api_key: String,
-    /// Every form carries it, and no other site can read it.
-    #[prost(string, tag = "2")]
-    pub form_token: String,
     #[prost(uint64, tag = "3")]
     expires_ms: u64,
 }
@@ -31,7 +28,7 @@ pub struct SignInLink {
 
 impl SignInLink {
     pub fn new(api_key: String) -> Self {
-        Self { ticket: random_token(), api_key }
+        Self { ticket: HEXLOWER.encode(&rand::random::<[u8; 20]>()), api_key }
     }
 
     pub fn url(&self, console_url: &str) -> String {
@@ -47,11 +44,8 @@ pub fn is_same(secret: &str, given: &str) -> bool {
     secret.as_bytes().ct_eq(given.as_bytes()).into()
 }
 
-fn random_token() -> String {
-    HEXLOWER.encode(&rand::random::<[u8; 20]>())
-}
-
 pub struct Cookies {
+    key: [u8; 32],
     cipher: XChaCha20Poly1305,
     /// Differs between installations, so that two on one host do not sign each other out.
     name: String,
@@ -62,13 +56,12 @@ impl Cookies {
     pub fn new(key: &[u8; 32], is_secure: bool) -> Self {
         let name =
             format!("{}hookrun_{}", if is_secure { "__Host-" } else { "" }, HEXLOWER.encode(&Sha256::digest(key)[..4]));
-        Self { cipher: XChaCha20Poly1305::new(key.into()), name, is_secure }
+        Self { key: *key, cipher: XChaCha20Poly1305::new(key.into()), name, is_secure }
     }
 
     /// The value of a Set-Cookie header.
     pub fn sign_in(&self, api_key: &str) -> String {
-        let session =
-            Session { api_key: api_key.into(), form_token: random_token(), expires_ms: now_ms() + 1000 * LIFE_SECONDS };
+        let session = Session { api_key: api_key.into(), expires_ms: now_ms() + 1000 * LIFE_SECONDS };
         let nonce: [u8; 24] = rand::random();
         let sealed = self.cipher.encrypt(&nonce.into(), &session.encode_to_vec()[..]).expect("it is small");
         self.header(&BASE64URL_NOPAD.encode(&[&nonce[..], &sealed].concat()), LIFE_SECONDS)
@@ -83,6 +76,13 @@ impl Cookies {
             headers.get_all(header::COOKIE).iter().map(|line| String::from_utf8_lossy(line.as_bytes())).collect();
         let pairs = lines.iter().flat_map(|line| line.split(';')).filter_map(|pair| pair.trim().split_once('='));
         pairs.filter(|(name, _)| *name == self.name).find_map(|(_, value)| self.open(value))
+    }
+
+    /// Every form carries it, and no other site can read it. It stays the same for a key, so that signing in again
+    /// in one tab does not spoil a form in another.
+    pub fn form_token(&self, session: &Session) -> String {
+        let hash = Sha512_256::new().chain_update("form token").chain_update(self.key).chain_update(&session.api_key);
+        HEXLOWER.encode(&hash.finalize())
     }
 
     fn open(&self, value: &str) -> Option<Session> {

@@ -5,6 +5,9 @@ use hookrun_core::{
     access::{Grant, Right},
     names::{ANY_NAMESPACE, namespace_name},
 };
+use http::StatusCode;
+
+use crate::{problem::Problem, ui::sentence};
 
 /// A form's fields, or a query's.
 #[derive(Clone, Default)]
@@ -45,6 +48,10 @@ impl<N: Into<String>, V: Into<String>> FromIterator<(N, V)> for Params {
     }
 }
 
+pub fn grant_of(caller: &ApiKey) -> Grant {
+    Grant { role: caller.role, ..Grant::default() }
+}
+
 pub struct Visit {
     pub client: Client,
     pub caller: ApiKey,
@@ -58,7 +65,13 @@ pub struct Visit {
 impl Visit {
     /// Only decides what is offered. The dispatcher decides what is done.
     pub fn may(&self, right: Right) -> bool {
-        Grant { role: self.caller.role, ..Grant::default() }.has(right)
+        grant_of(&self.caller).has(right)
+    }
+
+    /// Refuses a form that the key could not send, before anyone fills it in.
+    pub fn require(&self, right: Right) -> Result<(), Problem> {
+        let allowed = grant_of(&self.caller).require(right);
+        allowed.map_err(|denied| Problem::new(StatusCode::FORBIDDEN, sentence(&denied.to_string())))
     }
 
     pub fn spans_namespaces(&self) -> bool {

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use hookrun_proto::v1::{Namespace, TriggerSpec};
 use prost::{Message, Name};
-use prost_reflect::{DescriptorPool, DynamicMessage, Kind, ReflectMessage};
+use prost_reflect::{DescriptorPool, DynamicMessage, FieldDescriptor, Kind, ReflectMessage};
 
 use crate::{InvalidField, file::camel_case};
 
@@ -27,11 +27,20 @@ pub fn apply_to_namespace(
 
 /// The keys of a trigger file whose values differ.
 pub fn changed_settings(before: &TriggerSpec, after: &TriggerSpec) -> Vec<String> {
+    changed_fields(before, after).iter().map(|field| camel_case(field.name())).collect()
+}
+
+/// The same settings, as the paths of a mask.
+pub fn changed_paths(before: &TriggerSpec, after: &TriggerSpec) -> Vec<String> {
+    changed_fields(before, after).iter().map(|field| format!("spec.{}", field.name())).collect()
+}
+
+fn changed_fields(before: &TriggerSpec, after: &TriggerSpec) -> Vec<FieldDescriptor> {
     let (before, after) = (dynamic(before), dynamic(after));
     let differs = |field: &_| {
         before.has_field(field) != after.has_field(field) || before.get_field(field) != after.get_field(field)
     };
-    before.descriptor().fields().filter(differs).map(|field| camel_case(field.name())).collect()
+    before.descriptor().fields().filter(differs).collect()
 }
 
 /// `root` is the path of the message itself.

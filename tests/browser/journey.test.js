@@ -5,7 +5,7 @@ import { once } from "node:events";
 import { createServer } from "node:http";
 import { test } from "node:test";
 
-import { SECRET, post, start, until } from "./rig.js";
+import { SECRET, post, signature, start, until } from "./rig.js";
 
 function hands(page) {
   const press = (name) => page.getByRole("button", { name, exact: true }).click();
@@ -14,14 +14,21 @@ function hands(page) {
   return { press, follow, see, clipboard: () => page.evaluate(() => navigator.clipboard.readText()) };
 }
 
+async function runCurlLine(page) {
+  const line = `${await page.locator("#curl").innerText()} -s --noproxy '*'`;
+  return execFileSync("sh", ["-c", line], { env: { ...process.env, WEBHOOK_SECRET: SECRET }, encoding: "utf8" });
+}
+
 test("from a first visit to a retried run", async (t) => {
   const { link, page, complaints, cli, rows, background, stop } = await start(t);
   const { press, follow, see, clipboard } = hands(page);
   await page.goto(link);
   await follow("Create your first trigger");
   await page.getByLabel("Name").fill("my orders");
+  await page.getByLabel("Secret").fill(SECRET);
   await press("Create trigger");
   assert.match(await page.locator("#trigger_id-note").innerText(), /letters, digits/);
+  await see("Type it again");
   await page.getByLabel("Name").fill("orders");
   await page.getByLabel("Secret").fill(SECRET);
   await press("Create trigger");
@@ -37,8 +44,7 @@ test("from a first visit to a retried run", async (t) => {
   await see("Copied");
   const url = await clipboard();
   assert.equal(url, cli("trigger url orders"));
-  const curl = execFileSync("sh", ["-c", `${await page.locator("#curl").innerText()} -s --noproxy '*'`], { env: { ...process.env, WEBHOOK_SECRET: SECRET } });
-  assert.equal(curl.toString(), '{"received":true}');
+  assert.equal(await runCurlLine(page), '{"received":true}');
 
   await page.evaluate(() => (window.wasNotReloaded = true));
   await post(url, '{"data":{"amount":9007199254740993,"line items":[{"sku":"A-1"}]}}', { "idempotency-key": "evt_1" });
@@ -104,7 +110,7 @@ test("two people edit one trigger, and nobody's change is lost unseen", async (t
   await page.locator("#max_body_size-note.bad").waitFor();
   await page.getByLabel("Largest body").fill("100KB");
 
-  apply({ ...settings, label: "Theirs", workflow: "theirs" });
+  apply({ ...settings, label: "Theirs", routeKey: "theirs" });
   await press("Save settings");
   await see("label: Theirs");
   await press("Save settings");
@@ -116,9 +122,53 @@ test("two people edit one trigger, and nobody's change is lost unseen", async (t
   await page.goto("/namespaces/default/triggers/orders/yaml");
   await press("Save YAML");
   await see("The settings are saved");
-  const { label, maxBodySize, workflow, filter, samplePayload } = rows("trigger get orders")[0];
-  assert.deepEqual([label, maxBodySize, workflow, filter, samplePayload], ["Mine", "100KiB", "theirs", settings.filter, settings.samplePayload]);
+  const { label, maxBodySize, routeKey, filter, samplePayload } = rows("trigger get orders")[0];
+  assert.deepEqual([label, maxBodySize, routeKey, filter, samplePayload], ["Mine", "100KiB", "theirs", settings.filter, settings.samplePayload]);
   assert.deepEqual([(await post(url, "{}")).status, (await post(url, "{}", {}, "wrong")).status], [202, 401]);
+});
+
+test("live regions update under the keyboard, and keep its place", async (t) => {
+  const { link, page, complaints, rows, apply, background } = await start(t);
+  const { see } = hands(page);
+  const { url } = apply({ name: "orders" });
+  await post(url, "{}", { "idempotency-key": "evt_1" });
+  await page.goto(link);
+  await page.goto("/namespaces/default/runs");
+  await page.getByRole("region", { name: "Runs" }).focus();
+  await page.keyboard.press("Tab");
+  await post(url, "{}", { "idempotency-key": "evt_2" });
+  await see("evt_2");
+  await page.keyboard.press("Enter");
+  await page.waitForURL(new RegExp(rows("run list")[1].id));
+
+  background("exec", "--", "sh", "-c", '"$HOOKRUN" callback create Shipment && "$HOOKRUN" run suspend');
+  await post(await page.locator("#callbacks .copyable code").innerText(), '{"carrier":"by-pigeon"}');
+  await see("by-pigeon");
+
+  const notion = apply({ name: "notion", sender: "notion" });
+  await page.goto("/namespaces/default/triggers/notion");
+  for (let count = 1; count <= 6; count++) {
+    const body = `{"verification_token":"offer-${count}"}`;
+    await post(notion.url, body, { "x-notion-signature": signature(body, `offer-${count}`) });
+  }
+  await see("offer-5");
+  await see("More secrets were offered than fit");
+  assert.deepEqual(complaints, []);
+});
+
+test("a reload makes no second key, and the curl line suits a trigger that takes only GET", async (t) => {
+  const { link, page, rows, apply } = await start(t);
+  await page.goto(link);
+  await page.goto("/namespaces/default/keys");
+  await page.getByLabel("Label").fill("once");
+  await hands(page).press("Create key");
+  await hands(page).see("Copy the new key now");
+  await page.reload();
+  assert.equal(rows("key list").filter((key) => key.label === "once").length, 1);
+
+  apply({ name: "pings", methods: ["GET"], verify: { secret: SECRET } });
+  await page.goto("/namespaces/default/triggers/pings");
+  assert.equal(await runCurlLine(page), '{"received":true}');
 });
 
 test("a form on another site changes nothing", async (t) => {

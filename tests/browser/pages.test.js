@@ -26,7 +26,8 @@ test("no page has a serious finding, or is wider than its window", async (t) => 
       const { violations } = await page.evaluate(() => window.axe.run({ resultTypes: ["violations"], preload: false }));
       const serious = violations.filter(({ impact }) => ["serious", "critical"].includes(impact));
       complaints.push(...serious.map(({ id, nodes }) => `${look}: ${id} at ${nodes[0].html}`));
-      if (await page.evaluate(() => document.documentElement.scrollWidth > innerWidth)) complaints.push(`${look} is too wide`);
+      const overflows = (boxes) => boxes.some((box) => box.scrollWidth > box.clientWidth);
+      if (await page.locator("html, .table, .card").evaluateAll(overflows)) complaints.push(`${look} is too wide`);
       if (process.env.SCREENSHOTS) await page.screenshot({ path: `${process.env.SCREENSHOTS}/${look}.png`, fullPage: true, caret: "initial" });
     }
   }

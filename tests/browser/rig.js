@@ -20,9 +20,10 @@ export async function until(what, condition) {
   }
 }
 
+export const signature = (body, secret) => `sha256=${createHmac("sha256", secret).update(body).digest("hex")}`;
+
 export function post(url, body, headers = {}, secret = SECRET) {
-  const signature = `sha256=${createHmac("sha256", secret).update(body).digest("hex")}`;
-  return fetch(url, { method: "POST", body, headers: { "content-type": "application/json", "x-hub-signature-256": signature, ...headers } });
+  return fetch(url, { method: "POST", body, headers: { "content-type": "application/json", "x-hub-signature-256": signature(body, secret), ...headers } });
 }
 
 export async function start(test) {

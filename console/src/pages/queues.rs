@@ -40,7 +40,7 @@ pub async fn list(visit: &Visit) -> Answer {
     };
     let content = html! {
         @if status.queues.is_empty() {
-            (empty("No runs and no executors", html! { p { "A queue appears once it has either. " code { "hookrun exec -- cat" } " starts an executor." } }))
+            (empty("No runs and no executors", html! { p { "A queue appears once it has either." } }))
         } @else {
             (table("Queues", &[&["Queue", "Executors"][..], &BACKLOG_COLUMNS].concat(), queues))
         }

@@ -20,9 +20,7 @@ const PAGE_SIZE: usize = 200;
 const MAX_PAGES: usize = 100;
 
 pub async fn preview(visit: &Visit) -> Answer {
-    if !visit.may(Right::Administer) {
-        return Err(Problem::new(StatusCode::FORBIDDEN, "This key may not retry runs."));
-    }
+    visit.require(Right::Administer)?;
     let mut filter = filter(visit)?;
     if !matches!(filter.state(), RunState::Retrying | RunState::Cancelled) {
         filter.set_state(RunState::Failed);

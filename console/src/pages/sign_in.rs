@@ -1,8 +1,9 @@
 //! Signing in with an API key, and out.
 
 use hookrun_client::{Client, api::GetCallerRequest};
+use hookrun_core::access::Right;
 use http::{StatusCode, header};
-use maud::html;
+use maud::{Markup, html};
 use warp::{
     Reply,
     reply::{Response, with_header},
@@ -12,11 +13,11 @@ use crate::{
     Console,
     problem::{Answer, Problem},
     ui::{Page, hidden, redirect},
-    visit::Params,
+    visit::{Params, grant_of},
 };
 
 /// `next` is the page that was asked for.
-pub fn form(next: &str, problem: Option<Problem>) -> Response {
+pub fn form(next: &str, problem: Option<Problem>, unsaved: &Markup) -> Response {
     let body = html! {
         form.card.narrow method="post" action="/sign-in" {
             h1 { "Sign in" }
@@ -30,23 +31,29 @@ pub fn form(next: &str, problem: Option<Problem>) -> Response {
             button.primary { "Sign in" }
             p.note { code { "hookrun dev" } " prints a link that signs in. " code { "hookrun key create" } " makes a key." }
         }
+        (unsaved)
     };
     Page { status: StatusCode::UNAUTHORIZED, ..Page::new("Sign in", "", body) }.render(None)
 }
 
 pub async fn attempt(console: &Console, params: &Params, is_post: bool) -> Answer {
-    let refused = |message| Ok(form(params.get("next"), Some(Problem::new(StatusCode::UNAUTHORIZED, message))));
+    let again = |problem| Ok(form(params.get("next"), problem, &Markup::default()));
+    let refused = |message| again(Some(Problem::new(StatusCode::UNAUTHORIZED, message)));
     let key = match console.settings.link.as_ref().and_then(|link| link.redeem(params.get("ticket"))) {
         Some(key) => key,
         None if is_post => params.get("key"),
         None if params.has("ticket") => return refused("That link is from an earlier start of the server."),
-        None => return Ok(form("", None)),
+        None => return again(None),
     };
     let Ok(client) = Client::on_channel(console.channel.clone(), key) else {
         return refused("That is not an API key.");
     };
-    if let Err(status) = client.access().get_caller(GetCallerRequest {}).await {
-        return Ok(form(params.get("next"), Some(status.into())));
+    match client.access().get_caller(GetCallerRequest {}).await {
+        Ok(caller) if grant_of(caller.get_ref()).has(Right::View) => {}
+        Ok(_) => {
+            return refused("An executor's key cannot use the console. Sign in as a viewer, an admin or an owner.");
+        }
+        Err(status) => return again(Some(status.into())),
     }
     // Never another site.
     let next = Some(params.get("next"))

@@ -6,6 +6,7 @@ use hookrun_core::{
     keyword::Keyword,
     names::{namespace_of, short_name},
 };
+use http::StatusCode;
 use maud::{Markup, html};
 
 use super::trigger::{preset, sender_choices};
@@ -85,6 +86,10 @@ fn welcome(visit: &Visit, may_create: bool) -> Markup {
 }
 
 pub async fn create(visit: &Visit) -> Answer {
+    visit.require(Right::Administer)?;
+    if visit.spans_namespaces() {
+        return Err(Problem::new(StatusCode::BAD_REQUEST, "A trigger belongs to one namespace. Choose one first."));
+    }
     let mut problem = None;
     if visit.is_post {
         let params = &visit.params;
@@ -113,7 +118,7 @@ pub async fn create(visit: &Visit) -> Answer {
         (fields.text("trigger_id", "Name", "Such as `orders`. Letters, digits, `-`, `_` and `.`; it cannot be changed."))
         (fields.text("label", "Label", "Optional, for people."))
         (fields.select("sender", "Sender", "Sets up its signature, handshake and delivery id.", &sender_choices()))
-        (fields.secret("verify.secret", "Secret", "You can add it later. With neither a sender nor a secret, anyone with the URL is accepted."))
+        (fields.secret("verify.secret", "Secret", "You can add it later. With neither a sender nor a secret, anyone with the URL is accepted.", true))
         div.tools { button.primary { "Create trigger" } a.button href=(visit.href("triggers")) { "Cancel" } }
     });
     let body =

@@ -5,7 +5,7 @@ use std::cell::Cell;
 use http::StatusCode;
 use maud::{Markup, html};
 
-use super::prose;
+use super::{block, prose};
 use crate::{
     problem::Problem,
     visit::{Params, Visit},
@@ -27,6 +27,15 @@ pub fn action(visit: &Visit, href: &str, label: &str, class: &str) -> Markup {
 /// The same, for what cannot be undone.
 pub fn confirmed_action(visit: &Visit, href: &str, label: &str) -> Markup {
     html! { details.confirm { summary { (label) "…" } (action(visit, href, &format!("Yes, {}", label.to_lowercase()), "danger")) } }
+}
+
+/// The long text of a form that led to an error page, so that the work is not lost.
+pub fn unsaved_text(form: &Params) -> Markup {
+    html! {
+        @for name in ["yaml", "payload"].into_iter().filter(|name| form.has(name)) {
+            section.card { h2 { "What you typed" } p.dim { "Copy it before you leave this page." } (block("What you typed", form.raw(name))) }
+        }
+    }
 }
 
 /// A field's name is the one that the API reports problems under.
@@ -60,12 +69,30 @@ impl Fields {
     }
 
     pub fn text(&self, name: &str, label: &str, hint: &str) -> Markup {
-        self.input("text", name, label, hint, self.value(name))
+        self.labelled(name, label, hint, |is_wrong| {
+            html! {
+                input id=(name) name=(name) type="text" value=(self.value(name)) spellcheck="false" autocapitalize="off" autocomplete="off"
+                    aria-describedby={ (name) "-note" } aria-invalid=[is_wrong.then_some("true")] autofocus[is_wrong];
+            }
+        })
     }
 
-    /// It is never sent back to the browser.
-    pub fn secret(&self, name: &str, label: &str, hint: &str) -> Markup {
-        self.input("password", name, label, hint, "")
+    /// It is never sent back to the browser. So if it `is_wanted` and came with a refused form, the form cannot be
+    /// sent again without it.
+    pub fn secret(&self, name: &str, label: &str, hint: &str, is_wanted: bool) -> Markup {
+        let problem = self.place_problem(name);
+        let is_lost = is_wanted && self.problem.is_some() && self.values.has(name);
+        let complaint = match is_lost {
+            true => {
+                Some(format!("{} Type it again.", problem.unwrap_or("A secret is never sent back to the browser.")))
+            }
+            false => problem.map(Into::into),
+        };
+        let control = html! {
+            input id=(name) name=(name) type="password" autocomplete="new-password" required[is_lost]
+                aria-describedby={ (name) "-note" } aria-invalid=[complaint.is_some().then_some("true")] autofocus[problem.is_some()];
+        };
+        field(name, label, control, hint, complaint.as_deref())
     }
 
     pub fn area(&self, name: &str, label: &str, hint: &str) -> Markup {
@@ -99,25 +126,25 @@ impl Fields {
         html! { label.check { input type="checkbox" name=(name) checked[self.values.has(name)]; (label) } }
     }
 
-    fn input(&self, kind: &str, name: &str, label: &str, hint: &str, value: &str) -> Markup {
-        self.labelled(name, label, hint, |is_wrong| {
-            html! {
-                input id=(name) name=(name) type=(kind) value=(value) spellcheck="false" autocapitalize="off"
-                    autocomplete=(if kind == "password" { "new-password" } else { "off" })
-                    aria-describedby={ (name) "-note" } aria-invalid=[is_wrong.then_some("true")] autofocus[is_wrong];
-            }
-        })
+    fn labelled(&self, name: &str, label: &str, hint: &str, control: impl FnOnce(bool) -> Markup) -> Markup {
+        let problem = self.place_problem(name);
+        field(name, label, control(problem.is_some()), hint, problem)
     }
 
-    fn labelled(&self, name: &str, label: &str, hint: &str, control: impl FnOnce(bool) -> Markup) -> Markup {
-        let problem = self.problem.as_ref().filter(|problem| problem.field.as_deref() == Some(name));
-        self.has_placed_problem.update(|has| has || problem.is_some());
-        html! {
-            div.field {
-                label for=(name) { (label) }
-                (control(problem.is_some()))
-                p.note.bad[problem.is_some()] id={ (name) "-note" } { (prose(problem.map_or(hint, |it| &it.message))) }
-            }
+    /// The problem's message, if it is this field's to show.
+    fn place_problem(&self, name: &str) -> Option<&str> {
+        let problem = self.problem.as_ref().filter(|problem| problem.field.as_deref() == Some(name))?;
+        self.has_placed_problem.set(true);
+        Some(&problem.message)
+    }
+}
+
+fn field(name: &str, label: &str, control: Markup, hint: &str, complaint: Option<&str>) -> Markup {
+    html! {
+        div.field {
+            label for=(name) { (label) }
+            (control)
+            p.note.bad[complaint.is_some()] id={ (name) "-note" } { (prose(complaint.unwrap_or(hint))) }
         }
     }
 }

@@ -50,7 +50,12 @@ pub fn table(label: &str, columns: &[&str], rows: Markup) -> Markup {
 
 /// The script keeps what is inside up to date.
 pub fn live(id: &str, content: Markup) -> Markup {
-    html! { div id=(id) data-live { (content) } }
+    live_from("", id, content)
+}
+
+/// The same, from another address than the page's own. All regions of a page share it.
+pub fn live_from(source: &str, id: &str, content: Markup) -> Markup {
+    html! { div id=(id) data-live=(source) { (content) } }
 }
 
 pub fn live_switch() -> Markup {

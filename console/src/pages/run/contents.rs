@@ -19,19 +19,19 @@ const PREVIEW_BYTES: usize = 16 * KIB;
 const HEX_PREVIEW_BYTES: usize = 256;
 const MAX_CALLBACKS: usize = 10;
 
-pub async fn cards(visit: &Visit, run: &Run) -> Result<Markup, Problem> {
+/// The cards of the output and of the request, which never change.
+pub async fn fixed_cards(visit: &Visit, run: &Run) -> Result<[Markup; 2], Problem> {
     let request = ReadRunRequest { name: run.name.clone(), part: RunPart::Body.into() };
     let start_of_body =
         visit.client.runs().read_run(request).await?.into_inner().message().await?.unwrap_or_default().chunk;
     let download = |part: &str| html! { a href={ "/" (run.name) "/" (part) } download { "Download" } };
-    Ok(html! {
+    let output = html! {
         section.card id="output" {
             div.split { h2 { "Output" } (download("output")) }
             (output_tree(visit, run).await?)
         }
-        @for (index, callback) in run.callbacks.iter().enumerate().rev().take(MAX_CALLBACKS) {
-            (callback_card(visit, callback, run.callbacks[index + 1..].iter().any(|later| later.spec == callback.spec)).await?)
-        }
+    };
+    let request = html! {
         @if let Some(request) = &run.request {
             section.card {
                 div.split { h2 { "Request" } span.dim { (request.method) " from " (request.client_address) } }
@@ -43,6 +43,15 @@ pub async fn cards(visit: &Visit, run: &Run) -> Result<Markup, Problem> {
                 div.split { h3 { "Body, " (size(run.body_size.into())) } @if run.body_size > 0 { (download("body")) } }
                 @if run.body_size > 0 { (preview("Body", &start_of_body)) }
             }
+        }
+    };
+    Ok([output, request])
+}
+
+pub async fn callback_cards(visit: &Visit, run: &Run) -> Result<Markup, Problem> {
+    Ok(html! {
+        @for (index, callback) in run.callbacks.iter().enumerate().rev().take(MAX_CALLBACKS) {
+            (callback_card(visit, callback, run.callbacks[index + 1..].iter().any(|later| later.spec == callback.spec)).await?)
         }
     })
 }
@@ -109,7 +118,7 @@ pub async fn download(visit: &Visit, id: &str, what: &str) -> Answer {
         .into_response())
 }
 
-async fn read(visit: &Visit, name: &str, part: RunPart) -> Result<bytes::Bytes, Problem> {
+pub async fn read(visit: &Visit, name: &str, part: RunPart) -> Result<bytes::Bytes, Problem> {
     visit.client.read_run(name, part).await.map_err(|error| match error {
         hookrun_client::Error::Call(status) => status.into(),
         other => Problem::new(StatusCode::SERVICE_UNAVAILABLE, other.to_string()),

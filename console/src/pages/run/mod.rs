@@ -7,7 +7,7 @@ use hookrun_client::api::*;
 use hookrun_core::{access::Right, keyword::Keyword, names::namespace_of};
 use maud::{Markup, html};
 
-pub use self::contents::{download, output_tree};
+pub use self::contents::{download, output_tree, read};
 use crate::{
     problem::{Answer, Problem},
     ui::*,
@@ -30,15 +30,15 @@ pub async fn show(visit: &Visit, id: &str) -> Answer {
         @if !run.result.is_empty() { section.card { h2 { "Result" } (contents::preview("Result", &run.result)) } }
     };
     // Updates leave out what never changes and may be large.
-    let rest = if visit.params.has("live") {
-        Default::default()
-    } else {
-        (contents::cards(visit, &run).await?, details(&run))
-    };
-    let source = format!("/{}?live=1", run.name);
+    let [output, request] =
+        if visit.params.has("live") { Default::default() } else { contents::fixed_cards(visit, &run).await? };
+    let (callbacks, source) = (contents::callback_cards(visit, &run).await?, format!("/{}?live=1", run.name));
     let body = html! {
-        div id="head" data-live=(source) { (head) }
-        div.columns.uneven { div { (rest.0) } div { div id="story" data-live=(source) { (story) } (rest.1) } }
+        (live_from(&source, "head", head))
+        div.columns.uneven {
+            div { (output) (live_from(&source, "callbacks", callbacks)) (request) }
+            div { (live_from(&source, "story", story)) (details(&run)) }
+        }
     };
     Page::new(&run.id, "runs", body).show(visit)
 }

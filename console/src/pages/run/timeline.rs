@@ -51,9 +51,7 @@ pub fn of(run: &Run) -> Markup {
         }
         RunState::Cancelled => ("Cancelled".into(), html! {}),
         RunState::Filtered => ("Filtered out".into(), html! { p { (prose(&sentence(&run.filter_reason))) } }),
-        _ => {
-            ("Waits for an executor".into(), html! { p { "One such as " code { "hookrun exec -- cat" } " takes it." } })
-        }
+        _ => ("Waits for an executor".into(), html! {}),
     };
     steps.push((run.update_time, run.state().keyword(), title, detail));
     html! {

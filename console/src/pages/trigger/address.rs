@@ -1,7 +1,7 @@
 //! A trigger's URL: showing it, trying it, and replacing it.
 
 use hookrun_client::api::*;
-use hookrun_core::{time::api_duration, units::parse_duration};
+use hookrun_core::{access::Right, time::api_duration, units::parse_duration};
 use maud::{Markup, html};
 
 use super::Shown;
@@ -47,13 +47,17 @@ pub fn card(shown: &Shown) -> Markup {
 /// The line, and what to know about it.
 fn curl(trigger: &Trigger, spec: &TriggerSpec) -> (String, &'static str) {
     let quoted = |text: &str| format!("'{}'", text.replace('\'', r"'\''"));
-    let body = quoted(r#"{"hello":"world"}"#);
-    let method = spec
-        .methods
-        .iter()
-        .find(|method| !method.eq_ignore_ascii_case("GET"))
-        .map_or("POST".into(), |it| it.to_ascii_uppercase());
-    let line = format!("curl -X {method} {} -H 'Content-Type: application/json' -d {body}", quoted(&trigger.url));
+    let method = spec.methods.iter().map(|it| it.to_ascii_uppercase()).find(|method| method != "GET");
+    let is_get = method.is_none() && !spec.methods.is_empty();
+    let body = quoted(if is_get { "" } else { r#"{"hello":"world"}"# });
+    let line = match is_get {
+        true => format!("curl {}", quoted(&format!("{}?hello=world", trigger.url))),
+        false => format!(
+            "curl -X {} {} -H 'Content-Type: application/json' -d {body}",
+            method.unwrap_or("POST".into()),
+            quoted(&trigger.url)
+        ),
+    };
     let verify = spec.verify.clone().unwrap_or_default();
     let is_plain_hmac = spec.sender.is_none()
         && matches!(verify.r#type(), VerifyType::Unspecified | VerifyType::HmacSha256)
@@ -77,6 +81,7 @@ fn curl(trigger: &Trigger, spec: &TriggerSpec) -> (String, &'static str) {
 
 pub async fn rotate(shown: &Shown<'_>) -> Answer {
     let Shown { visit, trigger, .. } = shown;
+    visit.require(Right::Administer)?;
     let rotate = async {
         let grace = parsed(&visit.params, "grace", parse_duration)?.map(api_duration);
         // A form that is sent twice rotates once.
@@ -88,18 +93,33 @@ pub async fn rotate(shown: &Shown<'_>) -> Answer {
     if visit.is_post && problem.is_none() {
         return done(&shown.href(""), "rotate");
     }
-    let (fields, last_use) =
-        (Fields::new(visit.params.clone(), problem), trigger.urls.first().and_then(|url| url.last_use_time));
+    let fields = Fields::new(visit.params.clone(), problem);
+    let label = match trigger.urls.len() {
+        ..2 => "The current URL stops working".into(),
+        count => format!("All {count} of these URLs stop working, at the latest"),
+    };
     let content = fields.around(html! {
         h2 { "Generate a new URL?" }
-        @if last_use.is_some() {
-            p.notice.warn { "The current URL was last used " strong { (moment(last_use)) } ". Its sender needs the new one." }
-        } @else {
-            p { "The current URL has never been used." }
-        }
+        (uses(&trigger.urls))
         (hidden("request_id", &format!("{:032x}", rand::random::<u128>())))
-        (fields.select("grace", "The current URL stops working", "From then on it still answers 202, and starts no run.", &GRACES))
+        (fields.select("grace", &label, "From then on an old URL still answers 202, and starts no run.", &GRACES))
         div.tools { button.danger { "Generate a new URL" } a.button href=(shown.href("")) { "Keep the current one" } }
     });
     shown.page("", fields.status(), html! { section.card.narrow { (post(visit, &shown.href("rotate"), content)) } })
+}
+
+/// Every URL that still works, since a rotation ends them all.
+fn uses(urls: &[Credential]) -> Markup {
+    let is_any_used = urls.iter().any(|url| url.last_use_time.is_some());
+    html! {
+        div.notice[is_any_used].warn[is_any_used] {
+            @for url in urls {
+                p {
+                    @if url.expire_time.is_none() { "The current URL" } @else { "An earlier URL, due to stop " (moment(url.expire_time)) "," }
+                    @if url.last_use_time.is_some() { " was last used " strong { (moment(url.last_use_time)) } "." } @else { " has never been used." }
+                }
+            }
+            @if is_any_used { p { "Each sender needs the new one." } }
+        }
+    }
 }

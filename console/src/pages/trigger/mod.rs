@@ -2,6 +2,7 @@
 
 mod activity;
 mod address;
+mod editing;
 mod overview;
 mod settings;
 mod test;
@@ -32,6 +33,8 @@ pub async fn answer(visit: &Visit, id: &str, rest: &[&str]) -> Answer {
     match (visit.is_post, rest) {
         (false, []) => overview::show(&shown, None).await,
         (true, ["send"]) => overview::send(&shown).await,
+        // A failed sending leaves the browser at this address.
+        (false, ["send"]) => Ok(redirect(&shown.href(""))),
         (_, ["rotate"]) => address::rotate(&shown).await,
         (_, ["settings"]) => settings::edit(&shown).await,
         (_, ["yaml"]) => yaml::edit(&shown).await,
@@ -83,50 +86,8 @@ impl Shown<'_> {
         done(&self.href(""), verb)
     }
 
-    /// Stores settings, unless the trigger has changed since the form was filled. Returns the new etag.
-    async fn save(&self, spec: TriggerSpec) -> Result<String, Problem> {
-        // An empty etag would skip the check.
-        let etag = ["overwrite", "etag"].into_iter().map(|name| self.visit.params.get(name)).find(|it| !it.is_empty());
-        let trigger = Trigger {
-            name: self.trigger.name.clone(),
-            spec: Some(spec),
-            etag: etag.unwrap_or("-").into(),
-            ..Trigger::default()
-        };
-        let update_mask = Some(prost_types::FieldMask { paths: vec!["spec".into()] });
-        let request = UpdateTriggerRequest { trigger: Some(trigger), update_mask, ..Default::default() };
-        Ok(self.visit.client.triggers().update_trigger(request).await?.into_inner().etag)
-    }
-
-    /// A form that `save` checks. After a conflict, it keeps what was typed and shows what is stored.
-    fn edit_form(&self, tab: &str, fields: &Fields, content: Markup) -> Markup {
-        let etag = if self.visit.is_post { fields.value("etag") } else { &self.trigger.etag };
-        let is_stale = fields.problem.as_ref().is_some_and(Problem::is_stale);
-        post(
-            self.visit,
-            &self.href(tab),
-            html! {
-                (hidden("etag", etag))
-                @if is_stale {
-                    div.notice.warn role="alert" {
-                        p { strong { "Someone else changed this trigger while you were editing. Nothing was saved. " } "It now reads:" }
-                        (block("The stored settings", &self.definition().to_yaml()))
-                        a href=(self.href(tab)) { "Drop my changes and start from these" }
-                    }
-                }
-                fieldset disabled[!self.may_change()] {
-                    (fields.around(content))
-                    @if is_stale { div.tools { button.danger name="overwrite" value=(self.trigger.etag) { "Save mine over theirs" } } }
-                }
-            },
-        )
-    }
-
-    fn definition(&self) -> hookrun_core::file::Definition {
-        hookrun_core::file::Definition { name: self.id().into(), spec: self.spec.clone() }
-    }
-
     fn confirm_deletion(&self) -> Answer {
+        self.visit.require(Right::Administer)?;
         let RunCounts { queued, running, retrying, suspended, failed, .. } = self.trigger.runs.unwrap_or_default();
         let open = queued + running + retrying + suspended + failed;
         let content = html! {

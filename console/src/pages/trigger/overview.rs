@@ -1,7 +1,7 @@
 //! A trigger at a glance: its URL, its traffic and its latest runs.
 
 use hookrun_client::api::*;
-use hookrun_core::{names::DEFAULT_QUEUE, units::shorten};
+use hookrun_core::names::DEFAULT_QUEUE;
 use http::StatusCode;
 use maud::{Markup, html};
 
@@ -13,8 +13,8 @@ use crate::{
 
 const LATEST_RUNS: i32 = 8;
 
-/// `sent` is what came of a delivery that was just sent.
-pub async fn show(shown: &Shown<'_>, sent: Option<Markup>) -> Answer {
+/// `unsent` is why a delivery could not be sent.
+pub async fn show(shown: &Shown<'_>, unsent: Option<Problem>) -> Answer {
     let Shown { visit, trigger, spec } = shown;
     let filter = Some(RunFilter { trigger: shown.id().into(), ..RunFilter::default() });
     let request = ListRunsRequest { parent: visit.parent(), page_size: LATEST_RUNS, filter, ..Default::default() };
@@ -27,6 +27,8 @@ pub async fn show(shown: &Shown<'_>, sent: Option<Markup>) -> Answer {
         ("suspended", counts.suspended),
         ("failed", counts.failed),
         ("succeeded", counts.succeeded),
+        ("filtered", counts.filtered),
+        ("cancelled", counts.cancelled),
     ];
     let queue = if spec.queue.is_empty() { DEFAULT_QUEUE } else { &spec.queue };
     let figures = html! {
@@ -55,26 +57,34 @@ pub async fn show(shown: &Shown<'_>, sent: Option<Markup>) -> Answer {
         }
     };
     let content = html! {
-        @if let Some(sent) = sent { (sent) }
-        (secret_notice(shown))
+        @if let Some(problem) = unsent { p.notice.bad role="alert" { (prose(&problem.message)) } }
+        (sent_notice(shown))
+        (live_from(&shown.href(""), "secret", secret_notice(shown)))
         (address::card(shown))
         div.split { h2 { "Traffic" } (live_switch()) }
-        div id="figures" data-live=(shown.href("")) { (figures) }
+        (live_from(&shown.href(""), "figures", figures))
     };
     shown.page("", StatusCode::OK, content)
 }
 
 pub async fn send(shown: &Shown<'_>) -> Answer {
     let request = SendDeliveryRequest { name: shown.trigger.name.clone(), ..Default::default() };
-    let notice = match shown.visit.client.triggers().send_delivery(request).await.map_err(Problem::from) {
-        Err(problem) if problem.status == StatusCode::FORBIDDEN => return Err(problem),
-        Err(problem) => html! { p.notice.bad role="alert" { (prose(&problem.message)) } },
-        Ok(sent) => {
-            let (status, body) = (sent.get_ref().status, shorten(&String::from_utf8_lossy(&sent.get_ref().body), 300));
-            html! { p.notice.good[status < 300].bad[status >= 300] role="status" { "The ingress answered " (status) " " code { (body) } } }
+    match shown.visit.client.triggers().send_delivery(request).await.map_err(Problem::from) {
+        Ok(sent) => Ok(redirect(&format!("{}?done=send&status={}", shown.href(""), sent.get_ref().status))),
+        Err(problem) if problem.status == StatusCode::FORBIDDEN => Err(problem),
+        Err(problem) => show(shown, Some(problem)).await,
+    }
+}
+
+fn sent_notice(shown: &Shown) -> Markup {
+    html! {
+        @if let ("send", Ok(status)) = (shown.visit.params.get("done"), shown.visit.params.get("status").parse::<StatusCode>()) {
+            p.notice.good[status.is_success()].bad[!status.is_success()] role="status" {
+                "The ingress answered " (status) ". "
+                @if !status.is_success() { a href=(shown.href("activity")) { "See why." } }
+            }
         }
-    };
-    show(shown, Some(notice)).await
+    }
 }
 
 fn secret_notice(shown: &Shown) -> Markup {
@@ -85,6 +95,9 @@ fn secret_notice(shown: &Shown) -> Markup {
                 p {
                     strong { "This trigger verifies, but has no secret yet, so deliveries get 503. " }
                     @if shown.may_change() { a href=(shown.href("settings")) { "Add the secret" } }
+                }
+                @if trigger.secret_offers_overflowed {
+                    p { "More secrets were offered than fit, so the sender's own may be missing. Discard all offers, and have the sender repeat its handshake." }
                 }
                 @for offer in &trigger.secret_offers {
                     p { "A handshake from " (offer.client_address) " offered this secret " (moment(offer.create_time)) ". Confirm it once the sender has accepted it." }

@@ -29,20 +29,20 @@ pub fn sender_choices() -> Vec<(&'static str, &'static str)> {
 }
 
 pub async fn edit(shown: &Shown<'_>) -> Answer {
-    let Shown { visit, trigger, spec } = shown;
+    let Shown { visit, trigger, .. } = shown;
+    let base = shown.base();
     let fields = match visit.is_post {
-        true => match async { shown.save(changed(spec, &visit.params)?).await }.await {
+        true => match async { shown.save(&base, &changed(&base, &visit.params)?).await }.await {
             Ok(_) => return done(&shown.href("settings"), "save"),
             Err(problem) => Fields::new(visit.params.clone(), Some(problem)),
         },
-        false => Fields::new(values(spec), None),
+        false => Fields::new(values(&base), None),
     };
     let mut senders = sender_choices();
-    senders.extend((sender_name(spec) == OWN_PROFILE).then_some((OWN_PROFILE, "Its own, described in the YAML")));
-    let secret_hint = match () {
-        () if visit.params.has("verify.secret") => "What you typed was not kept. Type it again.",
-        () if trigger.secrets.is_empty() => "There is none yet.",
-        () => "Leave it blank to keep the current one. A new one replaces it at once.",
+    senders.extend((sender_name(&base) == OWN_PROFILE).then_some((OWN_PROFILE, "Its own, described in the YAML")));
+    let secret_hint = match trigger.secrets.is_empty() {
+        true => "There is none yet.",
+        false => "Leave it blank to keep the current one. A new one replaces it at once.",
     };
     let content = html! {
         section.card.group {
@@ -57,7 +57,7 @@ pub async fn edit(shown: &Shown<'_>) -> Answer {
             div { h2 { "Verification" } p.dim { "How a sender proves who it is." } }
             div.grid {
                 (fields.select("sender", "Sender", "Sets up its signature, handshake and delivery id.", &senders))
-                (fields.secret("verify.secret", "Secret", secret_hint))
+                (fields.secret("verify.secret", "Secret", secret_hint, !is_unverified(&base, &visit.params)))
                 (fields.text("verify.header", "Signature header", "Default: the sender's, else `X-Hub-Signature-256`."))
                 (fields.checkbox("unverified", "Accept anyone with the URL, and forget the secret"))
             }
@@ -105,7 +105,7 @@ fn values(spec: &TriggerSpec) -> Params {
     ])
 }
 
-fn changed(stored: &TriggerSpec, params: &Params) -> Result<TriggerSpec, Problem> {
+fn changed(base: &TriggerSpec, params: &Params) -> Result<TriggerSpec, Problem> {
     let whole = |name| parsed(params, name, |text| text.parse::<u32>().map_err(|_| "expected a whole number".into()));
     let rate = RateLimit {
         requests_per_second: parsed(params, "rate_limit.requests_per_second", |it| {
@@ -113,32 +113,52 @@ fn changed(stored: &TriggerSpec, params: &Params) -> Result<TriggerSpec, Problem
         })?,
         burst: whole("rate_limit.burst")?,
     };
-    let keeps_sender = params.get("sender") == sender_name(stored);
     Ok(TriggerSpec {
         label: params.get("label").into(),
         route_key: params.get("route_key").into(),
         queue: params.get("queue").into(),
         sender: match params.get("sender") {
-            _ if keeps_sender => stored.sender.clone(),
+            _ if is_untouched(base, params, "sender") => base.sender.clone(),
             "" => Some(preset("none")),
             name => Some(preset(name)),
         },
-        verify: verify(stored.verify.as_ref().filter(|_| keeps_sender), params),
+        verify: verify(base, params),
         max_body_size: parsed(params, "max_body_size", parse_size)?.map(|size| size.try_into().unwrap_or(u32::MAX)),
         queue_size: whole("queue_size")?,
         rate_limit: (rate != RateLimit::default()).then_some(rate),
         max_concurrent: whole("max_concurrent")?,
-        ..stored.clone()
+        ..base.clone()
     })
 }
 
-/// `stored` is what the form builds on: nothing if the sender changes, since it would override the new one's scheme.
-fn verify(stored: Option<&Verify>, params: &Params) -> Option<Verify> {
+fn is_untouched(base: &TriggerSpec, params: &Params, name: &str) -> bool {
+    params.get(name) == values(base).get(name)
+}
+
+/// A tick that was there already gives way to a new sender or secret, since either asks for verification.
+fn is_unverified(base: &TriggerSpec, params: &Params) -> bool {
+    let has_new_sender = params.has("sender") && !is_untouched(base, params, "sender");
+    let is_overruled = is_untouched(base, params, "unverified") && (has_new_sender || params.has("verify.secret"));
+    params.has("unverified") && !is_overruled
+}
+
+fn verify(base: &TriggerSpec, params: &Params) -> Option<Verify> {
+    let untouched = |name| is_untouched(base, params, name);
+    if ["sender", "verify.secret", "verify.header", "unverified"].into_iter().all(untouched) {
+        return base.verify.clone();
+    }
     let secret = params.has("verify.secret").then(|| params.get("verify.secret").into());
-    if params.has("unverified") {
+    if is_unverified(base, params) {
         return Some(Verify { r#type: VerifyType::None.into(), secret, ..Verify::default() });
     }
-    let kept = stored.filter(|verify| verify.r#type() != VerifyType::None).cloned().unwrap_or_default();
-    let verify = Verify { secret, header: params.get("verify.header").into(), ..kept };
-    (stored.is_some() || verify != Verify::default()).then_some(verify)
+    let header = params.get("verify.header").into();
+    if untouched("sender") {
+        let kept = base.verify.clone().filter(|verify| verify.r#type() != VerifyType::None);
+        return Some(Verify { secret, header, ..kept.unwrap_or_default() });
+    }
+    // What was set for the old sender would override the new one's scheme.
+    let verify =
+        Verify { secret, header: if untouched("verify.header") { String::new() } else { header }, ..Verify::default() };
+    // With no sender, leaving `verify` out would keep the old one.
+    (verify != Verify::default() || !params.has("sender")).then_some(verify)
 }

@@ -1,6 +1,6 @@
 //! Every setting, as a trigger file.
 
-use hookrun_client::api::TriggerSpec;
+use hookrun_client::api::{TriggerSpec, TriggerState};
 use hookrun_core::file;
 use maud::html;
 
@@ -11,16 +11,36 @@ use crate::{
     visit::Params,
 };
 
+/// What a file cannot change by itself, with the reason that is given when it tried.
+const KEPT: [(&str, &str); 3] = [
+    ("pause", "The trigger is still paused: only “Resume” or “Back to draft” ends a pause."),
+    ("state", "The state is as it was, since the YAML left `state` out."),
+    (
+        "verification",
+        "The sender or verification that the YAML left out was kept. Only `sender: none` and `verify: none` remove them.",
+    ),
+];
+
 pub async fn edit(shown: &Shown<'_>) -> Answer {
+    let params = &shown.visit.params;
     let fields = match shown.visit.is_post {
-        true => match async { shown.save(read(shown)?).await }.await {
-            Ok(_) => return done(&shown.href("yaml"), "save"),
-            Err(problem) => Fields::new(shown.visit.params.clone(), Some(problem)),
+        true => match save(shown).await {
+            Ok(kept) => {
+                return Ok(redirect(&format!(
+                    "{}?{}",
+                    shown.href("yaml"),
+                    params.query(&[], &[("done", "save"), ("kept", &kept)])
+                )));
+            }
+            Err(problem) => Fields::new(params.clone(), Some(problem)),
         },
-        false => Fields::new(Params::from_iter([("yaml", shown.definition().to_yaml())]), None),
+        false => Fields::new(Params::from_iter([("yaml", shown.yaml_of(&shown.spec))]), None),
     };
     let hint = "The same file that `hookrun apply` takes. Secrets are not shown, and are kept unless you give one.";
     let content = html! {
+        @for (_, reason) in KEPT.into_iter().filter(|(what, _)| params.get("kept").contains(what)) {
+            p.notice.warn role="status" { (prose(reason)) }
+        }
         section.card {
             (fields.area("yaml", "Trigger file", hint))
             @if shown.may_change() { button.primary { "Save YAML" } }
@@ -29,9 +49,27 @@ pub async fn edit(shown: &Shown<'_>) -> Answer {
     shown.page("yaml", fields.status(), shown.edit_form("yaml", &fields, content))
 }
 
-fn read(shown: &Shown) -> Result<TriggerSpec, Problem> {
+/// Returns the words of `KEPT` that apply.
+async fn save(shown: &Shown<'_>) -> Result<String, Problem> {
+    let (base, mine) = (shown.base(), read(shown, shown.visit.params.raw("yaml"))?);
+    // Reading respells some settings, such as the JSON of a sample, which must not count as an edit.
+    let untouched = read(shown, &shown.yaml_of(&base)).unwrap_or(base);
+    let saved = shown.save(&untouched, &mine).await?;
+
+    let mut kept = Vec::new();
+    if mine.state != untouched.state && mine.state != saved.state {
+        kept.push(if saved.state() == TriggerState::Paused { "pause" } else { "state" });
+    }
+    let parts: [fn(&TriggerSpec) -> bool; 2] = [|spec| spec.sender.is_some(), |spec| spec.verify.is_some()];
+    if parts.iter().any(|is_in| is_in(&untouched) && !is_in(&mine) && is_in(&saved)) {
+        kept.push("verification");
+    }
+    Ok(kept.join(" "))
+}
+
+fn read(shown: &Shown, yaml: &str) -> Result<TriggerSpec, Problem> {
     // No variables: those of this process are the server's, and hold its keys.
-    let definitions = file::read(shown.visit.params.raw("yaml").as_bytes(), |_| None);
+    let definitions = file::read(yaml.as_bytes(), |_| None);
     let definitions = definitions.map_err(|error| {
         Problem::of_field(
             "yaml",

@@ -1,62 +1,6 @@
-//! The console's guards, over plain HTTP. `tests/browser` uses it as people do.
+//! Who and what the console refuses.
 
-use reqwest::Method;
-
-use crate::support::*;
-
-const HERE: &str = "/namespaces/default";
-
-struct Browser {
-    origin: String,
-    cookie: String,
-    token: String,
-}
-
-impl Browser {
-    async fn sign_in(console: &Service, key: &str) -> Self {
-        let mut browser =
-            Self { origin: console.process.url("console").await, cookie: String::new(), token: String::new() };
-        let answer = browser.form("/sign-in", &[("key", key), ("next", "//elsewhere.example")]).send().await;
-        let set = answer.header("set-cookie");
-        assert!(set.contains("; HttpOnly; SameSite=Lax") && !set.contains(key) && answer.header("location") == "/");
-        browser.cookie = set.split(';').next().unwrap().into();
-        browser.token = value_of(&browser.page("/namespaces").await, "token");
-        browser
-    }
-
-    fn get(&self, path: &str) -> Request {
-        request(Method::GET, &format!("{}{path}", self.origin), "").header("cookie", &self.cookie)
-    }
-
-    async fn page(&self, path: &str) -> String {
-        text(&self.get(path).send().await.body).into()
-    }
-
-    fn form(&self, path: &str, fields: &[(&str, &str)]) -> Request {
-        let body = form_urlencoded::Serializer::new(String::new())
-            .append_pair("token", &self.token)
-            .extend_pairs(fields)
-            .finish();
-        request(Method::POST, &format!("{}{path}", self.origin), body).header("cookie", &self.cookie)
-    }
-
-    /// Fills in a trigger's form as if it had just been opened.
-    async fn edit(&self, tab: &str, fields: &[(&str, &str)]) -> Answer {
-        let path = format!("{HERE}/triggers/orders/{tab}");
-        let etag = value_of(&self.page(&path).await, "etag");
-        self.form(&path, &[fields, &[("etag", &etag)]].concat()).send().await
-    }
-}
-
-fn value_of(page: &str, hidden: &str) -> String {
-    page.split(&format!("name=\"{hidden}\" value=\"")).nth(1).unwrap().split('"').next().unwrap().into()
-}
-
-async fn with_console(options: &[&str]) -> (Stack, Service) {
-    let stack = Stack::start().await;
-    let (console, _) = stack.another_dispatcher(&[&["--console", ANY_PORT], options].concat()).await;
-    (stack, console)
-}
+use super::*;
 
 /// Every form that changes something, with what it would need. The trigger `orders` has a failed run.
 async fn changes(stack: &Stack) -> Vec<(String, Vec<(&'static str, String)>)> {
@@ -152,34 +96,18 @@ async fn it_answers_only_to_its_own_names_and_to_keys_that_still_work() {
 }
 
 #[tokio::test]
-async fn forms_never_switch_verification_off_by_accident_nor_read_the_servers_variables() {
-    let (stack, console) = with_console(&[]).await;
-    let url = stack.live("orders", "").await;
-    let browser = Browser::sign_in(&console, &stack.api_key).await;
-    let secret = ("verify.secret", " a-secret-for-tests\n");
-    for (fields, statuses) in [
-        (&[("label", "a")][..], [202, 202]),
-        (&[secret], [401, 202]),
-        (&[("label", "b")], [401, 202]),
-        (&[("sender", "stripe")], [401, 401]),
-        (&[("sender", "")], [401, 202]),
-        (&[("unverified", "on")], [202, 202]),
-        (&[("unverified", "on"), ("label", "c")], [202, 202]),
-        (&[("sender", "github")], [503, 503]),
-        (&[("sender", "github"), secret], [401, 200]),
-    ] {
-        assert_eq!(browser.edit("settings", fields).await.status, 303, "{fields:?}");
-        let answers = [post(&url, "{}").send().await, post(&url, "{}").signed(SECRET).send().await];
-        assert_eq!(answers.map(|answer| answer.status), statuses, "{fields:?}");
+async fn a_key_is_refused_what_it_could_not_use_before_anything_is_typed() {
+    let (stack, console, owner) = signed_in().await;
+    stack.live("orders", "").await;
+    let viewer = Browser::sign_in(&console, &stack.key("v --role viewer").await.text).await;
+    for form in ["new-trigger", "retry", "triggers/orders/rotate", "triggers/orders/delete", "triggers/orders/test"] {
+        let path = format!("{HERE}/{form}");
+        assert_eq!([viewer.get(&path).send().await.status, owner.get(&path).send().await.status], [403, 200], "{form}");
     }
-    for (yaml, problem) in [
-        ("name: orders\r\nverify: {secret: '${HOOKRUN_SECRET_KEY}'}", "cannot be read from a browser"),
-        ("name: orders\r\nlable: a", "line 2"),
-        ("name: other", "expected one trigger"),
-    ] {
-        let answer = browser.edit("yaml", &[("yaml", yaml)]).await;
-        assert!(answer.status == 422 && text(&answer.body).to_lowercase().contains(problem), "{}", text(&answer.body));
-    }
-    let without_etag = browser.form(&format!("{HERE}/triggers/orders/settings"), &[("label", "blind")]);
-    assert_eq!(without_etag.send().await.status, 412);
+    assert_shows(&owner.page("/namespaces/-/new-trigger").await, &["Choose one first"]);
+    assert_shows(&viewer.page("/namespaces/other/triggers").await, &[r#"href="/">Back to the triggers"#]);
+
+    let answer = owner.form("/sign-in", &[("key", &stack.key("e --role executor").await.text)]).send().await;
+    assert_shows(text(&answer.body), &["key cannot use the console"]);
+    assert!(!answer.headers.contains_key("set-cookie"));
 }

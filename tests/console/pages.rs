@@ -1,0 +1,31 @@
+//! Pages tell what someone needs to know before and after acting.
+
+use super::*;
+
+#[tokio::test]
+async fn a_rotation_warns_of_every_url_that_it_would_end() {
+    let (stack, _console, browser) = signed_in().await;
+    let (first_url, rotate) = (stack.live("orders", "").await, format!("{ORDERS}/rotate"));
+    assert_eq!(browser.form(&rotate, &[("grace", "7d")]).send().await.status, 303);
+    post(&first_url, "{}").accepted().await;
+    let expected =
+        ["The current URL has never been used", "An earlier URL", ", was last used", "All 2 of these URLs stop"];
+    assert_shows(&browser.page(&rotate).await, &expected);
+}
+
+#[tokio::test]
+async fn reloading_repeats_neither_a_delivery_nor_a_test() {
+    let (stack, _console, browser) = signed_in().await;
+    stack.live("orders", "dataField: .").await;
+    let tested = browser.edit("test", &[("payload", "[ 41, 42 ]")]).await;
+    assert_shows(&browser.follow(tested).await, &["[ 41, 42 ]</textarea>", "2 runs", r#"class="tree""#]);
+    let noted = browser.edit("test", &[("payload", "[]")]).await;
+    assert_shows(text(&noted.body), &["[]</textarea>", "notice warn"]);
+
+    stack.live("orders", "").await;
+    let sent = browser.form(&format!("{ORDERS}/send"), &[]).send().await;
+    assert_shows(&browser.follow(sent).await, &["The ingress answered 202", "state=filtered", "state=cancelled"]);
+    let runs = stack.runs().await;
+    assert_eq!(runs.len(), 3);
+    assert_shows(&browser.page(&format!("{ORDERS}/test?run={}", runs[0].id)).await, &["That test is not kept"]);
+}
