@@ -4,8 +4,27 @@ import { test } from "node:test";
 
 import axe from "axe-core";
 
-import { start } from "./rig.js";
+import { SECRET, start } from "./rig.js";
 import { openShop } from "./shop.js";
+
+// Some looks come only as the answer to a form.
+const STEPS = {
+  async test({ page }) {
+    await page.getByRole("button", { name: "Run test" }).click();
+    await page.locator(".tree").waitFor();
+  },
+  async conflict({ page, apply }) {
+    apply({ name: "refunds", label: "Refunds and returns", state: "draft" });
+    await page.getByLabel("Secret", { exact: true }).fill(SECRET);
+    await page.getByRole("button", { name: "Save settings" }).click();
+    await page.getByText("Type it again").waitFor();
+  },
+  async unsaved({ page }) {
+    await page.locator("[name=token]").last().evaluate((token) => token.remove());
+    await page.getByRole("button", { name: "Save YAML" }).click();
+    await page.getByText("What you typed").waitFor();
+  },
+};
 
 test("no page has a serious finding, or is wider than its window", async (t) => {
   const rig = await start(t);
@@ -14,10 +33,7 @@ test("no page has a serious finding, or is wider than its window", async (t) => 
   await page.goto(rig.link);
   for (const [name, path] of pages) {
     await page.goto(path);
-    if (name === "test") {
-      await page.getByRole("button", { name: "Run test" }).click();
-      await page.locator(".tree").waitFor();
-    }
+    await STEPS[name]?.(rig);
     await page.evaluate(axe.source);
     for (const [colorScheme, width] of [["light", 1280], ["dark", 1280], ["light", 390], ["dark", 390]]) {
       const look = `${name}-${colorScheme}-${width}`;

@@ -41,6 +41,7 @@ export async function openShop({ dir, cli, rows, apply, background }) {
   await fetch(orders.url, { method: "POST", body: order(4116), headers: { "stripe-signature": "t=1,v1=00" } });
   await post(pushes.url, '{"ref":"refs/heads/main"}', { "x-github-event": "push", "x-github-delivery": "72d3162e-cc78-11e3-81ab-4c9367dc0958" });
   await post(long.url, "{}");
+  cli("trigger rotate-url deploys --grace 7d");
   await post(leads.url, '{"email":"someone@example.com"}');
   await until("the runs to settle", () => rows("run list --state failed").length === 2 && rows("run list --state suspended").length === 1);
   cli("namespace create acme --max-live-triggers 10 --max-stored-bytes 100MiB");
@@ -55,6 +56,7 @@ export async function openShop({ dir, cli, rows, apply, background }) {
     rotate: "triggers/orders/rotate", delete: "triggers/orders/delete", settings: "triggers/orders/settings", yaml: "triggers/orders/yaml",
     test: "triggers/orders/test", activity: "triggers/orders/activity", executions: "runs", find: "find?id=evt_4103", retry: "retry",
     "failed-run": run("failed"), "suspended-run": run("suspended"), queues: "queues", callbacks: "callbacks", keys: "keys", audit: "audit",
+    "rotate-again": "triggers/deploys/rotate", conflict: "triggers/refunds/settings", unsaved: "triggers/orders/yaml",
     missing: "triggers/missing", "long-name": `triggers/${LONG_NAME}`, "long-delete": `triggers/${LONG_NAME}/delete`,
   };
   const inShop = Object.entries(pages).map(([name, path]) => [name, `/namespaces/default/${path}`]);

@@ -9,7 +9,7 @@ async fn a_rotation_warns_of_every_url_that_it_would_end() {
     assert_eq!(browser.form(&rotate, &[("grace", "7d")]).send().await.status, 303);
     post(&first_url, "{}").accepted().await;
     let expected =
-        ["The current URL has never been used", "An earlier URL", ", was last used", "All 2 of these URLs stop"];
+        ["The current URL has never been used", "An earlier URL", ", was last used", "All of these URLs stop"];
     assert_shows(&browser.page(&rotate).await, &expected);
 }
 

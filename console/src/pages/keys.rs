@@ -71,7 +71,7 @@ fn row(visit: &Visit, key: &ApiKey) -> Markup {
                 @if key.expire_time.is_some_and(|time| unix_ms(time) <= now_ms()) { (badge("expired")) }
                 div.id.dim { (key.id) }
             }
-            td { (key.role().keyword()) div.dim.clip { (key.queues.join(", ")) } }
+            td { div.clip { (key.role().keyword()) } div.dim.clip { (key.queues.join(", ")) } }
             td.wide { @match namespace_of(&key.name) { ANY_NAMESPACE => "all", own => (own) } }
             td.number.wide { (moment(key.create_time)) }
             td.number.wide { (moment(key.expire_time)) }

@@ -32,7 +32,7 @@ pub async fn list(visit: &Visit) -> Answer {
     let triggers = html! {
         @for trigger in &status.largest_triggers {
             tr {
-                td { (trigger_link(visit, &trigger.trigger)) @if trigger.paused { " " (badge("paused")) } }
+                td { span.strong { (trigger_link(visit, &trigger.trigger)) } @if trigger.paused { " " (badge("paused")) } }
                 td { (trigger.queue) }
                 (backlog(trigger.backlog))
             }

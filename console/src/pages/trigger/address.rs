@@ -75,7 +75,7 @@ fn curl(trigger: &Trigger, spec: &TriggerSpec) -> (String, &'static str) {
             let digest = format!(r#"printf %s {body} | openssl dgst -sha256 -hmac "$WEBHOOK_SECRET" -r | cut -c-64"#);
             (format!("{line} -H {header}$({digest})"), "Set `WEBHOOK_SECRET` to the trigger's secret first.")
         }
-        () => (line, "This line is unsigned, so it gets 401. “Send a delivery” signs as the sender would."),
+        () => (line, "This line is unsigned, so it is refused. “Send a delivery” signs as the sender would."),
     }
 }
 
@@ -95,14 +95,14 @@ pub async fn rotate(shown: &Shown<'_>) -> Answer {
     }
     let fields = Fields::new(visit.params.clone(), problem);
     let label = match trigger.urls.len() {
-        ..2 => "The current URL stops working".into(),
-        count => format!("All {count} of these URLs stop working, at the latest"),
+        ..2 => "The current URL stops working",
+        _ => "All of these URLs stop working, at the latest",
     };
     let content = fields.around(html! {
         h2 { "Generate a new URL?" }
         (uses(&trigger.urls))
         (hidden("request_id", &format!("{:032x}", rand::random::<u128>())))
-        (fields.select("grace", &label, "From then on an old URL still answers 202, and starts no run.", &GRACES))
+        (fields.select("grace", label, "From then on an old URL still answers 202, and starts no run.", &GRACES))
         div.tools { button.danger { "Generate a new URL" } a.button href=(shown.href("")) { "Keep the current one" } }
     });
     shown.page("", fields.status(), html! { section.card.narrow { (post(visit, &shown.href("rotate"), content)) } })
