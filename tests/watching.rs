@@ -58,6 +58,27 @@ async fn a_watcher_that_keeps_resuming_sees_every_event_once_and_each_triggers_i
 }
 
 #[tokio::test]
+async fn events_that_many_triggers_store_together_keep_their_trigger_and_tags() {
+    let stack = Stack::start().await;
+    let tagged = async |n| stack.live(&format!("t{n}"), &format!("tags: [all, kind{}]", n % 2)).await;
+    let (urls, mut cursor) = (join_all((0..8).map(tagged)).await, cursor_now(&stack).await);
+    join_all(urls.iter().cycle().take(64).map(|url| post(url, "{}").accepted())).await;
+
+    let mut seen = Vec::new();
+    for _ in 0..32 {
+        let odd = WatchRunsRequest { tag: "kind1".into(), ..watch_from(&cursor) };
+        let event = soon("an event", stack.client.watch(odd).await.unwrap().next()).await.unwrap();
+        seen.push((event.trigger, event.run_id));
+        cursor = event.cursor;
+    }
+    let odd_runs = stack.runs().await.into_iter().filter(|run| run.trigger.ends_with(['1', '3', '5', '7']));
+    let mut expected: Vec<_> = odd_runs.map(|run| (run.trigger, run.id)).collect();
+    seen.sort();
+    expected.sort();
+    assert_eq!(seen, expected);
+}
+
+#[tokio::test]
 async fn a_cursor_that_is_too_old_is_an_error() {
     let stack = Stack::on(Site::new(&["--maxmemory", "24mb"]).await, &[]).await;
     let (url, cursor) = (stack.live("orders", "dataField: .").await, cursor_now(&stack).await);

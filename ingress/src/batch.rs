@@ -2,11 +2,15 @@
 
 use std::{collections::HashMap, hash::Hash, sync::RwLock};
 
+use futures_util::{StreamExt, stream::FuturesUnordered};
 use hookrun_service::logging::ThrottledLog;
 use hookrun_store::{Result, Store};
 use tokio::sync::{mpsc, oneshot};
 
 const MAX_WAITING: usize = 4096;
+/// This many follow the batch in flight without waiting for its reply, so that Redis has the next at hand. With fewer,
+/// what each batch costs would outweigh that.
+const MIN_SECOND_BATCH: usize = 16;
 
 pub trait Work: Send + Sync + 'static {
     type Question: Send + Sync + 'static;
@@ -60,24 +64,84 @@ impl<Lane: Copy + Eq + Hash, W: Work> Batcher<Lane, W> {
 
 async fn run_batches<W: Work>(work: W, mut waiting: mpsc::Receiver<Asked<W>>) {
     let log = ThrottledLog::new();
-    while let Some(first) = waiting.recv().await {
-        let (mut questions, mut askers, mut weight) = (Vec::new(), Vec::new(), 0);
-        let mut next = Some(first);
-        while let Some((question, asker)) = next {
-            // A request that has been answered 503 meanwhile must not be stored after all.
-            if !asker.is_closed() {
-                weight += W::weight(&question);
-                questions.push(question);
-                askers.push(asker);
-            }
-            next = if weight < W::FULL_WEIGHT { waiting.try_recv().ok() } else { None };
+    let (mut running, mut next, mut weight) = (FuturesUnordered::new(), Vec::new(), 0);
+    loop {
+        let mut arrived = tokio::select! {
+            biased;
+            Some(()) = running.next() => None,
+            Some(asked) = waiting.recv(), if running.len() < 2 && weight < W::FULL_WEIGHT => Some(asked),
+            else => return,
+        };
+        while weight < W::FULL_WEIGHT
+            && let Some(asked) = arrived.take().or_else(|| waiting.try_recv().ok())
+        {
+            weight += W::weight(&asked.0);
+            next.push(asked);
         }
-        let answers = work.run(&questions).await.inspect_err(|error| log.error(W::PURPOSE, error)).unwrap_or_default();
-        for (answer, asker) in answers.into_iter().zip(askers) {
-            match answer {
-                Ok(answer) => drop(asker.send(answer)),
-                Err(error) => log.error(W::PURPOSE, &error),
-            }
+        if next.len() >= if running.is_empty() { 1 } else { MIN_SECOND_BATCH } {
+            weight = 0;
+            running.push(run_batch(&work, std::mem::take(&mut next), &log));
         }
+    }
+}
+
+async fn run_batch<W: Work>(work: &W, batch: Vec<Asked<W>>, log: &ThrottledLog) {
+    // A request that has been answered 503 meanwhile must not be stored after all.
+    let (questions, askers): (Vec<_>, Vec<_>) = batch.into_iter().filter(|(_, asker)| !asker.is_closed()).unzip();
+    let answers = work.run(&questions).await.inspect_err(|error| log.error(W::PURPOSE, error)).unwrap_or_default();
+    for (answer, asker) in answers.into_iter().zip(askers) {
+        match answer {
+            Ok(answer) => drop(asker.send(answer)),
+            Err(error) => log.error(W::PURPOSE, &error),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::{pin::pin, sync::Mutex};
+
+    use futures_util::FutureExt;
+    use tokio::sync::Semaphore;
+
+    use super::*;
+
+    /// Notes the size of each batch, and answers one for each permit.
+    struct Gate(Mutex<Vec<usize>>, Semaphore);
+
+    impl Work for &'static Gate {
+        type Question = ();
+        type Answer = ();
+        const PURPOSE: &'static str = "pass";
+
+        async fn run(&self, batch: &[()]) -> Result<Vec<Result<()>>> {
+            self.0.lock().unwrap().push(batch.len());
+            self.1.acquire().await.unwrap().forget();
+            Ok(vec![Ok(()); batch.len()])
+        }
+    }
+
+    #[test]
+    fn a_second_batch_starts_once_it_is_large_enough_and_a_third_waits() {
+        let gate = &*Box::leak(Box::new(Gate(Mutex::default(), Semaphore::new(0))));
+        let ((questions, waiting), mut answers) = (mpsc::channel(MAX_WAITING), Vec::new());
+        let mut batches = pin!(run_batches(gate, waiting));
+        let mut sizes_after = |asked, answered| {
+            for (asker, answer) in (0..asked).map(|_| oneshot::channel()) {
+                questions.try_send(((), asker)).unwrap();
+                answers.push(answer);
+            }
+            gate.1.add_permits(answered);
+            // The set of running batches yields now and then.
+            (0..3).for_each(|_| assert!(batches.as_mut().now_or_never().is_none()));
+            gate.0.lock().unwrap().clone()
+        };
+        assert_eq!(sizes_after(1, 0), [1]);
+        assert_eq!(sizes_after(15, 0), [1]);
+        assert_eq!(sizes_after(1, 0), [1, 16]);
+        assert_eq!(sizes_after(20, 0), [1, 16]);
+        assert_eq!(sizes_after(0, 1), [1, 16, 20]);
+        assert_eq!(sizes_after(2, 3), [1, 16, 20, 2]);
+        assert!(answers.iter_mut().all(|answer| answer.try_recv().is_ok()));
     }
 }

@@ -5,6 +5,6 @@ if redis.call('EXISTS', keys.triggers) == 0 then redis.call('DEL', keys.marker) 
 if redis.call('SET', keys.marker, ARGV[1], 'NX') then redis.call('SET', keys.sealing_key, ARGV[2]) end
 -- A cursor always names an entry, so the stream of events starts with an empty one.
 if redis.call('EXISTS', keys.events) == 0 then
-  redis.call('XADD', keys.events, '0-1', 't', 0, 'i', '', 'n', '', 'g', '', 'e', '')
+  redis.call('XADD', keys.events, '0-1', 't', 0, 'e', '')
 end
 return redis.call('GET', keys.marker)

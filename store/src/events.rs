@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use bytes::Buf;
 use hookrun_core::{keyword::Keyword, names::TriggerName};
 use hookrun_proto::v1::RunState;
 
@@ -64,7 +65,7 @@ pub struct EventFilter {
 }
 
 impl EventFilter {
-    fn matches(&self, trigger: &TriggerName, tag_digests: &[u8]) -> bool {
+    fn matches(&self, Group { trigger, tag_digests, .. }: &Group) -> bool {
         trigger.is_in(self.namespace.as_deref())
             && self.trigger.as_ref().is_none_or(|name| *name == trigger.name)
             && self.tag.as_deref().map(tag_digest).is_none_or(|tag| tag_digests.as_chunks().0.contains(&tag))
@@ -85,30 +86,54 @@ pub struct RunChange {
 struct Entry {
     id: String,
     stamp: u64,
-    trigger_id: String,
-    trigger_name: String,
+    groups: Vec<Group>,
+}
+
+/// Some events of one trigger.
+struct Group {
+    trigger_id: TriggerId,
+    trigger: TriggerName,
     tag_digests: Vec<u8>,
-    events: Vec<u8>,
+    events: Vec<[u8; EVENT_BYTES]>,
 }
 
 impl Entry {
-    fn parse((id, fields): (String, Vec<Vec<u8>>)) -> Result<Self> {
-        let damaged = Error::Damaged("event");
-        let Ok([_, stamp, _, trigger_id, _, name, _, tag_digests, _, events]) = <[Vec<u8>; 10]>::try_from(fields)
-        else {
-            return Err(damaged);
-        };
-        let text = |bytes: Vec<u8>| String::from_utf8_lossy(&bytes).into_owned();
-        let stamp = text(stamp).parse().map_err(|_| damaged)?;
-        Ok(Self { id, stamp, trigger_id: text(trigger_id), trigger_name: text(name), tag_digests, events })
+    fn parse((id, (_, stamp, _, packed)): (String, ((), u64, (), Vec<u8>))) -> Result<Self> {
+        let (mut rest, mut groups) = (&packed[..], Vec::new());
+        while !rest.is_empty() {
+            groups.push(Group::take(&mut rest).ok_or(Error::Damaged("event"))?);
+        }
+        Ok(Self { id, stamp, groups })
     }
 
     fn place(&self, seen: usize) -> Place {
         Place { entry_id: self.id.clone(), stamp: self.stamp, seen }
     }
 
-    fn events(&self) -> &[[u8; EVENT_BYTES]] {
-        self.events.as_chunks().0
+    fn events(&self) -> impl Iterator<Item = (&Group, &[u8; EVENT_BYTES])> {
+        self.groups.iter().flat_map(|group| group.events.iter().map(move |event| (group, event)))
+    }
+
+    fn end(&self) -> Place {
+        self.place(self.events().count())
+    }
+}
+
+impl Group {
+    /// Reads what `gather_tally` in `lua/lib/tally.lua` packs.
+    fn take(packed: &mut &[u8]) -> Option<Self> {
+        let [id, namespace, name, mut rest] = packed.splitn(4, |byte| *byte == 0).collect::<Vec<_>>()[..] else {
+            return None;
+        };
+        let tag_bytes = rest.try_get_u16().ok()?.into();
+        let tag_digests = rest.split_off(..tag_bytes)?.into();
+        let event_bytes = usize::from(rest.try_get_u8().ok()?) * EVENT_BYTES;
+        let events = rest.split_off(..event_bytes)?.as_chunks().0.into();
+        let text = |bytes| str::from_utf8(bytes).ok();
+        let (trigger_id, trigger) =
+            (TriggerId::parse(text(id)?).ok()?, TriggerName::new(text(namespace)?, text(name)?));
+        *packed = rest;
+        Some(Self { trigger_id, trigger, tag_digests, events })
     }
 }
 
@@ -124,7 +149,7 @@ impl Store {
         let mut replies = self.0.reads.read_all(partitions.iter().copied().map(newest)).await;
         let places = partitions.iter().map(|it| {
             let entry = Entry::parse(replies.take::<Vec<_>>()?.pop().ok_or(Scope::Partition(*it).missing())?)?;
-            Ok(entry.place(entry.events().len()))
+            Ok(entry.end())
         });
         Ok(Cursor(places.collect::<Result<_>>()?))
     }
@@ -150,22 +175,20 @@ impl Store {
 
         let mut changes = Vec::new();
         for (number, entry) in entries.iter().enumerate() {
-            let (namespace, name) = entry.trigger_name.split_once('/').unwrap_or_default();
-            let trigger = TriggerName::new(namespace, name);
-            let events = if filter.matches(&trigger, &entry.tag_digests) { entry.events() } else { &[] };
-            for (earlier, event) in events.iter().enumerate().skip(if number == 0 { start.seen } else { 0 }) {
+            let unseen = entry.events().enumerate().skip(if number == 0 { start.seen } else { 0 });
+            for (earlier, (group, event)) in unseen.filter(|(_, (group, _))| filter.matches(group)) {
                 cursor.0[index] = entry.place(earlier + 1);
                 let position = f64::from_be_bytes(slice_at(event, 0)) as u64;
                 changes.push(RunChange {
-                    run: RunId { position, trigger: TriggerId::parse(&entry.trigger_id)?, tag: slice_at(event, 8) },
-                    trigger: trigger.clone(),
+                    run: RunId { position, trigger: group.trigger_id, tag: slice_at(event, 8) },
+                    trigger: group.trigger.clone(),
                     state: RunState::all().find(|state| state.keyword().as_bytes().starts_with(&event[11..14])),
                     attempt: u16::from_be_bytes(slice_at(event, 14)).into(),
                     time_ms: entry.stamp / 1000,
                     cursor: cursor.to_string(),
                 });
             }
-            cursor.0[index] = entry.place(entry.events().len());
+            cursor.0[index] = entry.end();
         }
         Ok((changes, entries.len() == ENTRIES_PER_READ))
     }

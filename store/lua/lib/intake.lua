@@ -82,11 +82,12 @@ local function finish(serials)
     -- Ids go after their runs: an id without its run would swallow the sender's retry.
     remember_ids(trigger, marks, marked)
   end
-  save_tally(trigger, unpack(fields))
+  gather_tally(trigger, unpack(fields))
   return table.concat(outcomes)
 end
 
 local function reply(results)
+  flush_tallies()
   if recent[1] then redis.call('ZADD', keys.recent, unpack(recent)) end
   return results
 end

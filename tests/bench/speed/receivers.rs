@@ -48,7 +48,7 @@ impl Hookrun {
         let port = spare_port();
         let site = fresh_redis(port).await;
         let api_key = finish(&mut site.command(&["init"])).await.ok().trim_end().to_owned();
-        let options = ["--redis-url", &format!("redis://127.0.0.1:{port}"), "--log", "info"];
+        let options = ["--redis-url", &format!("redis://127.0.0.1:{port}"), "--log", "info", "--ops", ANY_PORT];
         let ingress = site.start_ingress(&options).await;
         let timers = ["--tick", "100ms", "--heartbeat", "10s"];
         let dispatcher = site.start_dispatcher(&ingress.url, &[&options[..], &timers].concat()).await;
