@@ -110,11 +110,13 @@ async fn calls_to_callbacks_may_overdraw_the_quota_of_bytes_by_as_much_again() {
     let stack = Stack::start().await;
     let admin = stack.tenant("small", "--max-stored-bytes 100KB").await;
     let mut urls = Vec::new();
-    for _ in 0..3 {
-        urls.push(stack.line_as(&admin.text, "callback create c --url-only").await.ok().trim_end().to_owned());
+    for binding in [" --queue q", " --queue q", ""] {
+        let create = format!("callback create c --url-only{binding}");
+        urls.push(stack.line_as(&admin.text, &create).await.ok().trim_end().to_owned());
     }
-    post(&urls[0], noise(150_000)).accepted().await;
-    post(&urls[1], noise(100_000)).send().await.assert_error(503, "queue_full");
+    post(&urls[2], noise(100_000)).send().await.assert_error(503, "queue_full");
+    post(&urls[0], noise(60_000)).accepted().await;
+    post(&urls[1], noise(60_000)).send().await.assert_error(503, "queue_full");
     post(&urls[1], "{}").accepted().await;
     stack.line("namespace update small --max-stored-bytes 1MiB").await.ok();
     post(&urls[2], noise(100_000)).accepted().await;
@@ -134,7 +136,10 @@ async fn triggers_count_towards_the_quota_of_bytes_and_a_refusal_stores_nothing(
     }
     stack.line("namespace update small --max-stored-bytes 1KB").await.ok();
     stack.line_as(&admin.text, "callback create c --queue q").await.assert_fails_with("maxStoredBytes");
+    assert!(admin.apply("c", "label: grown").await.unwrap_err().message().contains("maxStoredBytes"));
     admin.apply("a", "label: shrunk").await.unwrap();
+    stack.line("namespace update small --max-stored-bytes 30KB").await.ok();
+    admin.apply("c", "label: grown").await.unwrap();
     for name in ["a", "b", "c"] {
         stack.line_as(&admin.text, &format!("trigger delete {name}")).await.ok();
     }

@@ -5,6 +5,8 @@
 --@include outcome
 --@include quota
 
+local SMALL_CALL_BYTES = 2048
+
 local key, deadline_ms, digest, body_size = ARGV[1], tonumber(ARGV[2]), ARGV[3], tonumber(ARGV[4])
 local call = { nonce = ARGV[5], record = ARGV[6], head = ARGV[7], body = ARGV[8] }
 local trigger = load_trigger()
@@ -21,7 +23,11 @@ local function keep_as(name)
 end
 
 local wins, size = callback.state == 'waiting', #call.record + #call.head + #call.body
-local refusal = size > tonumber(ARGV[9]) and 'full' or size > overdraft_room(trigger.namespace) and 'namespace_full'
+-- The run that it starts has a copy.
+if wins and callback.binding == 'queue' then size = 2 * size end
+-- No executor can work off a call that is bound to nothing, so a large one must fit the quota itself.
+local room = callback.binding == 'none' and size > SMALL_CALL_BYTES and quota_room or overdraft_room
+local refusal = size > tonumber(ARGV[9]) and 'full' or size > room(trigger.namespace) and 'namespace_full'
 if refusal then return wins and refusal or 'late' end
 if wins then
   keep_as('call')

@@ -36,6 +36,8 @@ pub enum Error {
         "the data of partition {0} is not in this Redis: restore it, or start it afresh with `hookrun init --repair`"
     )]
     LostPartition(u16),
+    #[error("it has the form of Hookrun's, but this Redis lacks it: it was lost, or is not from this installation")]
+    StrangeUrl,
     #[error("Redis has lost {0}: it was emptied, or restored from an older copy")]
     Lost(&'static str),
     #[error(

@@ -23,11 +23,11 @@ impl Store {
         Ok(next)
     }
 
-    /// Whether a namespace's quota of bytes, if it has one, leaves this many.
-    pub async fn has_room_for(&self, namespace: &str, bytes: u64) -> Result<bool> {
+    /// Whether a namespace's quota of bytes, if it has one, leaves this many. An overdraft allows as much again.
+    pub async fn has_room_for(&self, namespace: &str, bytes: u64, may_overdraw: bool) -> Result<bool> {
         let quota = self.get_namespace(namespace).await?.and_then(|stored| stored.settings.quota.max_stored_bytes);
-        let Some(quota) = quota else { return Ok(true) };
-        Ok(self.namespace_usage(namespace).await?.stored_bytes + bytes <= quota)
+        let Some(most) = quota.map(|quota| if may_overdraw { 2 * quota } else { quota }) else { return Ok(true) };
+        Ok(self.namespace_usage(namespace).await?.stored_bytes + bytes <= most)
     }
 
     /// Those that have used up their quota of bytes, or nearly.

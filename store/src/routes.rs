@@ -88,6 +88,10 @@ impl Store {
 
     async fn route(&self, key: &RouteKey, reply: Result<TokenReply>) -> Result<Route> {
         let (marker, holder, record) = reply?;
+        let is_beyond = key.partition().is_some_and(|it| it.0 >= self.0.installation.partition_count());
+        if marker.is_none() && is_beyond {
+            return Err(Error::StrangeUrl);
+        }
         self.0.installation.vouch(key.scope(), marker)?;
         match (key, holder, record) {
             (RouteKey::Path(path), Some(claim), _) => self.follow_claim(path, &claim).await,
@@ -100,7 +104,7 @@ impl Store {
                 }
                 Ok(stored.map_or(Route::Nowhere, |stored| Route::To(Box::new(stored))))
             }
-            (RouteKey::Token { partition: Some(_), .. }, ..) => Err(Error::Lost("what a URL was issued for")),
+            (RouteKey::Token { partition: Some(_), .. }, ..) => Err(Error::StrangeUrl),
             _ => Ok(Route::Nowhere),
         }
     }

@@ -9,7 +9,7 @@ use prost::Message;
 use super::{Api, ApiError, MAX_TRIES, audit::Subject};
 
 /// A namespace at its quota of bytes can still correct a setting.
-const FREE_GROWTH_BYTES: usize = 1024;
+const SMALL_GROWTH_BYTES: usize = 1024;
 
 #[derive(Clone, Copy, Default, PartialEq)]
 pub enum Existence {
@@ -144,8 +144,9 @@ impl Api {
         change: &Change<'_>,
     ) -> Result<(), ApiError> {
         let growth = after.spec.encoded_len().saturating_sub(before.map_or(0, |it| it.spec.encoded_len()));
-        if (before.is_none() || growth > FREE_GROWTH_BYTES)
-            && !self.store().has_room_for(&after.namespace, growth as u64).await?
+        let may_overdraw = before.is_some() && growth <= SMALL_GROWTH_BYTES;
+        if (before.is_none() || growth > 0)
+            && !self.store().has_room_for(&after.namespace, growth as u64, may_overdraw).await?
         {
             return Err(ApiError::OverQuota("maxStoredBytes"));
         }

@@ -71,7 +71,7 @@ impl Store {
                 }
                 (b"key_taken", _) => seed = digest(seed),
                 (b"no_trigger", Some(holder)) => {
-                    if !self.has_room_for(&holder.namespace, 1).await? {
+                    if !self.has_room_for(&holder.namespace, 1, false).await? {
                         return Ok(Created::OverQuota);
                     }
                     let rules = Rules::compile(holder).map_err(|_| Error::Damaged("trigger"))?;

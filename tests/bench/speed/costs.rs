@@ -39,7 +39,6 @@ pub async fn measure(report: &mut Report, small: &str, large: &str) {
             if !settles {
                 load.assert_count(hookrun.queued().await / if *body == batch { ITEMS as u64 } else { 1 });
             }
-            until("retention", async || hookrun.stack.counts("bench").await.succeeded <= 10_000).await;
             let micros = |time: Duration| time.as_micros() as f64 / load.accepted as f64;
             let after = hookrun.cpu_times();
             hookrun.stop().await;

@@ -75,7 +75,7 @@ pub async fn paced(url: &str, body: &str, rate: f64, seconds: u32) -> Vec<Durati
             if at > Instant::now() {
                 tokio::time::sleep_until(at.into()).await;
             }
-            due.send(Instant::now()).unwrap();
+            due.send(at).unwrap();
         }
     };
     let waiting = Mutex::new(waiting);

@@ -25,6 +25,9 @@ const FASTIFY_URL: &str = "http://127.0.0.1:7503/hook";
 /// Asking more often whether all is settled would take from the cores.
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
 
+/// What retention keeps by default.
+pub const KEPT_RUNS: u64 = 10_000;
+
 /// With no log rewrite in the middle of a round.
 pub async fn fresh_redis(port: u16) -> Site {
     let settings = format!("--port {port} --bind 127.0.0.1 --auto-aof-rewrite-percentage 0 --maxmemory 6gb");
@@ -92,13 +95,13 @@ impl Hookrun {
         count.load(Relaxed)
     }
 
-    /// Accepts and completes at once. The rate is over the time until the last run is settled.
+    /// Accepts and completes at once. The rate is over the time until the last run is settled, and retention has caught up.
     pub async fn accept_and_settle(&self, body: &str, seconds: u32) -> Load {
         let (began, mut done) = (Instant::now(), None);
         let stop = async |_: &AtomicU64| {
             let load = Load::full(&self.url, body, seconds).await;
             while let counts = self.stack.counts("bench").await
-                && counts.queued + counts.running > 0
+                && (counts.queued + counts.running > 0 || counts.succeeded > KEPT_RUNS)
             {
                 sleep(POLL_INTERVAL).await;
             }
@@ -106,6 +109,8 @@ impl Hookrun {
         };
         let (completed, load) = (self.execute(stop).await, done.unwrap());
         load.assert_count(completed);
+        let counts = self.stack.counts("bench").await;
+        assert_eq!([counts.retrying, counts.failed], [0, 0]);
         load
     }
 

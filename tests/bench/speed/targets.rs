@@ -11,7 +11,7 @@ use tokio::time::sleep;
 
 use crate::{
     load::{Load, Sender, paced},
-    receivers::{Hookrun, Nginx, bullmq_accept_and_settle},
+    receivers::{Hookrun, KEPT_RUNS, Nginx, bullmq_accept_and_settle},
     report::{Report, Spread, Target},
     support::*,
     usage::mebibytes,
@@ -94,18 +94,21 @@ pub async fn idle(report: &mut Report, body: &str) {
 
 pub async fn backlog(report: &mut Report, body: &str) {
     let (full, empty) = (Hookrun::start("").await, Hookrun::start("").await);
-    while full.queued().await < 1_000_000 {
-        full.accept(body, 2 * SECONDS).await;
-    }
-    // It drains as many as it accepted, so the backlog stays as it was.
+    // It drains about as many as it accepted.
     let accept_then_drain = async |hookrun: &Hookrun| {
         let (load, began) = (hookrun.accept(body, SECONDS / 2).await, Instant::now());
         let all = async |count: &AtomicU64| until("the drain", async || count.load(Relaxed) >= load.accepted).await;
         let rates = [load.rate, hookrun.execute(all).await as f64 / began.elapsed().as_secs_f64()];
-        until("retention", async || hookrun.stack.counts("bench").await.succeeded <= 10_000).await;
+        until("retention", async || hookrun.stack.counts("bench").await.succeeded <= KEPT_RUNS).await;
         rates
     };
-    let rates = rounds(async || [accept_then_drain(&full).await, accept_then_drain(&empty).await]).await;
+    let rates = rounds(async || {
+        while full.queued().await < 1_000_000 {
+            full.accept(body, SECONDS).await;
+        }
+        [accept_then_drain(&full).await, accept_then_drain(&empty).await]
+    })
+    .await;
     for (index, work) in ["Accept", "Drain"].into_iter().enumerate() {
         let rates: Vec<_> = rates.iter().map(|round| round.map(|rates| rates[index])).collect();
         report.compare(&format!("{work} behind 1,000,000, /s"), "an empty queue", &rates, Target::AtLeast(0.8));
