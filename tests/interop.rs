@@ -91,6 +91,7 @@ async fn the_demo_of_make_run_shows_a_delivery_and_a_curl_line_that_works() {
     demo.arg(env!("CARGO_BIN_EXE_hookrun")).env("HOOKRUN_DATA_DIR", dir.path().join("data")).kill_on_drop(true);
     let mut demo = Process::start(demo.env("HOOKRUN_HTTP", ANY_PORT).env("HOOKRUN_GRPC", ANY_PORT));
     assert!(demo.wait_for("from orders: ").await.contains("9007199254740993"));
+    assert!(demo.wait_for("API key  in ").await.ends_with("owner-key"));
 
     let curl = format!("curl {}", demo.wait_for("  curl ").await);
     assert_eq!(finish(Command::new("sh").args(["-c", &curl])).await.ok().trim_end(), r#"{"received":true}"#);
