@@ -74,7 +74,7 @@ faults-short:
 	@scripts/need redis faketime
 	cargo test --locked --test faults -- --test-threads 1 --nocapture
 
-# A million deliveries under 200 faults. Takes about half an hour.
+# A million deliveries under 200 faults. Takes a quarter of an hour.
 faults:
 	@scripts/need redis faketime
 	cargo test --locked --release --test faults -- --test-threads 1 --nocapture --include-ignored

@@ -58,7 +58,7 @@ async fn without_the_wait_for_replicas_a_failover_is_caught_losing_deliveries() 
 }
 
 #[tokio::test(flavor = "multi_thread")]
-#[ignore = "takes half an hour"]
+#[ignore = "takes a quarter of an hour"]
 async fn a_million_deliveries_under_two_hundred_faults_break_no_promise() {
     let (mut accepted, mut inflicted, mut broken) = (0, 0, Vec::new());
     for (number, (topology, loss)) in
