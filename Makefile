@@ -42,7 +42,7 @@ browser:
 # An archive for this kind of machine, in target/dist.
 dist:
 	cargo build --locked --release
-	scripts/dist target/release/hookrun
+	scripts/dist target/release/hookrun target/dist
 
 # Packs every crate, and tries both ways of installing. It builds for release, from what is committed.
 packages: dist

@@ -101,3 +101,23 @@ async fn the_demo_of_make_run_shows_a_delivery_and_a_curl_line_that_works() {
     demo.exit().await;
     assert!(!dir.path().join("data/redis/redis.pid").exists());
 }
+
+#[tokio::test]
+#[ignore = "needs a git checkout; `make interop` runs it"]
+async fn the_archive_has_the_binary_and_what_goes_with_it() {
+    let dir = tempfile::tempdir().unwrap();
+    let mut dist = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/scripts/dist"));
+    let packed = finish(dist.arg(env!("CARGO_BIN_EXE_hookrun")).arg(dir.path())).await;
+    let listed = finish(Command::new("tar").args(["-tf", packed.ok().trim_end()])).await;
+    let files: Vec<_> = listed.ok().lines().map(|path| path.split_once('/').unwrap().1).collect();
+    for file in [
+        "bin/hookrun",
+        "completions/_hookrun",
+        "man/man1/hookrun-trigger-rotate-url.1",
+        "proto/hookrun/v1/run.proto",
+        "docs/tutorial.md",
+        "deploy/compose.yaml",
+    ] {
+        assert!(files.contains(&file), "{file} is missing");
+    }
+}
