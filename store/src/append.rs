@@ -17,7 +17,7 @@ use crate::{
     Error, MAX_ERROR_BYTES, Result, Store,
     ids::{Nonce, Partition, RunId, TriggerId, slice_at, to_text},
     keys::Scope,
-    link::{Link, With},
+    link::Link,
     records::{MAX_INLINE_BYTES, RunRecord, arrange, pack},
     runs::StoredRun,
     script,
@@ -90,6 +90,15 @@ pub struct Repeats {
     pub count: u32,
     /// The run that one of those ids started. `None` if they only repeat one another.
     pub run: Option<RunId>,
+}
+
+/// The deliveries of a batch that one script stores for one trigger.
+struct Portion {
+    trigger: TriggerId,
+    revision: Revision,
+    is_plain: bool,
+    /// Into the batch.
+    indexes: Vec<usize>,
 }
 
 /// What `conclude` in `lua/lib/intake.lua` packs for one delivery.
@@ -195,6 +204,24 @@ impl PackedRun {
     }
 }
 
+impl Portion {
+    fn all_of(batch: &[Append]) -> impl Iterator<Item = Self> {
+        let mut alike: HashMap<_, Vec<usize>> = HashMap::new();
+        for (index, append) in batch.iter().enumerate() {
+            alike.entry((append.trigger, append.revision, append.is_plain)).or_default().push(index);
+        }
+        alike.into_iter().map(|((trigger, revision, is_plain), indexes)| Self { trigger, revision, is_plain, indexes })
+    }
+
+    fn write_arguments(&self, batch: &[Append], call: &mut Cmd) {
+        let appends = || self.indexes.iter().map(|&index| &batch[index]);
+        let serials: BTreeSet<u32> = appends().flat_map(|it| [it.url_serial, it.secret_serial]).flatten().collect();
+        let serials: Vec<_> = serials.iter().map(u32::to_string).collect();
+        call.arg((self.revision.to_string(), serials.join(" "), self.is_plain.then_some(self.indexes.len())));
+        appends().for_each(|append| append.write_arguments(call));
+    }
+}
+
 /// Writes to one partition, on a connection of its own.
 pub struct Appender {
     store: Store,
@@ -220,35 +247,23 @@ impl Store {
     }
 
     async fn append_on(&self, link: &Link, partition: Partition, batch: &[Append]) -> Result<Vec<Result<Appended>>> {
-        let mut by_trigger: HashMap<_, Vec<usize>> = HashMap::new();
-        for (index, append) in batch.iter().enumerate() {
-            by_trigger.entry((append.trigger, append.revision, append.is_plain)).or_default().push(index);
-        }
-        let (plain, others): (Vec<_>, Vec<_>) = by_trigger.into_iter().partition(|((.., is_plain), _)| *is_plain);
-        let (memory, groups) =
-            (self.memory(partition).await?, || plain.chunks(TRIGGERS_PER_CALL).chain(others.chunks(1)));
-        let calls = groups().map(|group| {
-            let (triggers, is_plain) = (Vec::from_iter(group.iter().map(|((id, ..), _)| *id)), group[0].0.2);
-            let script = if is_plain { &script::APPEND_PLAIN } else { &script::APPEND };
-            let mut call = script
-                .call_with_more(Scope::Trigger(triggers[0]), &triggers[1..])
-                .with((memory.room(), memory.share()));
-            for ((_, revision, _), indexes) in group {
-                let appends = || indexes.iter().map(|&index| &batch[index]);
-                let serials: BTreeSet<u32> =
-                    appends().flat_map(|it| [it.url_serial, it.secret_serial]).flatten().collect();
-                let serials: Vec<_> = serials.iter().map(u32::to_string).collect();
-                call.arg((revision.to_string(), serials.join(" "), is_plain.then_some(indexes.len())));
-                appends().for_each(|append| append.write_arguments(&mut call));
-            }
+        let (plain, others): (Vec<_>, Vec<_>) = Portion::all_of(batch).partition(|portion| portion.is_plain);
+        let groups: Vec<_> = plain.chunks(TRIGGERS_PER_CALL).chain(others.chunks(1)).collect();
+        let memory = self.memory(partition).await?;
+        let calls = groups.iter().map(|group| {
+            let triggers: Vec<_> = group.iter().map(|portion| portion.trigger).collect();
+            let script = if group[0].is_plain { &script::APPEND_PLAIN } else { &script::APPEND };
+            let mut call = script.call_with_more(Scope::Trigger(triggers[0]), &triggers[1..]);
+            call.arg((memory.room(), memory.share()));
+            group.iter().for_each(|portion| portion.write_arguments(batch, &mut call));
             call
         });
         let mut replies = link.write_all(Scope::Partition(partition), calls).await?;
 
         let mut results = vec![Ok(Appended::Stale); batch.len()];
-        for group in groups() {
+        for group in groups {
             let reply = replies.take::<Vec<Option<Vec<u8>>>>();
-            for (number, (_, indexes)) in group.iter().enumerate() {
+            for (number, Portion { indexes, .. }) in group.iter().enumerate() {
                 match reply.as_ref().map_err(Error::clone).and_then(|reply| outcomes(reply.get(number))) {
                     Err(error) => indexes.iter().for_each(|&index| results[index] = Err(error.clone())),
                     Ok(outcomes) => {

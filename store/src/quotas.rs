@@ -11,12 +11,16 @@ const PURGE_PERCENT: u64 = 80;
 const FULL_PERCENT: u64 = 90;
 const PURGES_AT_ONCE: usize = 4;
 
+fn reaches(used: u64, percent: u64, quota: Option<u64>) -> bool {
+    quota.is_some_and(|quota| used >= quota / 100 * percent)
+}
+
 impl Store {
     /// One round over the namespaces that have such a quota. Start with the cursor 0, and go on with the one returned.
     pub async fn tend_byte_quotas(&self, cursor: u64) -> Result<u64> {
         let (next, quotas) = self.scan_byte_quotas(cursor).await?;
         for ((name, quota), used) in quotas.iter().zip(self.spread_byte_quotas(&quotas).await?) {
-            if quota.is_some_and(|quota| used >= quota / 100 * PURGE_PERCENT) {
+            if reaches(used, PURGE_PERCENT, *quota) {
                 self.purge_namespace(name).await?;
             }
         }
@@ -36,10 +40,11 @@ impl Store {
         while let Some(at) = cursor {
             let (next, quotas) = self.scan_byte_quotas(at).await?;
             let used = self.spread_byte_quotas(&quotas).await?;
-            let is_full = |quota: Option<u64>, used| quota.is_some_and(|quota| used >= quota / 100 * FULL_PERCENT);
-            full.extend(
-                quotas.into_iter().zip(used).filter(|((_, quota), used)| is_full(*quota, *used)).map(|it| it.0.0),
-            );
+            for ((name, quota), used) in quotas.into_iter().zip(used) {
+                if reaches(used, FULL_PERCENT, quota) {
+                    full.insert(name);
+                }
+            }
             cursor = Some(next).filter(|next| *next != 0);
         }
         Ok(full)

@@ -89,9 +89,12 @@ impl Api {
         if trigger.spec.path != stored.trigger.spec.path {
             self.grant().require_path(&trigger.namespace, &trigger.spec.path)?;
         }
-        self.foresee_quotas(Some(&stored.trigger), &trigger, change).await?;
+        self.check_byte_quota(Some(&stored.trigger), &trigger).await?;
         let revision = match change.validate_only {
-            true => Some(stored.revision),
+            true => {
+                self.foresee_count_quotas(Some(&stored.trigger), &trigger).await?;
+                Some(stored.revision)
+            }
             false => self.put(stored.id, Some(&stored), &trigger, &rules).await?,
         };
         Ok(revision.map(|revision| (StoredTrigger { id: stored.id, revision, trigger }, figures).into()))
@@ -122,8 +125,9 @@ impl Api {
         // Before the name is claimed, so that a refused call leaves nothing behind.
         let (_, preview) = build(None)?;
         self.grant().require_path(&name.namespace, &preview.spec.path)?;
-        self.foresee_quotas(None, &preview, change).await?;
+        self.check_byte_quota(None, &preview).await?;
         if change.validate_only {
+            self.foresee_count_quotas(None, &preview).await?;
             return Ok(Some(Changed { stored: None, trigger: preview, figures: TriggerFigures::default() }));
         }
         let id = match self.store().claim_name(name, quota.max_triggers).await? {
@@ -136,13 +140,7 @@ impl Api {
         Ok(revision.map(|revision| (StoredTrigger { id, revision, trigger }, TriggerFigures::default()).into()))
     }
 
-    /// The quotas of triggers are enforced as a change is stored, so only a dry run needs them here.
-    async fn foresee_quotas(
-        &self,
-        before: Option<&Trigger>,
-        after: &Trigger,
-        change: &Change<'_>,
-    ) -> Result<(), ApiError> {
+    async fn check_byte_quota(&self, before: Option<&Trigger>, after: &Trigger) -> Result<(), ApiError> {
         let growth = after.spec.encoded_len().saturating_sub(before.map_or(0, |it| it.spec.encoded_len()));
         let may_overdraw = before.is_some() && growth <= SMALL_GROWTH_BYTES;
         if (before.is_none() || growth > 0)
@@ -150,9 +148,11 @@ impl Api {
         {
             return Err(ApiError::OverQuota("maxStoredBytes"));
         }
-        if !change.validate_only {
-            return Ok(());
-        }
+        Ok(())
+    }
+
+    /// For a dry run. A real change meets these quotas as it is stored.
+    async fn foresee_count_quotas(&self, before: Option<&Trigger>, after: &Trigger) -> Result<(), ApiError> {
         let quota = self.open_namespace(&after.namespace).await?.settings.quota;
         let usage = self.store().namespace_usage(&after.namespace).await?;
         let is_out = |trigger: &Trigger| trigger.spec.state() != TriggerState::Draft;
