@@ -9,6 +9,9 @@
 --@include failure
 --@include intake
 
+-- About 2,500 runs, which is more than any batch of single deliveries.
+local ARGUMENTS_WORTH_COLLECTING = 15000
+
 -- Reads a delivery, and keeps the runs whose ids are new.
 local function next_delivery()
   local nonce, from_sender, key, head, body, reused, run_count = take(7)
@@ -81,4 +84,7 @@ while more_arguments() do
   conclude(outcome, number, #delivery.runs, delivery.repeats, delivery.first_position, delivery.first_tag)
 end
 flush_runs()
-return reply({ finish(serials) })
+local results = reply({ finish(serials) })
+-- Redis 8 counts Lua's garbage against `maxmemory`, and that of a large split is megabytes.
+if #ARGV > ARGUMENTS_WORTH_COLLECTING then collectgarbage() end
+return results
