@@ -217,8 +217,12 @@ async fn triggers_that_share_a_write_keep_their_own_runs_limits_and_troubles() {
     stack.site.ask::<()>(&["SET", &format!("hookrun:{{{}}}:{}:runs", partition_of(&damaged), damaged.uid), "x"]).await;
     stack.apply("t2", "state: draft").await;
 
-    let posts = (0..5).flat_map(|id| urls.iter().map(move |url| post(url, "{}").id(id).send()));
-    let statuses: Vec<_> = futures_util::future::join_all(posts).await.iter().map(|answer| answer.status).collect();
+    let mut statuses = Vec::new();
+    // The repeats go first: in one write with new ids, the damaged trigger's repeat would fail along with them.
+    for ids in [0..1, 1..5] {
+        let posts = ids.flat_map(|id| urls.iter().map(move |url| post(url, "{}").id(id).send()));
+        statuses.extend(futures_util::future::join_all(posts).await.iter().map(|answer| answer.status));
+    }
     let accepted = |number| statuses.iter().skip(number).step_by(12).filter(|status| **status == 202).count();
     assert_eq!((0..12).map(accepted).collect::<Vec<_>>(), [1, 2, 0, 5, 5, 5, 5, 5, 5, 5, 5, 5]);
     for number in 3..12 {
