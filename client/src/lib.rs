@@ -54,12 +54,12 @@ mod watch;
 
 /// The API's messages and service stubs.
 pub use hookrun_proto::v1 as api;
+pub use hookrun_reference::{Landing, ReferenceError, Template, path_step};
 
 pub use self::{
     client::{ApiKey, Client, Connection, DEFAULT_SERVER, TlsFiles},
     error::Error,
     executor::{CallbackOptions, Executor, Job, JobCallback, Outcome},
-    reference::{Landing, Template, path_step},
     resume::{callback_json, headers_json},
     watch::Watch,
 };

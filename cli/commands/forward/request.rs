@@ -67,17 +67,7 @@ impl RequestOptions {
     pub fn plan(self, secrets: &RefCell<Vec<String>>) -> Result<Plan> {
         let variable = |name: &str| input::variable(name).inspect(|value| secrets.borrow_mut().push(value.clone()));
         let written = expand_secret(&self.url, variable).map_err(|problem| anyhow!("the URL: {problem}"))?;
-        let url = Template::new(&written, Landing::Url)?;
-        let fixed = url.before_references();
-        let is_http = Url::parse(fixed.unwrap_or(&written)).is_ok_and(|url| ["http", "https"].contains(&url.scheme()));
-        let past_host = |fixed: &str| {
-            fixed.split_once("://").is_some_and(|(_, rest)| rest.trim_start_matches('/').contains(['/', '?']))
-        };
-        ensure!(
-            fixed.is_none_or(past_host),
-            "a reference can stand only after the URL's host, which a sender must not choose"
-        );
-        ensure!(is_http, "expected a URL like http://127.0.0.1:3000/webhooks");
+        let (url, _) = Template::http_url(&written)?;
 
         let header = |line: &String| {
             let (name, value) = line.split_once(':').context("write --header like 'Name: value'")?;

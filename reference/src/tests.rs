@@ -6,13 +6,14 @@ const PAYLOAD: &str = r#" { "data": {"amount": 1.10, "big": 73000000000000001230
     "half": "\ud800", "again": "{{record.email}}" } "#;
 
 fn fill(text: &str, landing: Landing) -> Result<String, String> {
-    let pay = Source::Callback("Pay".into());
-    let sources = HashMap::from([
-        (&Source::Payload, PAYLOAD.into()),
-        (&Source::Merged, r#"{"price":150.20}"#.into()),
-        (&pay, r#"{"body":{"status":"ok"},"headers":{"x-event-id":"e1"}}"#.into()),
-    ]);
-    Template::new(text, landing).and_then(|template| template.fill(&sources)).map_err(|error| error.to_string())
+    let json_of = |source: &Source| match source {
+        Source::Payload => Some(PAYLOAD.as_bytes()),
+        Source::Merged => Some(r#"{"price":150.20}"#.as_bytes()),
+        Source::Callback(name) => {
+            (name == "Pay").then_some(r#"{"body":{"status":"ok"},"headers":{"x-event-id":"e1"}}"#.as_bytes())
+        }
+    };
+    Template::new(text, landing).and_then(|template| template.fill(json_of)).map_err(|error| error.to_string())
 }
 
 #[test]
@@ -70,5 +71,23 @@ fn what_is_missing_mistyped_or_unfit_is_named() {
     ] {
         let error = fill(text, landing).unwrap_err();
         assert!(error.contains(problem), "{text}: {error}");
+    }
+}
+
+#[test]
+fn no_reference_stands_in_a_urls_origin() {
+    let (_, start) = Template::http_url("https://erp.example:8443/orders/{{record.id}}?a={{record.a}}").unwrap();
+    assert_eq!(start.as_str(), "https://erp.example:8443/orders/");
+    for text in [
+        "{{record.url}}",
+        "https://{{record.host}}/",
+        "https://erp.example{{record.end}}",
+        "https://erp.example:{{record.port}}/",
+        "https:///erp.example{{record.end}}",
+        "https://\\/erp.example{{record.end}}",
+        "https://\t/erp.example{{record.end}}",
+        "ftp://erp.example/{{record.id}}",
+    ] {
+        assert!(Template::http_url(text).is_err(), "{text}");
     }
 }
