@@ -1,5 +1,7 @@
 //! An accepted request, and what each of its runs keeps of it.
 
+use std::time::Duration;
+
 use bytes::Bytes;
 use hookrun_proto::v1::{HttpRequest, OutputFormat, ParseMode};
 use sha2::{Digest, Sha256};
@@ -78,6 +80,26 @@ pub struct Placement {
     pub standing: Standing,
     /// A digest of its `orderBy` key.
     pub order_key: Option<DedupeKey>,
+    pub delay: Option<Delay>,
+    /// A digest of its `throttle.by` key. Runs without one share a limit.
+    pub throttle_key: Option<DedupeKey>,
+    /// Names its debounce or batch. Without one, it runs alone.
+    pub group_key: Option<DedupeKey>,
+}
+
+impl Placement {
+    /// One that nothing holds back.
+    pub fn new(route: u16, standing: Standing) -> Self {
+        Self { route, standing, order_key: None, delay: None, throttle_key: None, group_key: None }
+    }
+}
+
+/// How long a run waits before its first attempt.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Delay {
+    After(Duration),
+    /// In Unix milliseconds.
+    Until(u64),
 }
 
 /// What a run keeps of its route's settings as they were when it started. A stored format.
@@ -89,12 +111,16 @@ pub struct Style {
     pub workflow: String,
     #[prost(string, tag = "3")]
     pub route_key: String,
+    /// Its output is an array, even of one.
+    #[prost(bool, tag = "4")]
+    pub is_batch: bool,
 }
 
 impl Style {
     /// The default output is left out, so that the usual style is empty and takes no room.
     pub fn new(output: OutputFormat, workflow: String, route_key: String) -> Self {
-        Self { output: if output == OutputFormat::Payload { 0 } else { output.into() }, workflow, route_key }
+        let output = if output == OutputFormat::Payload { 0 } else { output.into() };
+        Self { output, workflow, route_key, is_batch: false }
     }
 }
 
@@ -146,6 +172,9 @@ pub struct Summary {
     /// Credentials in its body were masked.
     #[prost(bool, tag = "16")]
     pub is_masked: bool,
+    /// For a replay, the position of the first original, which says which of a group's events is the last.
+    #[prost(uint64, tag = "17")]
+    pub first_stored_us: u64,
 }
 
 /// What a run's output is made from. A stored format.

@@ -29,7 +29,7 @@ impl Trigger {
     }
 
     /// Replaces the settings, but for what is unsafe to lose by leaving it out: the state, a pause,
-    /// the sender, verification and its secrets.
+    /// the sender, verification, and every secret.
     pub fn set_spec(&mut self, mut spec: TriggerSpec, now_ms: u64) -> Result<(), InvalidField> {
         if spec.state == TriggerState::Unspecified as i32 || self.spec.state() == TriggerState::Paused {
             spec.state = self.spec.state;
@@ -50,6 +50,7 @@ impl Trigger {
         if let Some(verify) = &mut spec.verify {
             self.take_secrets(verify, overlap, now_ms)?;
         }
+        self.destination_secrets.take_from(&mut spec, self.spec.clone())?;
         self.roster.follow(&spec)?;
         self.spec = spec;
         let rules = Rules::compile(self).ok();

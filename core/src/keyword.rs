@@ -1,8 +1,8 @@
 //! How people spell the API's enum values: `hmac-sha256` for `VERIFY_TYPE_HMAC_SHA256`.
 
 use hookrun_proto::v1::{
-    CallbackState, ErrorAction, HandshakeProof, Health, OutputFormat, ParseMode, RepairAction, RetiredUrl, Role,
-    RunState, TextEncoding, TimestampUnit, TriggerState, UrlForm, VerifyType,
+    CallbackState, DestinationBody, ErrorAction, HandshakeProof, Health, OutputFormat, ParseMode, RepairAction,
+    RetiredUrl, Role, RunState, TextEncoding, TimestampUnit, TriggerState, UrlForm, VerifyType, WaitReason,
 };
 
 pub trait Keyword: Copy + TryFrom<i32> {
@@ -34,6 +34,7 @@ macro_rules! keywords {
 
 keywords! {
     CallbackState => "CALLBACK_STATE_",
+    DestinationBody => "DESTINATION_BODY_",
     ErrorAction => "ERROR_ACTION_",
     HandshakeProof => "HANDSHAKE_PROOF_",
     Health => "HEALTH_",
@@ -48,4 +49,5 @@ keywords! {
     TriggerState => "TRIGGER_STATE_",
     UrlForm => "URL_FORM_",
     VerifyType => "VERIFY_TYPE_",
+    WaitReason => "WAIT_REASON_",
 }

@@ -11,6 +11,7 @@ pub mod callback;
 mod cors;
 mod crypto;
 pub mod delivery;
+pub mod destination;
 pub mod diagnosis;
 mod edits;
 mod expression;
@@ -58,8 +59,8 @@ impl InvalidField {
         Self { field: field.into(), problem: problem.into() }
     }
 
-    /// The same mistake, in a field of the group `parent`.
+    /// The same mistake, in a field of the group `parent`, or with an empty field in the group itself.
     pub fn within(self, parent: &str) -> Self {
-        Self { field: format!("{parent}.{}", self.field), ..self }
+        Self { field: if self.field.is_empty() { parent.into() } else { format!("{parent}.{}", self.field) }, ..self }
     }
 }

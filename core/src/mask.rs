@@ -8,6 +8,9 @@ use prost_reflect::{DescriptorPool, DynamicMessage, FieldDescriptor, Kind, Refle
 
 use crate::{InvalidField, spelling::camel_case};
 
+/// Each is one value, though it is a message.
+const WHOLE_VALUES: [&str; 3] = ["Duration", "Sender", "DestinationAuth"];
+
 pub(crate) static API: LazyLock<DescriptorPool> =
     LazyLock::new(|| DescriptorPool::decode(hookrun_proto::DESCRIPTORS).expect("the build wrote valid descriptors"));
 
@@ -94,8 +97,7 @@ fn dynamic<M: Message + Name>(typed: &M) -> DynamicMessage {
 
 fn copy_set_fields(target: &mut DynamicMessage, source: &DynamicMessage) {
     for (field, value) in source.fields() {
-        // A Duration or a sender is one value, though it is a message.
-        let is_group = matches!(field.kind(), Kind::Message(kind) if !["Duration", "Sender"].contains(&kind.name()));
+        let is_group = matches!(field.kind(), Kind::Message(kind) if !WHOLE_VALUES.contains(&kind.name()));
         match (target.get_field_mut(&field).as_message_mut(), value.as_message()) {
             (Some(inner_target), Some(inner_source)) if is_group => copy_set_fields(inner_target, inner_source),
             _ => target.set_field(&field, value.clone()),

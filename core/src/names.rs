@@ -6,6 +6,8 @@ use crate::InvalidField;
 
 pub const DEFAULT_NAMESPACE: &str = "default";
 pub const DEFAULT_QUEUE: &str = "default";
+/// The queue of the routes that have a destination. `check_name` refuses it, so no executor can take their runs.
+pub const DESTINATIONS: &str = "@destinations";
 /// Stands for every namespace.
 pub const ANY_NAMESPACE: &str = "-";
 /// Stands for the namespace of the key that makes a call.

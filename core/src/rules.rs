@@ -78,7 +78,7 @@ impl Rules {
             true => Some(Verifier::compile(&verify, profile.scheme.as_ref(), &sender, &trigger.secrets)?),
             false => None,
         };
-        let routes = Routes::compile(spec, &trigger.roster)?;
+        let routes = Routes::compile(trigger)?;
         Ok(Self {
             state: match known_value("state", spec.state)? {
                 TriggerState::Unspecified => TriggerState::Draft,

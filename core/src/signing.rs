@@ -1,9 +1,10 @@
 //! Makes the request that a trigger's sender would make, to try the trigger from outside.
 
-use std::net::Ipv4Addr;
+use std::{net::Ipv4Addr, sync::Arc};
 
 use bytes::Bytes;
 use data_encoding::HEXLOWER;
+use hookrun_proto::v1::{Sender, TriggerSpec, Verify, VerifyType};
 use http::{HeaderMap, HeaderName, HeaderValue, Method, header};
 
 use crate::{
@@ -82,9 +83,30 @@ pub fn sign(
 
 /// Signs a request that exists already, such as a delivery that is being forwarded, in place of any old signature.
 pub fn resign(trigger: &Trigger, request: SignedRequest, now_ms: u64, id: &str) -> Result<SignedRequest, CannotSign> {
-    let SignedRequest { method, url, headers, body } = request;
-    let head = Head { headers, ..head_of(method, &url) };
-    Draft { rules: &Rules::compile(trigger)?, head, body }.finish(now_ms, id)
+    Signer(Rules::compile(trigger)?.into()).sign(request, now_ms, id)
+}
+
+/// Signs many requests under one scheme and secret.
+#[derive(Clone)]
+pub struct Signer(Arc<Rules>);
+
+impl Signer {
+    /// Without a scheme, an HMAC-SHA256 in `X-Hub-Signature-256`. Refuses a scheme or a secret that cannot sign.
+    pub fn new(sender: Option<Sender>, verify: Option<Verify>, secret: &str) -> Result<Self, CannotSign> {
+        let verify = verify.filter(|verify| verify.r#type() != VerifyType::None).unwrap_or_default();
+        let verify = Some(Verify { secret: Some(secret.into()), ..verify });
+        let mut settings = Trigger::default();
+        settings.set_spec(TriggerSpec { sender, verify, ..Default::default() }, 0)?;
+        let rules = Rules::compile(&settings)?;
+        Draft::new(&rules, "http://localhost/", None)?.finish(0, "trial")?;
+        Ok(Self(rules.into()))
+    }
+
+    /// In place of any old signature. `id` is used where the scheme signs an id that the request lacks.
+    pub fn sign(&self, request: SignedRequest, now_ms: u64, id: &str) -> Result<SignedRequest, CannotSign> {
+        let SignedRequest { method, url, headers, body } = request;
+        Draft { rules: &self.0, head: Head { headers, ..head_of(method, &url) }, body }.finish(now_ms, id)
+    }
 }
 
 fn head_of(method: Method, url: &str) -> Head {

@@ -10,6 +10,8 @@ use crate::{
 pub const MILLISECOND: Duration = Duration::from_millis(1);
 pub const SECOND: Duration = Duration::from_secs(1);
 pub const HOUR: Duration = Duration::from_hours(1);
+/// The longest that a route's settings can hold a run back.
+pub const MAX_WAIT: Duration = days(90);
 
 pub const fn days(count: u64) -> Duration {
     Duration::from_hours(24 * count)

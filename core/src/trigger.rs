@@ -4,7 +4,10 @@ use std::fmt;
 
 use hookrun_proto::v1::{TriggerSpec, TriggerState, Verify, VerifyType};
 
-use crate::{InvalidField, limits::check_length, names::TriggerName, placeholder::refuse_placeholder, routes::Roster};
+use crate::{
+    InvalidField, destination::DestinationSecrets, limits::check_length, names::TriggerName,
+    placeholder::refuse_placeholder, routes::Roster,
+};
 
 pub(crate) const SECRET_FIELD: &str = "verify.secret";
 
@@ -19,7 +22,7 @@ pub struct Trigger {
     pub namespace: String,
     #[prost(string, tag = "2")]
     pub name: String,
-    /// Never holds a secret: `set_spec` moves them to `secrets` and `verify_token`.
+    /// Never holds a secret: `set_spec` moves them to `secrets`, `verify_token` and `destination_secrets`.
     #[prost(message, required, tag = "3")]
     pub spec: TriggerSpec,
     /// URL tokens, newest first.
@@ -46,6 +49,8 @@ pub struct Trigger {
     pub(crate) replaced_secrets: Vec<Vec<u8>>,
     #[prost(message, required, tag = "13")]
     pub roster: Roster,
+    #[prost(message, required, tag = "14")]
+    pub destination_secrets: DestinationSecrets,
 }
 
 /// A URL token or a secret. A stored format.

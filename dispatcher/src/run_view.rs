@@ -78,5 +78,6 @@ pub fn to_api(mut run: StoredRun, request: Option<HttpRequest>) -> Run {
         masked: summary.is_masked,
         replay_of: summary.replay_of,
         replays: span.replays.iter().map(RunId::to_string).collect(),
+        ..Run::default()
     }
 }

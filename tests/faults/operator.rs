@@ -49,7 +49,7 @@ impl Operator {
             tries.fetch_add(1, Relaxed);
             let (mut runs, name) = (client.runs(), run.name.clone());
             Ok(match repair {
-                Repair::Retry => runs.retry_run(RetryRunRequest { name }).await?.map(|_| None),
+                Repair::Retry => runs.retry_run(RetryRunRequest { name, ungroup: false }).await?.map(|_| None),
                 Repair::Cancel => runs.cancel_run(CancelRunRequest { name }).await?.map(|_| None),
                 Repair::Replay => runs.replay_run(ReplayRunRequest { name }).await?.map(|new| Some(new.id)),
                 Repair::Discard => runs.discard_run(DiscardRunRequest { name }).await?.map(|()| None),

@@ -80,6 +80,7 @@ pub fn name_of(state: RunState) -> &'static str {
         RunState::Failed => "failed",
         RunState::Cancelled => "cancelled",
         RunState::Filtered => "filtered",
+        RunState::Grouped => "grouped",
     }
 }
 

@@ -56,7 +56,13 @@ async fn a_run_that_has_left_the_state_is_left_alone_and_the_others_go_on() {
     run(&stack, &format!("discard {}", run_ids[1])).await.ok();
     for action in [RepairAction::Replay, RepairAction::Discard] {
         let (parent, run_ids) = ("namespaces/default".into(), run_ids.clone());
-        let request = RepairRunsRequest { parent, run_ids, action: action.into(), state: RunState::Queued.into() };
+        let request = RepairRunsRequest {
+            parent,
+            run_ids,
+            action: action.into(),
+            state: RunState::Queued.into(),
+            ungroup: false,
+        };
         let results = stack.client.runs().repair_runs(request).await.unwrap().into_inner().results;
         assert_eq!(
             results.iter().map(|it| &it.reason[..]).collect::<Vec<_>>(),

@@ -23,7 +23,7 @@ pub struct Filters {
     /// Only the runs of routes with this name
     #[arg(long, value_name = "NAME", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     route: Option<String>,
-    /// queued, running, retrying, suspended, succeeded, failed, cancelled or filtered
+    /// queued, running, retrying, suspended, succeeded, failed, cancelled, filtered or grouped
     #[arg(long, value_parser = RunState::from_keyword)]
     pub state: Option<RunState>,
     /// Only this kind of event, as its sender names it

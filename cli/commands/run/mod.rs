@@ -56,7 +56,13 @@ enum Verb {
     /// Print just the request's body, byte for byte
     Body { id: String },
     /// Queue failed (the default), cancelled or retrying runs now, with fresh attempts
-    Retry(Selection),
+    Retry {
+        #[command(flatten)]
+        selection: Selection,
+        /// Run a batch's events one by one, to find the one that fails it
+        #[arg(long, help_heading = None)]
+        ungroup: bool,
+    },
     /// Start a new run from each run's payload, under today's filter and output
     Replay(Selection),
     /// Dispatch a test of a run's trigger, with its sample payload
@@ -91,7 +97,7 @@ impl Runs {
         let Self { verb, format, connection } = self;
         let (client, connection) = (&connection.client()?, &connection);
         let name = |id: String| run_name(connection.namespace(), &id);
-        let repair = |action| Repair { client, connection, format, action };
+        let repair = |action| Repair { client, connection, format, action, ungroup: false };
         match verb {
             Verb::List(filters) => list(client, connection, format, filters).await,
             Verb::Get { id } => Ok(format
@@ -106,7 +112,9 @@ impl Runs {
             }
             Verb::Output { id } => Ok(print::bytes(&client.read_run(&name(id), RunPart::Output).await?)?),
             Verb::Body { id } => Ok(print::bytes(&client.read_run(&name(id), RunPart::Body).await?)?),
-            Verb::Retry(selection) => repair(RepairAction::Retry).run(selection).await,
+            Verb::Retry { selection, ungroup } => {
+                Repair { ungroup, ..repair(RepairAction::Retry) }.run(selection).await
+            }
             Verb::Replay(selection) => repair(RepairAction::Replay).run(selection).await,
             Verb::Cancel(selection) => repair(RepairAction::Cancel).run(selection).await,
             Verb::Discard(selection) => repair(RepairAction::Discard).run(selection).await,

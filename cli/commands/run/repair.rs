@@ -24,6 +24,7 @@ pub struct Repair<'a> {
     pub connection: &'a Connection,
     pub format: Format,
     pub action: RepairAction,
+    pub ungroup: bool,
 }
 
 impl Repair<'_> {
@@ -77,7 +78,7 @@ impl Repair<'_> {
     async fn one(&self, id: &str) -> Result<()> {
         let (mut runs, name) = (self.client.runs(), run_name(self.connection.namespace(), id));
         let run = match self.action {
-            RepairAction::Retry => reply(runs.retry_run(RetryRunRequest { name }).await)?,
+            RepairAction::Retry => reply(runs.retry_run(RetryRunRequest { name, ungroup: self.ungroup }).await)?,
             RepairAction::Replay => reply(runs.replay_run(ReplayRunRequest { name }).await)?,
             RepairAction::Cancel => reply(runs.cancel_run(CancelRunRequest { name }).await)?,
             RepairAction::Discard | RepairAction::Unspecified => {
@@ -100,6 +101,7 @@ impl Repair<'_> {
                 run_ids: runs.iter().map(|run| run.id.clone()).collect(),
                 action: self.action.into(),
                 state: selection.filters.state.map_or(0, Into::into),
+                ungroup: self.ungroup,
             };
             let results = reply(self.client.runs().repair_runs(request).await)?.results;
             *done += results.iter().filter(|result| result.reason.is_empty()).count();

@@ -85,11 +85,11 @@ pub fn to_json(trigger: &Trigger) -> Value {
 }
 
 pub fn counts_json(counts: Option<RunCounts>) -> Value {
-    let RunCounts { queued, running, retrying, succeeded, failed, cancelled, filtered, suspended } =
+    let RunCounts { queued, running, retrying, succeeded, failed, cancelled, filtered, suspended, grouped } =
         counts.unwrap_or_default();
     json!({
         "queued": queued, "running": running, "retrying": retrying, "suspended": suspended,
-        "succeeded": succeeded, "failed": failed, "cancelled": cancelled, "filtered": filtered,
+        "succeeded": succeeded, "failed": failed, "cancelled": cancelled, "filtered": filtered, "grouped": grouped,
     })
 }
 

@@ -81,6 +81,7 @@ pub async fn perform(visit: &Visit) -> Answer {
             run_ids: ids.into(),
             action: RepairAction::Retry.into(),
             state,
+            ungroup: false,
         };
         results.extend(visit.client.runs().repair_runs(request).await?.into_inner().results);
     }

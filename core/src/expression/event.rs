@@ -12,14 +12,14 @@ use super::{
 };
 use crate::{
     InvalidField,
-    delivery::Standing,
+    delivery::{DedupeKey, Standing},
     json,
     sensitive::{REDACTED, is_credential_header},
     spelling::camel_case,
     units::shorten,
 };
 
-const VARIABLES: [&str; 4] = ["payload", "headers", "query", "eventType"];
+const VARIABLES: [&str; 5] = ["payload", "headers", "query", "eventType", "receivedAt"];
 const MAX_SHOWN_SOURCE_BYTES: usize = 120;
 const MAX_EXACT_DOUBLE: f64 = (1u64 << 53) as f64;
 
@@ -31,10 +31,11 @@ pub(crate) struct Event<'a> {
     /// As JSON text.
     pub payload: &'a str,
     pub event_type: &'a str,
+    pub received_ms: u64,
 }
 
 impl Event<'_> {
-    fn evaluate(&self, expression: &Expression, fractions: Fractions) -> Result<Value, Failure> {
+    pub(super) fn evaluate(&self, expression: &Expression, fractions: Fractions) -> Result<Value, Failure> {
         expression.evaluate(self.scope, |context| {
             if expression.uses("payload") {
                 context.add_variable_as_val("payload", expression.payload.read(self.payload, fractions)?);
@@ -42,12 +43,15 @@ impl Event<'_> {
             if expression.uses("eventType") {
                 context.add_variable_as_val("eventType", values::text(self.event_type));
             }
+            if expression.uses("receivedAt") {
+                context.add_variable_as_val("receivedAt", values::time(self.received_ms));
+            }
             Ok(())
         })
     }
 }
 
-fn compile(setting: &str, source: &str) -> Result<Expression, InvalidField> {
+pub(super) fn compile(setting: &str, source: &str) -> Result<Expression, InvalidField> {
     Expression::compile(setting, source, &VARIABLES, Comparisons::MissingIsNull)
 }
 
@@ -104,6 +108,10 @@ impl KeyExpression {
             Err(Failure::Error(cause)) => Err(format!("`{}` failed: {cause}", camel_case(self.setting))),
         }
     }
+
+    pub fn digest(&self, event: &Event) -> Result<Option<DedupeKey>, String> {
+        Ok(self.key(event)?.map(|key| DedupeKey::of(key.as_bytes())))
+    }
 }
 
 /// A blank or redacted value would make unrelated events share a key, so even one in a list means none.
@@ -119,6 +127,8 @@ fn key_text(value: &Value) -> Result<String, Failure> {
         }
         Value::Bool(truth) => truth.to_string(),
         Value::Bytes(bytes) => HEXLOWER.encode(bytes),
+        Value::Timestamp(time) => time.to_utc().to_rfc3339(),
+        Value::Duration(duration) => duration.to_string(),
         Value::List(parts) if parts.is_empty() => String::new(),
         Value::List(parts) => {
             let part = |part: &Value| match part {

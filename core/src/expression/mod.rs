@@ -2,10 +2,12 @@
 
 mod budget;
 mod comparisons;
+mod delay;
 mod event;
 mod functions;
 mod rewrite;
 mod script;
+mod transform;
 mod values;
 
 use std::{
@@ -15,8 +17,10 @@ use std::{
 
 use cel::{Context, Env, ExecutionError, IdedExpr, Value};
 
+pub use self::transform::Transform;
 use self::{budget::Budget, comparisons::Comparisons, values::Wanted};
 pub(crate) use self::{
+    delay::DelayExpression,
     event::{Event, Filter, KeyExpression},
     script::Script,
 };

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use cel::common::{
-    types::{CelBool, CelDouble, CelInt, CelList, CelMap, CelMapKey, CelNull, CelString, CelUInt},
+    types::{CelBool, CelDouble, CelInt, CelList, CelMap, CelMapKey, CelNull, CelString, CelTimestamp, CelUInt},
     value::Val,
 };
 
@@ -94,6 +94,11 @@ fn next_value(tokens: &mut Tokens, fractions: Fractions) -> Option<Value> {
             _ => text(integer),
         },
     })
+}
+
+pub(super) fn time(unix_ms: u64) -> Value {
+    let time = chrono::DateTime::from_timestamp_millis(unix_ms as i64).unwrap_or_default();
+    Box::new(CelTimestamp::from(time.fixed_offset()))
 }
 
 pub(super) fn text(text: &str) -> Value {

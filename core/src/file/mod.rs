@@ -5,9 +5,12 @@ mod variables;
 
 use std::collections::HashSet;
 
+use hookrun_proto::v1::Destination;
+
 pub use self::import::{Imported, import};
 use crate::{
     InvalidField,
+    destination::{self, destinations},
     names::{DEFAULT_NAMESPACE, TriggerName, check_name},
     placeholder,
     rules::Rules,
@@ -43,8 +46,18 @@ impl Definition {
         for (field, secret) in self.spec.verify.iter_mut().flat_map(secret_fields) {
             *secret = expand_secret(secret, &variable).map_err(|problem| InvalidField::new(field, problem))?;
         }
+        for (_, path, destination) in destinations(&mut self.spec) {
+            fill_secrets(destination, &variable).map_err(|invalid| invalid.within(&path))?;
+        }
+        let mut spec = self.spec.clone();
+        for (_, _, destination) in destinations(&mut spec) {
+            // Only the server knows whether it holds the rest.
+            if !destination::is_complete(destination) {
+                *destination = Destination { url: "https://example.com".into(), ..Destination::default() };
+            }
+        }
         let mut trigger = Trigger::new(&TriggerName::new(DEFAULT_NAMESPACE, &self.name), String::new(), 0);
-        trigger.set_spec(self.spec.clone(), 0)?;
+        trigger.set_spec(spec, 0)?;
         Rules::compile(&trigger).map(drop)
     }
 
@@ -57,4 +70,19 @@ impl Definition {
     pub fn to_json(&self) -> serde_json::Value {
         serde_json::to_value(TriggerFile::from(self.clone())).expect("settings are plain data")
     }
+}
+
+/// A variable of the URL or the headers that is not set is left out, so that the server keeps the value that it has.
+fn fill_secrets(destination: &mut Destination, variable: impl Fn(&str) -> Option<String>) -> Result<(), InvalidField> {
+    for (field, secret) in destination::secret_fields(destination) {
+        let filled = expand_secret(secret, &variable).map_err(|problem| InvalidField::new(&field, problem))?;
+        // It would read as left out, and keep the old one.
+        if filled.is_empty() && !secret.is_empty() {
+            return Err(InvalidField::new(field, "is empty"));
+        }
+        *secret = filled;
+    }
+    let names = destination::variable_names(destination).into_keys();
+    destination.variables = names.filter_map(|name| variable(&name).map(|value| (name, value))).collect();
+    Ok(())
 }

@@ -11,6 +11,17 @@ use crate::{json, placeholder::has_opening};
 /// The first three are data, in which `${` is common. The secrets have rules of their own.
 const LEFT_ALONE: [&[&str]; 5] =
     [&["schema"], &["samplePayload"], &["respond", "body"], &["verify", "secret"], &["verify", "verifyToken"]];
+/// The same within a destination, whose URL and headers keep their variables as secrets.
+const LEFT_ALONE_IN_DESTINATION: [&[&str]; 8] = [
+    &["url"],
+    &["headers"],
+    &["auth", "bearer"],
+    &["auth", "basic"],
+    &["auth", "header", "value"],
+    &["auth", "oauth2", "clientSecret"],
+    &["tls", "key"],
+    &["sign", "secret"],
+];
 
 enum Within {
     List,
@@ -38,7 +49,7 @@ pub(super) fn rewrite_values(text: &str, rewrite: impl Fn(&str) -> Result<String
                 }
                 let keys =
                     || around.iter().filter_map(|it| if let Within::Map(key) = it { key.as_deref() } else { None });
-                let is_left_alone = || LEFT_ALONE.iter().any(|path| keys().take(path.len()).eq(path.iter().copied()));
+                let is_left_alone = || is_left_alone(&keys().collect::<Vec<_>>());
                 if let Some(range) = span.byte_range().filter(|_| has_opening(&value) && !is_left_alone()) {
                     let locate = |problem| {
                         format!("line {}: {}: {problem}", span.start.line(), keys().collect::<Vec<_>>().join("."))
@@ -64,6 +75,15 @@ pub(super) fn rewrite_values(text: &str, rewrite: impl Fn(&str) -> Result<String
         }
     }
     Ok(rewritten + &text[copied..])
+}
+
+fn is_left_alone(keys: &[&str]) -> bool {
+    match keys {
+        ["destination", keys @ ..] | ["routes", _, "destination", keys @ ..] => {
+            LEFT_ALONE_IN_DESTINATION.iter().any(|path| keys.starts_with(path))
+        }
+        _ => LEFT_ALONE.iter().any(|path| keys.starts_with(path)),
+    }
 }
 
 fn end_value(around: &mut [Within]) {

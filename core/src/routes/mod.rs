@@ -2,22 +2,27 @@
 
 mod roster;
 mod route;
+mod timing;
 
 use std::collections::BTreeSet;
 
-use hookrun_proto::v1::{RouteSpec, TriggerSpec};
+use hookrun_proto::v1::{self as api, RouteSpec};
 
 use self::roster::{Member, UNROUTED};
 pub use self::{
     roster::{Roster, RouteSerial, telling_name},
     route::{Retention, Retry, Route},
+    timing::{Grouping, Throttle},
 };
+pub use crate::expression::Transform;
 use crate::{
     InvalidField,
     delivery::{Placement, Standing},
+    destination::Destination,
     expression::{Event, Filter},
     limits::check_count,
     names::check_name,
+    trigger::Trigger,
     units::shorten,
 };
 
@@ -36,24 +41,33 @@ pub struct Routes {
 }
 
 impl Routes {
-    pub(crate) fn compile(spec: &TriggerSpec, roster: &Roster) -> Result<Self, InvalidField> {
+    pub(crate) fn compile(trigger: &Trigger) -> Result<Self, InvalidField> {
+        let spec = &trigger.spec;
         check_count("routes", spec.routes.len(), MAX_ROUTES)?;
         spec.routes.keys().try_for_each(|name| {
             check_name("routes", name).map_err(|invalid| {
                 InvalidField::new("routes", format!("`{}` is no name: {}", shorten(name, 63), invalid.problem))
             })
         })?;
-        let members = roster.members();
+        let members = trigger.roster.members();
         let (last, named) = members.split_last().expect("a roster is never empty");
+        let destination = |route: &str, given: Option<&api::Destination>| {
+            let compiled = given.map(|it| Destination::compile(it, &trigger.destination_secrets.of(route)));
+            compiled.transpose().map_err(|invalid| invalid.within("destination"))
+        };
         // First, so that a mistake in a default is not blamed on a route.
-        let mut last = Route::compile(last, &RouteSpec::default(), spec)?;
+        let shared = destination("", spec.destination.as_ref())?;
+        let mut last = Route::compile(last, &RouteSpec::default(), spec, shared.clone())?;
         let compile = |member: &Member| {
             let own = spec.routes.get(&member.name).cloned().unwrap_or_default();
-            Route::compile(member, &own, spec).map_err(|invalid| invalid.within(&format!("routes.{}", member.name)))
+            let inherited = || shared.clone().filter(|_| own.queue.is_empty());
+            Route::compile(member, &own, spec, destination(&member.name, own.destination.as_ref())?.or_else(inherited))
         };
-        let mut all = named.iter().map(compile).collect::<Result<Vec<_>, _>>()?;
+        let named =
+            named.iter().map(|it| compile(it).map_err(|invalid| invalid.within(&format!("routes.{}", it.name))));
+        let mut all = named.collect::<Result<Vec<_>, _>>()?;
         if let Some(first) = all.first() {
-            last.queue.clone_from(&first.queue);
+            last.keep_unrouted(&first.queue);
         }
         all.push(last);
         Ok(Self { filter: Filter::compile(&spec.filter)?, all })

@@ -2,25 +2,38 @@
 
 use std::time::Duration;
 
-use hookrun_proto::v1::{self as api, OutputFormat, RouteSpec, TriggerSpec};
+use hookrun_proto::v1::{self as api, DestinationBody, OutputFormat, RouteSpec, TriggerSpec};
 
-use super::roster::{Member, RouteSerial};
+use super::{
+    roster::{Member, RouteSerial},
+    timing::{Grouping, Throttle, Timing},
+};
 use crate::{
     InvalidField,
-    delivery::{DedupeKey, Placement, Standing, Style},
-    expression::{Event, Filter, KeyExpression},
+    delivery::{Placement, Standing, Style},
+    destination::Destination,
+    expression::{Event, Filter, KeyExpression, Transform},
     flow::positive,
     limits::{check_line, count_within, known_value},
-    names::queue_or_default,
+    names::{DESTINATIONS, queue_or_default},
     time::{HOUR, MILLISECOND, SECOND, days, duration_within},
 };
+
+/// With which a route does without the trigger's `transform` or `delay`.
+const OFF: &str = "off";
+const DESTINATION_CONCURRENCY: u32 = 32;
 
 pub struct Route {
     /// Empty for the one that keeps what no other takes.
     pub name: String,
     pub serial: RouteSerial,
     pub is_paused: bool,
+    /// `DESTINATIONS` if it has one.
     pub queue: String,
+    pub destination: Option<Destination>,
+    pub transform: Option<Transform>,
+    pub throttle: Option<Throttle>,
+    pub grouping: Option<Grouping>,
     pub style: Style,
     pub retry: Retry,
     pub attempt_timeout: Duration,
@@ -29,6 +42,7 @@ pub struct Route {
     pub max_concurrent: Option<u32>,
     filter: Option<Filter>,
     order_by: Option<KeyExpression>,
+    timing: Timing,
 }
 
 #[derive(Debug, PartialEq)]
@@ -45,12 +59,28 @@ pub struct Retention {
 }
 
 impl Route {
-    /// What `own` leaves out comes from the trigger.
-    pub(super) fn compile(member: &Member, own: &RouteSpec, trigger: &TriggerSpec) -> Result<Self, InvalidField> {
+    /// What `own` leaves out comes from the trigger. `destination` is the one that holds for this route.
+    pub(super) fn compile(
+        member: &Member,
+        own: &RouteSpec,
+        trigger: &TriggerSpec,
+        mut destination: Option<Destination>,
+    ) -> Result<Self, InvalidField> {
+        refuse_rivals(own, trigger)?;
         let text = |own: &String, shared: &String| if own.is_empty() { shared } else { own }.clone();
         let output: OutputFormat = known_value("output", if own.output == 0 { trigger.output } else { own.output })?;
-        let style =
-            Style::new(output, text(&own.workflow, &trigger.workflow), text(&own.route_key, &trigger.route_key));
+        let order_by = text(&own.order_by, &trigger.order_by);
+        let (timing, throttle, grouping) = Timing::compile(own, trigger, &order_by)?;
+        let style = Style {
+            is_batch: matches!(grouping, Some(Grouping::Batch { .. })),
+            ..Style::new(output, text(&own.workflow, &trigger.workflow), text(&own.route_key, &trigger.route_key))
+        };
+        let shared_transform = if own.output == 0 { &trigger.transform[..] } else { "" };
+        let transform = Transform::compile(inherited_text(&own.transform, shared_transform))?;
+        if let Some(destination) = &mut destination {
+            destination.sends_output |= transform.is_some() || style.is_batch;
+        }
+        let max_concurrent = positive("max_concurrent", own.max_concurrent.or(trigger.max_concurrent))?;
         check_line("workflow", &style.workflow)?;
         check_line("route_key", &style.route_key)?;
         let attempt_timeout = own.attempt_timeout.or(trigger.attempt_timeout);
@@ -58,38 +88,85 @@ impl Route {
             name: member.name.clone(),
             serial: member.serial as RouteSerial,
             is_paused: member.is_paused,
-            queue: queue_or_default("queue", &text(&own.queue, &trigger.queue))?.into(),
+            queue: match destination {
+                Some(_) => DESTINATIONS.into(),
+                None => queue_or_default("queue", &text(&own.queue, &trigger.queue))?.into(),
+            },
             style,
             retry: Retry::compile(own.retry.unwrap_or_default(), trigger.retry.unwrap_or_default())?,
             attempt_timeout: duration_within("attempt_timeout", attempt_timeout, MILLISECOND..=days(30))?
                 .unwrap_or(HOUR),
             retention: Retention::compile(own.retention.unwrap_or_default(), trigger.retention.unwrap_or_default())?,
             queue_size: positive("queue_size", own.queue_size.or(trigger.queue_size))?,
-            max_concurrent: positive("max_concurrent", own.max_concurrent.or(trigger.max_concurrent))?,
+            max_concurrent: max_concurrent.or(destination.as_ref().map(|_| DESTINATION_CONCURRENCY)),
             filter: Filter::compile(&own.filter)?,
-            order_by: KeyExpression::compile("order_by", &text(&own.order_by, &trigger.order_by))?,
+            order_by: KeyExpression::compile("order_by", &order_by)?,
+            destination,
+            transform,
+            throttle,
+            grouping,
+            timing,
         })
     }
 
+    /// Makes it the route of the events that no other takes, whose runs are never leased.
+    pub(super) fn keep_unrouted(&mut self, queue: &str) {
+        self.queue = queue.into();
+        (self.destination, self.transform, self.throttle, self.grouping, self.style.is_batch) = Default::default();
+    }
+
     pub(super) fn has_expressions(&self) -> bool {
-        self.filter.is_some() || self.order_by.is_some()
+        self.filter.is_some() || self.order_by.is_some() || self.timing.has_expressions()
     }
 
     /// For an event that has passed the trigger's filter. `event` is called only if an expression needs it.
     pub(super) fn place<'a>(&self, event: &impl Fn() -> Event<'a>) -> Placement {
         let standing = self.filter.as_ref().map_or(Standing::Queued, |filter| filter.standing(&event()));
-        match self.order_by.as_ref().filter(|_| standing == Standing::Queued).map(|by| by.key(&event())) {
-            Some(Ok(key)) => {
-                Placement { order_key: key.map(|key| DedupeKey::of(key.as_bytes())), ..self.with(standing) }
-            }
-            Some(Err(error)) => self.with(Standing::Failed(error)),
-            None => self.with(standing),
+        if standing != Standing::Queued {
+            return self.with(standing);
         }
+        let order_key = self.order_by.as_ref().map_or(Ok(None), |by| by.digest(&event()));
+        let run =
+            order_key.and_then(|order_key| self.timing.place(Placement { order_key, ..self.with(standing) }, event));
+        run.unwrap_or_else(|error| self.with(Standing::Failed(error)))
     }
 
     pub(super) fn with(&self, standing: Standing) -> Placement {
-        Placement { route: self.serial, standing, order_key: None }
+        Placement::new(self.serial, standing)
     }
+}
+
+/// For a setting that a route can switch off.
+pub(super) fn inherited_text<'s>(own: &'s str, shared: &'s str) -> &'s str {
+    let text = if own.is_empty() { shared } else { own };
+    if is_off(text) { "" } else { text }
+}
+
+/// Tools that follow YAML 1.1 rewrite `off` as `false`.
+fn is_off(text: &str) -> bool {
+    text.eq_ignore_ascii_case(OFF) || text == "false"
+}
+
+/// Of two settings that take each other's place, a route's overrides the trigger's. At one level, one would be ignored.
+fn refuse_rivals(own: &RouteSpec, trigger: &TriggerSpec) -> Result<(), InvalidField> {
+    let levels = [
+        (&trigger.queue, &trigger.destination, trigger.output, &trigger.transform, &trigger.batch),
+        (&own.queue, &own.destination, own.output, &own.transform, &own.batch),
+    ];
+    for (queue, destination, output, transform, batch) in levels {
+        let transforms = !transform.is_empty() && !is_off(transform);
+        if destination.is_some() && !queue.is_empty() {
+            return Err(InvalidField::new("destination", "takes the place of `queue`; remove one of them"));
+        }
+        if transforms && output != 0 {
+            return Err(InvalidField::new("transform", "takes the place of `output`; remove one of them"));
+        }
+        let is_shaped = transforms || batch.as_ref().is_some_and(|batch| !batch.off);
+        if is_shaped && destination.as_ref().is_some_and(|it| it.body() == DestinationBody::Received) {
+            return Err(InvalidField::new("destination.body", "must be `output` with a `transform` or a `batch`"));
+        }
+    }
+    Ok(())
 }
 
 impl Retry {

@@ -52,7 +52,8 @@ pub fn offer(
 ) -> Result<Vec<Placement>, String> {
     output::with_payload(summary, content, |request, payload| {
         let scope = LazyCell::new(|| Scope::new(request));
-        let event = || Event { scope: &scope, payload, event_type: &summary.event_type };
+        let event =
+            || Event { scope: &scope, payload, event_type: &summary.event_type, received_ms: summary.received_ms };
         route.map_or_else(|| rules.routes.fan_out(event), |route| vec![rules.routes.offer_to(route, event)])
     })
 }
@@ -66,8 +67,8 @@ pub fn replay(
     content: Content,
     now_ms: u64,
 ) -> Result<Delivery, String> {
-    let runs = offer(rules, route, original, &content)?;
     let summary = Summary { received_ms: now_ms, replay_of: original_id.into(), ..original.clone() };
+    let runs = offer(rules, route, &summary, &content)?;
     Ok(Delivery {
         request: content.request.unwrap_or_default(),
         body: content.body,

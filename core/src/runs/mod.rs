@@ -10,7 +10,7 @@ use bytes::Bytes;
 use self::labels::{DeliveryId, Labels};
 pub use self::manual::{mark_as_test, offer, replay, unverified};
 use crate::{
-    delivery::{Delivery, NewEvent, Standing, Summary},
+    delivery::{Delivery, NewEvent, Placement, Standing, Summary},
     expression::{Event, KeyExpression, Scope},
     reply::Refusal,
     request::{Head, Request},
@@ -53,7 +53,7 @@ fn decide(rules: &Rules, received: &Request, stored: &Request, now_ms: u64) -> R
     let labels = Labels::of(received, &rules.sender, &rules.confidential, plan.split.as_ref().map(|(_, path)| path));
 
     let id_by = |by: &KeyExpression, payload: &str, event_type: &str| {
-        by.key(&Event { scope: &scope, payload, event_type }).map(|key| labels.given_id(key))
+        by.key(&Event { scope: &scope, payload, event_type, received_ms: now_ms }).map(|key| labels.given_id(key))
     };
     // `None` if each item has its own.
     let whole_id = match &plan.dedupe_by {
@@ -79,11 +79,15 @@ fn decide(rules: &Rules, received: &Request, stored: &Request, now_ms: u64) -> R
             Some(by) => id_by(by, payload, &event_type),
             None => Ok(labels.item_id(payload)),
         });
-        let mut runs = rules.routes.fan_out(|| Event { scope: &scope, payload, event_type: &event_type });
+        let mut runs =
+            rules.routes.fan_out(|| Event { scope: &scope, payload, event_type: &event_type, received_ms: now_ms });
         // An event that the filters turn down need not have a usable id.
         if let Err(error) = &id {
             let queued = runs.iter_mut().filter(|run| run.standing == Standing::Queued);
-            queued.for_each(|run| run.standing = Standing::Failed(error.clone()));
+            queued.for_each(|run| {
+                *run =
+                    Placement { order_key: run.order_key, ..Placement::new(run.route, Standing::Failed(error.clone())) }
+            });
         }
         run_count += runs.len();
         if run_count > MAX_RUNS {

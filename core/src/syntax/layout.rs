@@ -3,18 +3,19 @@
 use std::collections::BTreeMap;
 
 use hookrun_proto::v1::{
-    Cors, Dedupe, ErrorAction, OutputFormat, ParseMode, RateLimit, Respond, Retention, RetiredUrl, RetryPolicy,
-    RouteSpec, TriggerSpec, TriggerState, Verify, VerifyType,
+    Batch, Cors, Debounce, Dedupe, ErrorAction, OutputFormat, ParseMode, RateLimit, Respond, Retention, RetiredUrl,
+    RetryPolicy, RouteSpec, Throttle, TriggerSpec, TriggerState, Verify, VerifyType,
 };
 use serde_json::{Value, json};
 
 use super::{
     Definition,
+    destination::DestinationFile,
     scalars::{Size, Span, Word, never_blank, never_empty},
-    schema::{self, Described},
+    schema::Described,
     section::{Section, Spells, section},
     sender::SenderFile,
-    shapes::{BodyText, JsonText, KeyExpression, List, Shorthand, WordOr},
+    shapes::{BodyText, JsonText, KeyExpression, List, Shorthand, WordOr, switch},
 };
 use crate::{keyword::Keyword, spelling::camel_case};
 
@@ -25,6 +26,8 @@ section!(TriggerFile for TriggerSpec {
     tags: List<String>,
     state: Word<TriggerState>,
     queue: String,
+    #[serde(deserialize_with = "never_blank")]
+    destination: DestinationFile,
     workflow: String,
     route_key: String,
     path: String,
@@ -47,6 +50,8 @@ section!(TriggerFile for TriggerSpec {
     dedupe: WordOr<DedupeFile>,
     output: Word<OutputFormat>,
     #[serde(deserialize_with = "never_blank")]
+    transform: String,
+    #[serde(deserialize_with = "never_blank")]
     rate_limit: RateLimitFile,
     #[serde(deserialize_with = "never_blank")]
     queue_size: u32,
@@ -54,6 +59,14 @@ section!(TriggerFile for TriggerSpec {
     max_concurrent: u32,
     #[serde(deserialize_with = "never_blank")]
     order_by: KeyExpression,
+    #[serde(deserialize_with = "never_blank")]
+    delay: String,
+    #[serde(deserialize_with = "never_blank")]
+    throttle: WordOr<ThrottleFile>,
+    #[serde(deserialize_with = "never_blank")]
+    debounce: WordOr<DebounceFile>,
+    #[serde(deserialize_with = "never_blank")]
+    batch: WordOr<BatchFile>,
     attempt_timeout: Span,
     retry: RetryFile,
     retention: RetentionFile,
@@ -67,8 +80,12 @@ section!(TriggerFile for TriggerSpec {
 section!(RouteFile for RouteSpec {
     queue: String,
     #[serde(deserialize_with = "never_blank")]
+    destination: DestinationFile,
+    #[serde(deserialize_with = "never_blank")]
     filter: String,
     output: Word<OutputFormat>,
+    #[serde(deserialize_with = "never_blank")]
+    transform: String,
     workflow: String,
     route_key: String,
     #[serde(deserialize_with = "never_blank")]
@@ -77,6 +94,14 @@ section!(RouteFile for RouteSpec {
     max_concurrent: u32,
     #[serde(deserialize_with = "never_blank")]
     queue_size: u32,
+    #[serde(deserialize_with = "never_blank")]
+    delay: String,
+    #[serde(deserialize_with = "never_blank")]
+    throttle: WordOr<ThrottleFile>,
+    #[serde(deserialize_with = "never_blank")]
+    debounce: WordOr<DebounceFile>,
+    #[serde(deserialize_with = "never_blank")]
+    batch: WordOr<BatchFile>,
     attempt_timeout: Span,
     retry: RetryFile,
     retention: RetentionFile,
@@ -122,6 +147,31 @@ section!(DedupeFile for Dedupe {
     window: Span,
 });
 
+section!(ThrottleFile for Throttle {
+    @implied off: bool;
+    limit: u32,
+    period: Span,
+    burst: u32,
+    #[serde(deserialize_with = "never_blank")]
+    by: KeyExpression,
+});
+
+section!(DebounceFile for Debounce {
+    @implied off: bool;
+    quiet: Span,
+    max_wait: Span,
+    #[serde(deserialize_with = "never_blank")]
+    by: KeyExpression,
+});
+
+section!(BatchFile for Batch {
+    @implied off: bool;
+    max_size: u32,
+    max_wait: Span,
+    #[serde(deserialize_with = "never_blank")]
+    by: KeyExpression,
+});
+
 section!(RetryFile for RetryPolicy { max_attempts: u32, initial_backoff: Span, max_backoff: Span });
 
 section!(RetentionFile for Retention { age: Span, count: u32 });
@@ -142,6 +192,10 @@ pub(crate) fn section_with(key: &str) -> Option<&'static str> {
         ("respond", RespondFile::FIELDS),
         ("rateLimit", RateLimitFile::FIELDS),
         ("cors", CorsFile::FIELDS),
+        ("destination", DestinationFile::FIELDS),
+        ("throttle", ThrottleFile::FIELDS),
+        ("debounce", DebounceFile::FIELDS),
+        ("batch", BatchFile::FIELDS),
     ];
     let has_key = |fields: &[&str]| fields.iter().any(|field| camel_case(field.trim_start_matches("r#")) == key);
     sections.into_iter().find(|(_, fields)| has_key(fields)).map(|(section, _)| section)
@@ -165,24 +219,10 @@ impl Shorthand for VerifyFile {
     }
 }
 
-impl Shorthand for DedupeFile {
-    const EXPECTED: &str = "`off`, or keys such as `window`";
-
-    fn words() -> Value {
-        json!({"anyOf": [schema::of_words(vec!["off".into()]), {"const": false}]})
-    }
-
-    fn from_word(word: &str) -> Result<Self, String> {
-        match word.eq_ignore_ascii_case("off") {
-            true => Ok(Self { off: Some(true), ..Self::default() }),
-            false => Err(format!("expected {}", Self::EXPECTED)),
-        }
-    }
-
-    fn as_word(&self) -> Option<String> {
-        self.off.map(|_| "off".into())
-    }
-}
+switch!(DedupeFile, off, "window");
+switch!(ThrottleFile, off, "limit");
+switch!(DebounceFile, off, "quiet");
+switch!(BatchFile, off, "maxWait");
 
 impl From<TriggerFile> for Definition {
     fn from(file: TriggerFile) -> Self {

@@ -1,5 +1,6 @@
 //! How files spell settings: their keys and values, their JSON Schema, and the mistakes in them.
 
+mod destination;
 mod layout;
 mod mistakes;
 mod scalars;

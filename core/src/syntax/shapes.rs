@@ -26,6 +26,34 @@ pub(crate) trait Shorthand: Sized {
     fn as_word(&self) -> Option<String>;
 }
 
+/// Makes the name of a section's `@implied` field the word that stands for it.
+macro_rules! switch {
+    ($section:ident, $word:ident, $example:literal) => {
+        impl $crate::syntax::shapes::Shorthand for $section {
+            const EXPECTED: &str = concat!("`", stringify!($word), "`, or keys such as `", $example, "`");
+
+            fn words() -> serde_json::Value {
+                let words = $crate::syntax::schema::of_words(vec![stringify!($word).into()]);
+                serde_json::json!({"anyOf": [words, {"const": false}]})
+            }
+
+            fn from_word(word: &str) -> Result<Self, String> {
+                // The word may be a secret, so the error does not quote it.
+                match [stringify!($word), "off"].iter().any(|it| word.eq_ignore_ascii_case(it)) {
+                    true => Ok(Self { $word: Some(true), ..Self::default() }),
+                    false => Err(format!("expected {}", Self::EXPECTED)),
+                }
+            }
+
+            fn as_word(&self) -> Option<String> {
+                self.$word.map(|_| stringify!($word).into())
+            }
+        }
+    };
+}
+
+pub(crate) use switch;
+
 pub(crate) struct WordOr<T>(pub T);
 
 impl<T: Spells<Field>, Field> Spells<Field> for WordOr<T> {

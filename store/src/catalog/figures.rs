@@ -57,6 +57,7 @@ impl Figures {
             cancelled: self.get("cancelled"),
             filtered: self.get("filtered"),
             suspended: self.get("suspended"),
+            grouped: self.get("grouped"),
         }
     }
 

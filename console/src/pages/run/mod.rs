@@ -83,7 +83,7 @@ fn details(run: &Run) -> Markup {
 pub async fn act(visit: &Visit, id: &str, verb: &str) -> Answer {
     let (mut runs, name) = (visit.client.runs(), visit.name("runs", id));
     let run = match verb {
-        "retry" => runs.retry_run(RetryRunRequest { name }).await?,
+        "retry" => runs.retry_run(RetryRunRequest { name, ungroup: false }).await?,
         "replay" => runs.replay_run(ReplayRunRequest { name }).await?,
         "rerun" => runs.rerun_run(RerunRunRequest { name }).await?,
         "cancel" => runs.cancel_run(CancelRunRequest { name }).await?,

@@ -1,0 +1,203 @@
+//! Keeps destinations' secrets apart from the settings that are shown, and sends none to an origin it was not given for.
+
+use std::{
+    cell::RefCell,
+    collections::{BTreeMap, BTreeSet},
+    fmt, mem,
+};
+
+use hookrun_proto::v1::{Destination, TriggerSpec};
+use url::{Origin, Url};
+
+use super::tls::MAX_PEM_BYTES;
+use crate::{
+    InvalidField,
+    limits::check_length,
+    placeholder::{expand_setting, has_opening, refuse_placeholder},
+    sensitive::{REDACTED, is_credential_header},
+    units::{KIB, shorten},
+};
+
+const MAX_SECRET_BYTES: usize = 8 * KIB;
+const KEY_FIELD: &str = "tls.key";
+
+/// A stored format.
+#[derive(Clone, PartialEq, prost::Message)]
+pub struct DestinationSecrets {
+    /// By the name of the route, which is empty for the trigger's own.
+    #[prost(btree_map = "string, message", tag = "1")]
+    held: BTreeMap<String, HeldSecrets>,
+}
+
+/// One destination's. A stored format.
+#[derive(Clone, PartialEq, prost::Message)]
+#[prost(skip_debug)]
+pub struct HeldSecrets {
+    /// By the names that `secret_fields` gives.
+    #[prost(btree_map = "string, string", tag = "1")]
+    fields: BTreeMap<String, String>,
+    #[prost(btree_map = "string, string", tag = "2")]
+    variables: BTreeMap<String, String>,
+}
+
+impl fmt::Debug for HeldSecrets {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("HeldSecrets").finish_non_exhaustive()
+    }
+}
+
+impl DestinationSecrets {
+    pub(crate) fn of(&self, route: &str) -> HeldSecrets {
+        self.held.get(route).cloned().unwrap_or_default()
+    }
+
+    /// Moves the secrets out of `spec`. Those that it leaves out are kept from `before`, the settings that it replaces.
+    pub(crate) fn take_from(&mut self, spec: &mut TriggerSpec, mut before: TriggerSpec) -> Result<(), InvalidField> {
+        let before: BTreeMap<_, _> = destinations(&mut before).map(|(route, _, it)| (route, &*it)).collect();
+        let taken = destinations(spec).map(|(route, path, destination)| {
+            let held = self.of(route).replace(destination, before.get(route).copied());
+            Ok((route.into(), held.map_err(|invalid| invalid.within(&path))?))
+        });
+        self.held = taken.collect::<Result<_, InvalidField>>()?;
+        Ok(())
+    }
+}
+
+impl HeldSecrets {
+    /// The destination with its secrets in their places.
+    pub(super) fn fill(&self, shown: &Destination) -> Result<Destination, InvalidField> {
+        let mut filled = shown.clone();
+        for (field, value) in secret_fields(&mut filled) {
+            *value = self.fields.get(&field).cloned().ok_or_else(|| InvalidField::new(field, "needs its value"))?;
+        }
+        let expand = |field, text: &str| {
+            expand_setting(text, |name| self.variables.get(name).cloned()).map_err(|it| InvalidField::new(field, it))
+        };
+        if has_opening(&shown.url) {
+            filled.url = expand("url", &shown.url)?;
+        }
+        for (name, value) in shown.headers.iter().filter(|(_, value)| has_opening(value)) {
+            filled.headers.insert(name.clone(), expand("headers", value)?);
+        }
+        Ok(filled)
+    }
+
+    /// With the last word of each, since an endpoint may quote a token without its `Bearer`.
+    pub(super) fn texts(&self) -> impl Iterator<Item = String> {
+        let values = self.fields.iter().filter(|(field, _)| *field != KEY_FIELD).chain(&self.variables).map(|it| it.1);
+        let forms = values.flat_map(|value| [&value[..], value.split_whitespace().next_back().unwrap_or(value)]);
+        BTreeSet::from_iter(forms).into_iter().map(String::from)
+    }
+
+    /// What is held once `given` has replaced `before`, whose secrets these are.
+    fn replace(&self, given: &mut Destination, before: Option<&Destination>) -> Result<Self, InvalidField> {
+        keep_groups(given, before.cloned().unwrap_or_default());
+        let (mut held, mut first_kept) = (Self::default(), None);
+        for (field, value) in secret_fields(given) {
+            let value = mem::replace(value, REDACTED.into());
+            let secret = if is_left_out(&value) {
+                first_kept.get_or_insert((field.clone(), String::new()));
+                self.fields.get(&field).cloned().ok_or_else(|| InvalidField::new(&field, "needs its value"))?
+            } else {
+                check_secret(&field, &value).map(|()| value)?
+            };
+            held.fields.insert(field, secret);
+        }
+        let mut values = mem::take(&mut given.variables);
+        for (name, field) in variable_names(given) {
+            let shown = format!("${{{}}} ", shorten(&name, 60));
+            let invalid = |problem: &str| InvalidField::new(field, format!("{shown}{problem}"));
+            let value = match values.remove(&name) {
+                Some(value) if value.is_empty() => return Err(invalid("is empty")),
+                Some(value) => value,
+                None => {
+                    first_kept.get_or_insert((field.into(), shown.clone()));
+                    self.variables.get(&name).cloned().ok_or_else(|| invalid("has no value; set that variable"))?
+                }
+            };
+            check_length(field, &value, MAX_SECRET_BYTES).map_err(|it| invalid(&it.problem))?;
+            held.variables.insert(name, value);
+        }
+        match first_kept.zip(before) {
+            Some(((field, subject), before)) if has_moved(&self.fill(before)?, &held.fill(given)?) => {
+                let problem = "must be given again, since the origin of the destination or of its `tokenUrl` changes";
+                Err(InvalidField::new(field, subject + problem))
+            }
+            _ => Ok(held),
+        }
+    }
+}
+
+/// A file that leaves out a group with a secret must not end up sending requests without it.
+fn keep_groups(given: &mut Destination, before: Destination) {
+    given.auth = given.auth.take().or(before.auth).filter(|auth| !auth.none);
+    given.tls = given.tls.take().or(before.tls.filter(|tls| !tls.key.is_empty())).filter(|tls| !tls.none);
+    given.sign = given.sign.take().or(before.sign).filter(|sign| !sign.none);
+}
+
+fn has_moved(before: &Destination, after: &Destination) -> bool {
+    let origin = |url: &str| Url::parse(url).map_or_else(|_| Origin::new_opaque(), |url| url.origin());
+    let token_origin = |it: &Destination| Some(origin(&it.auth.as_ref()?.oauth2.as_ref()?.token_url));
+    origin(&before.url) != origin(&after.url) || token_origin(after).is_some_and(|it| Some(it) != token_origin(before))
+}
+
+fn is_left_out(secret: &str) -> bool {
+    secret.is_empty() || secret == REDACTED
+}
+
+fn check_secret(field: &str, secret: &str) -> Result<(), InvalidField> {
+    check_length(field, secret, if field == KEY_FIELD { MAX_PEM_BYTES } else { MAX_SECRET_BYTES })?;
+    if secret.trim().is_empty() {
+        return Err(InvalidField::new(field, "is blank"));
+    }
+    refuse_placeholder(secret).map_err(|problem| InvalidField::new(field, problem))
+}
+
+/// Each with the name of its route, which is empty for the trigger's own, and the path of its field.
+pub(crate) fn destinations(spec: &mut TriggerSpec) -> impl Iterator<Item = (&str, String, &mut Destination)> {
+    let of_routes = spec.routes.iter_mut().filter_map(|(name, route)| {
+        Some((name.as_str(), format!("routes.{name}.destination"), route.destination.as_mut()?))
+    });
+    spec.destination.iter_mut().map(|destination| ("", "destination".into(), destination)).chain(of_routes)
+}
+
+/// The write-only settings that a destination has, with their names.
+pub(crate) fn secret_fields(destination: &mut Destination) -> Vec<(String, &mut String)> {
+    let mut fields = Vec::new();
+    if let Some(auth) = &mut destination.auth {
+        fields.extend([
+            ("auth.bearer", auth.bearer.as_mut()),
+            ("auth.basic", auth.basic.as_mut()),
+            ("auth.header.value", auth.header.as_mut().map(|header| &mut header.value)),
+            ("auth.oauth2.client_secret", auth.oauth2.as_mut().map(|client| &mut client.client_secret)),
+        ]);
+    }
+    let identity = destination.tls.as_mut().filter(|tls| !tls.cert.is_empty() || !tls.key.is_empty());
+    fields.push((KEY_FIELD, identity.map(|tls| &mut tls.key)));
+    fields.push(("sign.secret", destination.sign.as_mut().filter(|sign| !sign.none).map(|sign| &mut sign.secret)));
+    let in_headers = destination.headers.iter_mut().filter_map(|(name, value)| {
+        let name = name.to_ascii_lowercase();
+        let is_written_out = !has_opening(value) && !value.contains("{{");
+        (is_credential_header(&name) && is_written_out).then(|| (format!("headers.{name}"), value))
+    });
+    fields.into_iter().filter_map(|(field, value)| Some((field.into(), value?))).chain(in_headers).collect()
+}
+
+/// Each `${NAME}` of the URL and the headers, with the field that has it.
+pub(crate) fn variable_names(destination: &Destination) -> BTreeMap<String, &'static str> {
+    let names = RefCell::new(BTreeMap::new());
+    for (field, text) in destination.headers.values().map(|it| ("headers", it)).chain([("url", &destination.url)]) {
+        // Filling them reports a mistake of syntax.
+        let _ = expand_setting(text, |name| {
+            names.borrow_mut().insert(name.into(), field);
+            Some(name.into())
+        });
+    }
+    names.into_inner()
+}
+
+/// Whether it brings all of its secrets, and so can be checked without those that a server holds.
+pub(crate) fn is_complete(destination: &mut Destination) -> bool {
+    variable_names(destination).keys().all(|name| destination.variables.contains_key(name))
+        && secret_fields(destination).iter().all(|(_, secret)| !is_left_out(secret))
+}
