@@ -22,6 +22,7 @@ use crate::{
 const TEST_EVENT_TYPE: &str = "hookrun.test";
 
 /// Not `Debug`: a token scheme's request holds the secret.
+#[derive(Default)]
 pub struct SignedRequest {
     pub method: Method,
     /// With its query.
@@ -79,11 +80,6 @@ pub fn sign(
         }
     }
     draft.finish(now_ms, id)
-}
-
-/// Signs a request that exists already, such as a delivery that is being forwarded, in place of any old signature.
-pub fn resign(trigger: &Trigger, request: SignedRequest, now_ms: u64, id: &str) -> Result<SignedRequest, CannotSign> {
-    Signer(Rules::compile(trigger)?.into()).sign(request, now_ms, id)
 }
 
 /// Signs many requests under one scheme and secret.

@@ -128,7 +128,7 @@ async fn backoff_triples_up_to_its_limit_and_varies_by_a_fifth() {
     join_all((0..24).map(|_| post(&url, "{}").accepted())).await;
     let mut executor = stack.subscribe(LONG_LEASE, 100).await;
     let at_once =
-        Outcome::Retry(Retry { error: "again".into(), delay: Duration::ZERO.try_into().ok(), min_delay: None });
+        Outcome::Retry(Retry { error: "again".into(), delay: Duration::ZERO.try_into().ok(), ..Default::default() });
     // In each round eight runs take the trigger's backoff, and the others go straight on to their next attempt.
     for (remaining, hours) in [(24, 1), (16, 3), (8, 5)] {
         let leases = executor.leases(remaining).await;

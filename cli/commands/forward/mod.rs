@@ -1,21 +1,23 @@
 //! `forward`: an executor that sends each run to an HTTP endpoint.
 
-mod answer;
-mod request;
+mod endpoint;
 mod signer;
 
-use std::{cell::RefCell, sync::Arc, time::Duration};
+use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
+use bytes::Bytes;
 use clap::Args;
-use hookrun_client::{Job, Outcome};
-use hookrun_core::{redact::Secrets, signing::SignedRequest, units::parse_duration};
-use reqwest::{Proxy, redirect::Policy};
+use futures_util::future::OptionFuture;
+use hookrun_client::{
+    Error, Job, Outcome, Template,
+    api::{HttpRequest, Run, RunPart},
+};
+use hookrun_outbound::{Endpoint, Material, Verdict, Woe};
 
 use self::{
-    answer::AnswerOptions,
-    request::{Plan, RequestOptions},
-    signer::{Signer, SignerOptions},
+    endpoint::EndpointOptions,
+    signer::{SignerOptions, Signers},
 };
 use crate::{
     connection::Connection,
@@ -25,17 +27,9 @@ use crate::{
 #[derive(Args)]
 pub struct Forward {
     #[command(flatten)]
-    request: RequestOptions,
+    endpoint: EndpointOptions,
     #[command(flatten)]
     signer: SignerOptions,
-    #[command(flatten)]
-    answer: AnswerOptions,
-    /// For one request, from connecting to the end of the reply
-    #[arg(long, value_parser = parse_duration, default_value = "30s", value_name = "TIME")]
-    timeout: Duration,
-    /// Send through this HTTP proxy. Variables such as HTTP_PROXY are ignored
-    #[arg(long, env = "HOOKRUN_PROXY", hide_env_values = true, value_name = "URL")]
-    proxy: Option<String>,
     #[command(flatten)]
     executor: ExecutorOptions,
     #[command(flatten)]
@@ -43,38 +37,79 @@ pub struct Forward {
 }
 
 struct Forwarder {
-    http: reqwest::Client,
-    plan: Plan,
-    signer: Option<Signer>,
-    secrets: Secrets,
-    answer: AnswerOptions,
+    endpoint: Endpoint,
+    signers: Option<Signers>,
 }
+
+struct Leased(Job);
 
 impl Forward {
     pub async fn run(self) -> Result<()> {
-        let mut http = reqwest::Client::builder().redirect(Policy::none()).timeout(self.timeout).no_proxy();
-        if let Some(proxy) = &self.proxy {
-            http = http.proxy(Proxy::all(proxy).ok().context("--proxy is not a URL")?);
-        }
-        let secrets = RefCell::default();
-        let (plan, signer) = (self.request.plan(&secrets)?, self.signer.signer(&self.connection)?);
-        let secrets = Secrets::new(secrets.take().into_iter().chain(signer.as_ref().map(|it| it.secret.clone())));
-        let forwarder = Arc::new(Forwarder { http: http.build()?, plan, signer, secrets, answer: self.answer });
-        self.executor.run(&self.connection, move |job| forwarder.clone().forward(job)).await
+        let signers = self.signer.signers(&self.connection)?;
+        let endpoint = self.endpoint.endpoint(signers.as_ref().map(|it| it.secret.clone()))?;
+        let forwarder = Arc::new(Forwarder { endpoint, signers });
+        self.executor.run(&self.connection, move |job| forwarder.clone().forward(Leased(job))).await
     }
 }
 
 impl Forwarder {
-    async fn forward(self: Arc<Self>, job: Job) -> Result<Outcome, Trouble> {
-        let mut request = self.plan.request(&job).await?;
-        if let Some(signer) = &self.signer {
-            request = match signer.sign(&job.run, request).await {
-                Ok(signed) => signed,
-                Err(error) => return Ok(answer::retry(&job, format!("cannot sign: {error:#}"), None)),
-            };
+    async fn forward(self: Arc<Self>, leased: Leased) -> Result<Outcome, Trouble> {
+        let (request, run) = (self.endpoint.request(&leased).await?, leased.run());
+        let signer = OptionFuture::from(self.signers.as_ref().map(|signers| signers.for_run(run))).await;
+        let verdict = match signer.transpose() {
+            Ok(signer) => self.endpoint.attempt(request, &run.id, signer.as_ref()).await.verdict,
+            Err(error) => Verdict::retry(format!("cannot sign: {error:#}"), None),
+        };
+        Ok(self.outcome(run, verdict))
+    }
+
+    fn outcome(&self, run: &Run, verdict: Verdict) -> Outcome {
+        let first_line = |text: &str| text.lines().next().unwrap_or_default().to_owned();
+        if let Verdict::Retry { error, .. } | Verdict::Fail(error) = &verdict {
+            tracing::warn!("attempt {} of {} failed: {}", run.attempt, run.id, first_line(error));
         }
-        let SignedRequest { method, url, headers, body } = request;
-        let response = self.http.request(method, url).headers(headers).body(body).send().await;
-        Ok(self.answer.outcome(&job, &self.secrets, response).await)
+        match verdict {
+            Verdict::Delivered { reply: Some(reply), .. } => Outcome::reply(reply),
+            Verdict::Delivered { answer, .. } => {
+                if self.endpoint.settings().reply {
+                    tracing::warn!("the reply for {} is cut short or over 512KiB, so it is not passed on", run.id);
+                }
+                Outcome::complete_with(first_line(&answer))
+            }
+            Verdict::Retry { error, not_before, woe: Some(Woe::Down) } => Outcome::down(error, not_before),
+            Verdict::Retry { error, not_before, woe: Some(Woe::Busy) } => Outcome::busy(error, not_before),
+            Verdict::Retry { error, not_before, .. } => {
+                Outcome::retry_not_before(error, not_before.unwrap_or_default())
+            }
+            Verdict::Fail(error) => Outcome::fail(error),
+        }
+    }
+}
+
+impl Material for Leased {
+    type Error = Error;
+
+    fn run(&self) -> &Run {
+        &self.0.run
+    }
+
+    fn received(&self) -> Option<&HttpRequest> {
+        self.0.run.request.as_ref()
+    }
+
+    fn traceparent(&self) -> &str {
+        &self.0.traceparent
+    }
+
+    async fn body(&self) -> Result<Bytes, Error> {
+        self.0.read(RunPart::Body).await
+    }
+
+    async fn output(&self) -> Result<Bytes, Error> {
+        Ok(self.0.output.clone())
+    }
+
+    async fn fill(&self, template: &Template) -> Result<String, Error> {
+        self.0.fill(template).await
     }
 }

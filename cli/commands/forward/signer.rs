@@ -3,12 +3,7 @@
 use anyhow::{Context, Result, anyhow, ensure};
 use clap::Args;
 use hookrun_client::{Client, api::*};
-use hookrun_core::{
-    file::expand_secret,
-    signing::{self, SignedRequest},
-    trigger::Trigger as Settings,
-};
-use hookrun_service::now_ms;
+use hookrun_core::{file::expand_secret, signing::Signer};
 
 use crate::{
     connection::{Connection, reply},
@@ -28,15 +23,15 @@ pub struct SignerOptions {
     sender: Option<String>,
 }
 
-pub struct Signer {
+pub struct Signers {
     client: Client,
     pub secret: String,
     /// `None` follows each run's trigger.
-    fixed: Option<Settings>,
+    fixed: Option<Signer>,
 }
 
 impl SignerOptions {
-    pub fn signer(self, connection: &Connection) -> Result<Option<Signer>> {
+    pub fn signers(self, connection: &Connection) -> Result<Option<Signers>> {
         let Some(secret) = self.resign else {
             ensure!(self.secret.is_none(), "a secret has no use without --resign");
             return Ok(None);
@@ -45,42 +40,22 @@ impl SignerOptions {
             secret.or(self.secret).context("--resign needs a secret: give --secret, or set HOOKRUN_RESIGN_SECRET")?;
         let secret = expand_secret(&secret, input::variable).map_err(|problem| anyhow!("the secret: {problem}"))?;
         let sender = self.sender.map(|preset| Sender { kind: Some(sender::Kind::Preset(preset)) });
-        let (is_fixed, settings) = (sender.is_some(), settings(sender, None, &secret)?);
         // So that a preset or a secret that cannot sign is refused before any run is taken.
-        signing::sign(
-            &settings,
-            "http://localhost/",
-            None,
-            now_ms(),
-            signing::Labels { id: "trial", ..Default::default() },
-        )?;
-        Ok(Some(Signer { client: connection.client()?, secret, fixed: is_fixed.then_some(settings) }))
+        let (is_fixed, signer) = (sender.is_some(), Signer::new(sender, None, &secret)?);
+        Ok(Some(Signers { client: connection.client()?, secret, fixed: is_fixed.then_some(signer) }))
     }
 }
 
-impl Signer {
-    pub async fn sign(&self, run: &Run, request: SignedRequest) -> Result<SignedRequest> {
-        let settings = match &self.fixed {
-            Some(settings) => settings.clone(),
-            None if !run.callback_id.is_empty() => settings(None, None, &self.secret)?,
+impl Signers {
+    pub async fn for_run(&self, run: &Run) -> Result<Signer> {
+        let TriggerSpec { sender, verify, .. } = match &self.fixed {
+            Some(signer) => return Ok(signer.clone()),
+            None if !run.callback_id.is_empty() => TriggerSpec::default(),
             None => {
-                let trigger =
-                    reply(self.client.triggers().get_trigger(GetTriggerRequest { name: run.trigger.clone() }).await)?;
-                let TriggerSpec { sender, verify, .. } = trigger.spec.unwrap_or_default();
-                settings(sender, verify, &self.secret)?
+                let request = GetTriggerRequest { name: run.trigger.clone() };
+                reply(self.client.triggers().get_trigger(request).await)?.spec.unwrap_or_default()
             }
         };
-        Ok(signing::resign(&settings, request, now_ms(), &run.id)?)
+        Ok(Signer::new(sender, verify, &self.secret)?)
     }
-}
-
-/// Without a scheme, an HMAC-SHA256 in `X-Hub-Signature-256`.
-fn settings(sender: Option<Sender>, verify: Option<Verify>, secret: &str) -> Result<Settings> {
-    let verify = verify.filter(|verify| verify.r#type() != VerifyType::None).unwrap_or_default();
-    let mut settings = Settings::default();
-    settings.set_spec(
-        TriggerSpec { sender, verify: Some(Verify { secret: Some(secret.into()), ..verify }), ..Default::default() },
-        0,
-    )?;
-    Ok(settings)
 }

@@ -4,7 +4,7 @@ use std::{fmt::Display, time::Duration};
 
 use bytes::Bytes;
 
-use crate::api::{self, settlement};
+use crate::api::{self, Trouble, settlement};
 
 /// How an attempt ended.
 #[derive(Debug, Clone)]
@@ -32,13 +32,29 @@ impl Outcome {
 
     /// The delay takes the place of the backoff.
     pub fn retry_after(error: impl ToString, delay: Duration) -> Self {
-        let retry = api::Retry { error: error.to_string(), delay: delay.try_into().ok(), min_delay: None };
+        let retry = api::Retry { error: error.to_string(), delay: delay.try_into().ok(), ..Default::default() };
         Self(settlement::Outcome::Retry(retry))
     }
 
     /// Waits for the backoff or the delay, whichever is longer: for a `Retry-After`.
     pub fn retry_not_before(error: impl ToString, delay: Duration) -> Self {
-        let retry = api::Retry { error: error.to_string(), delay: None, min_delay: delay.try_into().ok() };
+        Self::troubled(Trouble::Unspecified, error, Some(delay))
+    }
+
+    /// Retries, because something that every run needs is out of reach or failing. After several different runs in a
+    /// row, the whole route backs off and tries one run at a time, until one completes.
+    pub fn down(error: impl ToString, not_before: Option<Duration>) -> Self {
+        Self::troubled(Trouble::Down, error, not_before)
+    }
+
+    /// Retries with no attempt spent, and holds the whole route for the delay, or a growing time without one: for a 429.
+    pub fn busy(error: impl ToString, delay: Option<Duration>) -> Self {
+        Self::troubled(Trouble::Busy, error, delay)
+    }
+
+    fn troubled(trouble: Trouble, error: impl ToString, min_delay: Option<Duration>) -> Self {
+        let min_delay = min_delay.and_then(|delay| delay.try_into().ok());
+        let retry = api::Retry { error: error.to_string(), delay: None, min_delay, trouble: trouble.into() };
         Self(settlement::Outcome::Retry(retry))
     }
 

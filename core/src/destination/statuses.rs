@@ -27,6 +27,11 @@ impl Statuses {
         self.0.iter().any(|range| range.contains(&status))
     }
 
+    /// By itself, not only as part of a range.
+    pub fn names(&self, status: u16) -> bool {
+        self.0.contains(&(status..=status))
+    }
+
     pub(super) fn are_all_in(&self, others: &Self) -> bool {
         self.0.iter().cloned().flatten().all(|status| others.contains(status))
     }

@@ -145,7 +145,7 @@ fn action(outcome: Option<Outcome>) -> Result<LeaseAction, InvalidField> {
             reply.as_ref().map(reply::Reply::of_executor).transpose()?;
             LeaseAction::Complete { result: without_own_credentials(&result).into_owned().into(), reply }
         }
-        Outcome::Retry(Retry { error, delay, min_delay }) => LeaseAction::Retry {
+        Outcome::Retry(Retry { error, delay, min_delay, .. }) => LeaseAction::Retry {
             error: shown(&error),
             delay: wait("retry.delay", delay)?,
             min_delay: wait("retry.min_delay", min_delay)?,

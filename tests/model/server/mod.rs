@@ -118,7 +118,7 @@ fn outcome(settlement: Settlement) -> Outcome {
         Settlement::Retry { error, at_once } => Outcome::Retry(Retry {
             error,
             delay: at_once.then(|| Duration::from_millis(1).try_into().unwrap()),
-            min_delay: None,
+            ..Default::default()
         }),
         Settlement::Fail { error } => fail(&error),
         Settlement::Release => Outcome::Release(Release {}),
