@@ -65,9 +65,8 @@ async fn keep_time(dispatcher: &Dispatcher, partition: Partition) {
     static LOG: ThrottledLog = ThrottledLog::new();
     let mut timekeeper = dispatcher.store.timekeeper(partition, dispatcher.settings.tick);
     loop {
-        let more_are_due = timekeeper.fire_timers().await.inspect_err(|error| LOG.error("run timers", error));
-        if !more_are_due.unwrap_or(false) {
-            sleep(dispatcher.settings.tick).await;
+        if let Err(error) = timekeeper.keep_time().await {
+            LOG.error("run timers", &error);
         }
     }
 }

@@ -25,6 +25,8 @@ pub mod fuzzing;
 
 use std::sync::Arc;
 
+use tokio::sync::Notify;
+
 use self::{
     capacity::memory::Gauges,
     catalog::marker::Installation,
@@ -44,7 +46,7 @@ pub use self::{
         addressees::{Addressee, UrlKey},
         api_keys::{ApiKey, KeyAdded, KeyId, KeyLookup, MAX_KEYS_PER_NAMESPACE, is_strong_api_key, new_api_key},
         audit::AuditReceipt,
-        figures::{Figures, RouteFigures, TriggerFigures},
+        figures::{Figures, HealthMode, RouteFigures, RouteHealth, TriggerFigures},
         lineage::Lineage,
         marker::init,
         namespaces::{NamespaceSettings, StoredNamespace},
@@ -63,7 +65,7 @@ pub use self::{
         changes::{Cursor, EventFilter, RunChange},
         find::{Started, Trace},
         listing::{RunPage, RunQuery},
-        repairs::Repaired,
+        repairs::{Repair, Repaired},
     },
     log::{
         activity::{Counter, Note},
@@ -74,7 +76,8 @@ pub use self::{
         bells::Bells,
         callbacks::{Binding, Call, Callback, Called, Created, NewCallback, StoredCallback},
         endings::Ending,
-        leases::{LeaseAction, LeaseOutcome, Round},
+        lease_actions::{LeaseAction, LeaseOutcome, Trouble},
+        leases::Round,
         runs::{Span, StoredRun, Wanted},
         timers::Timekeeper,
         turns::Turn,
@@ -96,6 +99,8 @@ struct Shared {
     installation: Installation,
     frames: FrameCache,
     gauges: Gauges,
+    /// For each partition's timekeeper.
+    alerts: [Notify; MAX_PARTITIONS as usize],
     secret_keys: SecretKeys,
     /// Tells this process's announcements from others'.
     process_id: u64,
@@ -118,6 +123,7 @@ impl Store {
             installation,
             frames: FrameCache::default(),
             gauges: Gauges::default(),
+            alerts: [const { Notify::const_new() }; _],
             secret_keys: secret_keys.clone(),
             process_id: rand::random(),
         })))

@@ -98,6 +98,7 @@ impl Api {
             Ok(Some(LeaseOutcome::Done { expires_ms })) => {
                 LeaseResult { expire_time: timestamp(expires_ms), ..result(LeaseStatus::Ok) }
             }
+            Ok(Some(LeaseOutcome::RouteGone)) => result(LeaseStatus::Ok),
             Ok(Some(LeaseOutcome::Cancelled)) => result(LeaseStatus::Cancelled),
             Ok(Some(LeaseOutcome::Suspended)) => result(LeaseStatus::Suspended),
             Ok(Some(LeaseOutcome::NothingToWaitFor)) => LeaseResult {
@@ -149,6 +150,7 @@ fn action(outcome: Option<Outcome>) -> Result<LeaseAction, InvalidField> {
             error: shown(&error),
             delay: wait("retry.delay", delay)?,
             min_delay: wait("retry.min_delay", min_delay)?,
+            trouble: None,
         },
         Outcome::Fail(Fail { error }) => LeaseAction::Fail { error: shown(&error) },
         Outcome::Suspend(Suspend { state }) => {

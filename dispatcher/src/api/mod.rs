@@ -10,6 +10,7 @@ mod find;
 mod keys;
 mod namespaces;
 mod repairs;
+mod replays;
 mod reseal;
 mod rights;
 mod routes;

@@ -4,27 +4,21 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use futures_util::{StreamExt, stream};
 use hookrun_core::{
-    InvalidField, delivery::Standing, keyword::Keyword, limits::known_value, repairs::participle, rules::Rules, runs,
+    InvalidField, delivery::Standing, keyword::Keyword, limits::known_value, repairs::participle, rules::Rules,
 };
-use hookrun_proto::v1::{RepairAction, RepairResult, RepairRunsRequest, RepairRunsResponse, RunState};
-use hookrun_service::now_ms;
-use hookrun_store::{Append, Appended, Nonce, Origin, Repaired, RunId, StoredTrigger, Wanted};
+use hookrun_proto::v1::{RepairAction, RepairResult, RepairRunsRequest, RepairRunsResponse};
+use hookrun_store::{Repair, Repaired, RunId};
 
 use super::{
-    Api, ApiError, MAX_PAGE_SIZE, MAX_TRIES,
+    Api, ApiError, MAX_PAGE_SIZE,
     audit::Subject,
-    off_thread,
     runs::{parse_id, state_if_set},
 };
-use crate::run_view::content;
 
-/// Each may hold a large item.
-const REPLAYS_PER_WRITE: usize = 16;
-const REPLAYS_READ_AT_ONCE: usize = 4;
 const TRIGGERS_AT_ONCE: usize = 4;
 
 /// The run, or for a replay the new one.
-type Outcome = Result<RunId, ApiError>;
+pub(super) type Outcome = Result<RunId, ApiError>;
 
 impl Api {
     pub(super) async fn repair_many(&self, request: RepairRunsRequest) -> Result<RepairRunsResponse, ApiError> {
@@ -33,7 +27,8 @@ impl Api {
         }
         let ids: Vec<_> = request.run_ids.iter().map(|id| parse_id("run_ids", id)).collect::<Result<_, _>>()?;
         let (action, state) = (known_value("action", request.action)?, state_if_set("state", request.state)?);
-        let outcomes = self.repair(&ids, action, self.parent(&request.parent).await?, state).await?;
+        let namespace = self.parent(&request.parent).await?;
+        let outcomes = self.repair(&ids, Repair { action, ungroups: request.ungroup, namespace, state }).await?;
         let results = outcomes.into_iter().map(|outcome| match outcome {
             Ok(new) if action == RepairAction::Replay => {
                 RepairResult { new_run_id: new.to_string(), ..Default::default() }
@@ -46,15 +41,12 @@ impl Api {
         Ok(RepairRunsResponse { results: results.collect() })
     }
 
-    pub(super) async fn repair(
-        &self,
-        ids: &[RunId],
-        action: RepairAction,
-        namespace: Option<&str>,
-        state: Option<RunState>,
-    ) -> Result<Vec<Outcome>, InvalidField> {
-        if action == RepairAction::Unspecified {
+    pub(super) async fn repair(&self, ids: &[RunId], repair: Repair<'_>) -> Result<Vec<Outcome>, InvalidField> {
+        if repair.action == RepairAction::Unspecified {
             return Err(InvalidField::new("action", "must be set"));
+        }
+        if repair.ungroups && repair.action != RepairAction::Retry {
+            return Err(InvalidField::new("ungroup", "goes only with a retry"));
         }
         let mut by_trigger: BTreeMap<_, (Vec<usize>, Vec<RunId>)> = BTreeMap::new();
         for (index, id) in ids.iter().enumerate() {
@@ -63,7 +55,7 @@ impl Api {
             ids.push(*id);
         }
         let repairs = by_trigger.into_values().map(|(indexes, ids)| async move {
-            let outcomes = self.repair_audited(&ids, action, namespace, state).await;
+            let outcomes = self.repair_audited(&ids, repair).await;
             indexes.into_iter().zip(outcomes.unwrap_or_else(|error| vec![Err(error); ids.len()]))
         });
         let outcomes: Vec<_> = stream::iter(repairs.collect::<Vec<_>>()).buffered(TRIGGERS_AT_ONCE).collect().await;
@@ -71,24 +63,19 @@ impl Api {
     }
 
     /// Runs of one trigger, with one entry in the audit log.
-    async fn repair_audited(
-        &self,
-        ids: &[RunId],
-        action: RepairAction,
-        namespace: Option<&str>,
-        state: Option<RunState>,
-    ) -> Result<Vec<Outcome>, ApiError> {
+    async fn repair_audited(&self, ids: &[RunId], repair: Repair<'_>) -> Result<Vec<Outcome>, ApiError> {
         let trigger = self.store().trigger_by_id(ids[0].trigger()).await?.map(|stored| stored.trigger.full_name());
-        let trigger = trigger.filter(|name| name.is_in(namespace)).ok_or(ApiError::NoRun)?;
+        let trigger = trigger.filter(|name| name.is_in(repair.namespace)).ok_or(ApiError::NoRun)?;
+        let how = if repair.ungroups { ", one event at a time" } else { "" };
         let subject = |ids: &[RunId]| {
             let runs = match ids {
                 [first, .., last] => format!("{} runs, from {first} to {last}", ids.len()),
                 _ => ids[0].to_string(),
             };
-            Subject::new(&*trigger.namespace, &trigger, format!("{} {runs}", action.keyword()))
+            Subject::new(&*trigger.namespace, &trigger, format!("{} {runs}{how}", repair.action.keyword()))
         };
         let planned = self.write_ahead(subject(ids)).await?;
-        let outcomes = self.repair_runs(ids, action, namespace, state).await;
+        let outcomes = self.repair_runs(ids, repair).await;
         let may_be_done = |outcome: &Outcome| outcome.as_ref().err().is_none_or(ApiError::is_passing);
         let done: Vec<_> = ids.iter().zip(&outcomes).filter(|(_, it)| may_be_done(it)).map(|(id, _)| *id).collect();
         let mut plan_stands = !done.is_empty();
@@ -102,17 +89,11 @@ impl Api {
         Ok(outcomes)
     }
 
-    async fn repair_runs(
-        &self,
-        ids: &[RunId],
-        action: RepairAction,
-        namespace: Option<&str>,
-        state: Option<RunState>,
-    ) -> Vec<Outcome> {
-        if action == RepairAction::Replay {
-            return self.replay(ids, namespace, state).await;
+    async fn repair_runs(&self, ids: &[RunId], repair: Repair<'_>) -> Vec<Outcome> {
+        if repair.action == RepairAction::Replay {
+            return self.replay(ids, repair).await;
         }
-        let (repaired, done) = (self.store().repair_runs(ids, action, namespace, state).await, participle(action));
+        let (repaired, done) = (self.store().repair_runs(ids, repair).await, participle(repair.action));
         let mut outcomes = Vec::new();
         for (id, repaired) in ids.iter().zip(repaired) {
             let repaired = match repaired {
@@ -136,72 +117,5 @@ impl Api {
             Standing::Failed(error) => Err(ApiError::ExpressionFails(error)),
             _ => Ok(self.store().retry_judged(id, &judged).await?),
         }
-    }
-
-    async fn replay(&self, ids: &[RunId], namespace: Option<&str>, state: Option<RunState>) -> Vec<Outcome> {
-        let mut outcomes = Vec::new();
-        for ids in ids.chunks(REPLAYS_PER_WRITE) {
-            let group = self.replay_group(ids, namespace, state).await;
-            outcomes.extend(group.unwrap_or_else(|error| vec![Err(error); ids.len()]));
-        }
-        outcomes
-    }
-
-    /// Runs of one trigger, with one write.
-    async fn replay_group(
-        &self,
-        ids: &[RunId],
-        namespace: Option<&str>,
-        state: Option<RunState>,
-    ) -> Result<Vec<Outcome>, ApiError> {
-        for _ in 0..MAX_TRIES {
-            let stored = self.store().trigger_by_id(ids[0].trigger()).await?.ok_or(ApiError::NoRun)?;
-            let rules = Arc::new(Rules::compile(&stored.trigger)?);
-            let prepared: Vec<_> =
-                ids.iter().map(|id| self.prepare_replay(&stored, rules.clone(), *id, namespace, state)).collect();
-            let prepared: Vec<_> = stream::iter(prepared).buffered(REPLAYS_READ_AT_ONCE).collect().await;
-            let mut batch = Vec::new();
-            let checks: Vec<_> = prepared.into_iter().map(|append| append.map(|append| batch.push(append))).collect();
-            let appended = self.store().append(stored.id, &batch).await?;
-            if matches!(appended.first(), Some(Ok(Appended::Stale))) {
-                continue;
-            }
-            let mut appended = appended.into_iter();
-            let outcomes = checks.into_iter().map(|check| match check.map(|()| appended.next())?.transpose()? {
-                Some(Appended::Stored { first: Some(new), .. }) => Ok(new),
-                Some(Appended::Refused(refusal)) => Err(ApiError::of_refusal(&refusal)),
-                _ => Err(ApiError::NoRun),
-            });
-            return Ok(outcomes.collect());
-        }
-        Err(ApiError::Contended)
-    }
-
-    async fn prepare_replay(
-        &self,
-        stored: &StoredTrigger,
-        rules: Arc<Rules>,
-        id: RunId,
-        namespace: Option<&str>,
-        state: Option<RunState>,
-    ) -> Result<Append, ApiError> {
-        let mut original = self.run_in(namespace, id).await?;
-        if state.is_some_and(|state| state != original.span.state) {
-            return Err(ApiError::WrongRunState { state: original.span.state, done: participle(RepairAction::Replay) });
-        }
-        if original.summary().of_callback {
-            return Err(ApiError::OutcomeOfCallback);
-        }
-        let (content, revision) = (content(self.store(), &mut original, Wanted::Payload).await?, stored.revision);
-        let append = off_thread(move || {
-            let route = match original.span.state {
-                RunState::Filtered => None,
-                _ => Some(rules.routes.by_serial(id.route()).ok_or(ApiError::NoRun)?),
-            };
-            let delivery = runs::replay(&rules, route, &id.to_string(), original.summary(), content, now_ms());
-            let origin = Origin::Replay(original.as_original());
-            Ok(Append::new(id.trigger(), revision, origin, Nonce::random(), delivery.map_err(ApiError::Unreadable)?))
-        });
-        append.await
     }
 }

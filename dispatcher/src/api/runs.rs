@@ -7,7 +7,7 @@ use hookrun_core::{
     time::unix_ms,
 };
 use hookrun_proto::v1::{run_service_server::RunService, *};
-use hookrun_store::{RunId, RunQuery, StoredRun, TriggerId, Wanted};
+use hookrun_store::{Repair, RunId, RunQuery, StoredRun, TriggerId, Wanted};
 use tokio_stream::wrappers::ReceiverStream;
 use tonic::{Request, Status};
 
@@ -68,7 +68,10 @@ impl RunService for Services {
     }
 
     async fn retry_run(&self, request: Request<RetryRunRequest>) -> Reply<Run> {
-        self.call(request, async |api, request| api.repair_and_describe(&request.name, RepairAction::Retry).await).await
+        self.call(request, async |api, request| {
+            api.describe_repaired(api.repair_one(&request.name, RepairAction::Retry, request.ungroup).await?).await
+        })
+        .await
     }
 
     async fn cancel_run(&self, request: Request<CancelRunRequest>) -> Reply<Run> {
@@ -82,8 +85,10 @@ impl RunService for Services {
     }
 
     async fn discard_run(&self, request: Request<DiscardRunRequest>) -> Reply<()> {
-        self.call(request, async |api, request| api.repair_one(&request.name, RepairAction::Discard).await.map(drop))
-            .await
+        self.call(request, async |api, request| {
+            api.repair_one(&request.name, RepairAction::Discard, false).await.map(drop)
+        })
+        .await
     }
 
     async fn rerun_run(&self, request: Request<RerunRunRequest>) -> Reply<Run> {
@@ -140,13 +145,17 @@ impl Api {
         id.map(Some).ok_or_else(|| ApiError::NoTrigger(name.into()))
     }
 
-    async fn repair_one(&self, name: &str, action: RepairAction) -> Result<RunId, ApiError> {
+    async fn repair_one(&self, name: &str, action: RepairAction, ungroups: bool) -> Result<RunId, ApiError> {
         let (namespace, id) = parse_name(name)?;
-        self.repair(&[id], action, namespace, None).await?.remove(0)
+        self.repair(&[id], Repair { action, ungroups, namespace, state: None }).await?.remove(0)
     }
 
     async fn repair_and_describe(&self, name: &str, action: RepairAction) -> Result<Run, ApiError> {
-        describe(self.store(), self.run_in(None, self.repair_one(name, action).await?).await?).await
+        self.describe_repaired(self.repair_one(name, action, false).await?).await
+    }
+
+    async fn describe_repaired(&self, id: RunId) -> Result<Run, ApiError> {
+        describe(self.store(), self.run_in(None, id).await?).await
     }
 }
 

@@ -13,9 +13,20 @@ use crate::{
     redis::{link::With, script},
 };
 
-/// In the order of `TOTALS` in `tally.lua`, where a blocked run is a queued one.
-const TOTALS: [&str; 10] =
-    ["queued", "queued", "running", "retrying", "suspended", "failed", "succeeded", "cancelled", "filtered", "bytes"];
+/// In the order of `PLACES` in `tally.lua`.
+const TOTALS: [&str; 11] = [
+    "queued",
+    "queued",
+    "running",
+    "retrying",
+    "suspended",
+    "failed",
+    "succeeded",
+    "cancelled",
+    "filtered",
+    "bytes",
+    "grouped",
+];
 
 pub struct TriggerLoad {
     pub name: TriggerName,
@@ -82,9 +93,18 @@ impl Store {
 
     /// Those that have queued or running runs.
     pub async fn waiting_triggers(&self, namespace: Option<&str>) -> Result<Vec<TriggerLoad>> {
-        let (words, mut ids) = (holding_words(RunState::Queued, namespace).expect("they are listed"), Vec::new());
+        self.loads_under(&holding_words(RunState::Queued, namespace).expect("they are listed")).await
+    }
+
+    /// Those with a route that is backing off, or has been slowed.
+    pub async fn troubled_triggers(&self, namespace: Option<&str>) -> Result<Vec<TriggerLoad>> {
+        self.loads_under(&namespace.map_or("troubled".into(), |namespace| format!("troubled {namespace}"))).await
+    }
+
+    async fn loads_under(&self, words: &str) -> Result<Vec<TriggerLoad>> {
+        let mut ids = Vec::new();
         for partition in self.partitions() {
-            ids.extend(triggers_named(&self.all_under(&Scope::Partition(partition).key("holding"), &words).await?, 2)?);
+            ids.extend(triggers_named(&self.all_under(&Scope::Partition(partition).key("holding"), words).await?, 2)?);
         }
         self.loads_of(&ids).await
     }

@@ -1,7 +1,6 @@
 -- What the triggers of a partition share: their namespaces' bytes, their queues' counts, and the stream of changes.
 -- It is gathered, and written once at the end of a call.
 --@include clock
---@include states
 --@include writes
 
 local Tally = {}
@@ -11,9 +10,12 @@ do
   local ENTRY_FULL_BYTES = 256
   -- Dispatchers trim the stream to what Redis can spare. This bound holds when none is running.
   local MAX_ENTRIES = '100000'
-  -- A count for each of `STATES`, then bytes.
-  local TOTALS = '>dddddddddd'
-  local NO_TOTALS = string.rep('\0', 80)
+  -- A stored format, which `census.rs` reads too. One that is shorter lacks its last figures.
+  local TOTALS, NO_TOTALS = '>ddddddddddd', string.rep('\0', 88)
+  local PLACES = {
+    queued = 1, blocked = 2, waiting = 2, throttled = 2, running = 3, retrying = 4, suspended = 5, failed = 6,
+    succeeded = 7, cancelled = 8, filtered = 9, bytes = 10, grouped = 11,
+  }
 
   local groups, usage, totals = {}, {}, {}
 
@@ -29,12 +31,21 @@ do
     usage[name] = (usage[name] or 0) + change
   end
 
-  -- `counts` is by state, and may have `bytes`.
-  function Tally.add_to_queue(queue, counts, sign)
+  local function totals_of(queue)
     local field = trigger.namespace .. ' ' .. queue
-    local sums = totals[field] or {}
-    for name, count in pairs(counts) do sums[name] = (sums[name] or 0) + sign * count end
-    totals[field] = sums
+    totals[field] = totals[field] or { 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0 }
+    return totals[field]
+  end
+
+  -- `counts` is by state.
+  function Tally.add_runs(queue, counts, sign)
+    local sums = totals_of(queue)
+    for state, count in pairs(counts) do sums[PLACES[state]] = sums[PLACES[state]] + sign * count end
+  end
+
+  function Tally.add_bytes(queue, bytes)
+    local sums = totals_of(queue)
+    sums[PLACES.bytes] = sums[PLACES.bytes] + bytes
   end
 
   function Tally.group_changes()
@@ -48,13 +59,14 @@ do
 
   local function write_totals(field, changes)
     local before = redis.call('HGET', keys.totals, field) or NO_TOTALS
-    local sums = { struct.unpack(TOTALS, before) }
-    for i = 1, #STATES + 1 do sums[i] = math.max(sums[i] + (changes[STATES[i] or 'bytes'] or 0), 0) end
-    local after = struct.pack(TOTALS, unpack(sums, 1, #STATES + 1))
+    local sums = { struct.unpack(TOTALS, before .. string.sub(NO_TOTALS, #before + 1)) }
+    for place, change in ipairs(changes) do changes[place] = math.max(sums[place] + change, 0) end
+    local after = struct.pack(TOTALS, unpack(changes))
     if after == before then return end
     if after == NO_TOTALS then redis.call('HDEL', keys.totals, field) else redis.call('HSET', keys.totals, field, after) end
   end
 
+  -- Only once in a call.
   function Tally.flush()
     for name, change in pairs(usage) do
       if change ~= 0 then redis.call('HINCRBY', keys.usage, name, digits(change)) end
@@ -68,6 +80,5 @@ do
         entry = ''
       end
     end
-    groups, usage, totals = {}, {}, {}
   end
 end

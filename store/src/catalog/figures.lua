@@ -8,18 +8,28 @@ local function flattened(figures)
   return flat
 end
 
--- Its runs by state, and the ages of its oldest queued run and of the oldest that an executor could take.
+-- How long its oldest run that an executor could take has been so.
+local function ready_wait_ms(route)
+  local window, health = route.max_concurrent > 0 and route.max_concurrent or math.huge, route.health
+  if health and health.mode then window = math.min(window, health.window) end
+  local first = not route.is_paused and (route.counts.running or 0) < window and Blocks.first(route, 'queued')
+  if not first then return 0 end
+  local was_timed = first.not_before or first.group or route.throttle
+  return math.max(now_ms - math.max(first.position / 1000, was_timed and first.changed_ms or 0, route.held_ms or 0), 0)
+end
+
+-- Its runs by state, the age of its oldest queued run and `ready_wait_ms`; and its health.
 local function route_figures(route)
-  local figures = {}
-  for state, count in pairs(route.counts) do figures[shown_state(state)] = (figures[shown_state(state)] or 0) + count end
-  local function age_ms(state)
-    local first = Blocks.first(route, state)
-    return first and math.max(now_us - first.position, 0) / 1000 or 0
+  local figures, health = { oldest_wait_ms = 0, ready_wait_ms = ready_wait_ms(route) }, route.health
+  for state, count in pairs(route.counts) do
+    figures[shown_state(state)] = (figures[shown_state(state)] or 0) + count
+    local first = IS_QUEUED[state] and Blocks.first(route, state)
+    if first then figures.oldest_wait_ms = math.max(figures.oldest_wait_ms, (now_us - first.position) / 1000) end
   end
-  local is_held = route.is_paused or route.max_concurrent > 0 and (figures.running or 0) >= route.max_concurrent
-  local ready_ms = age_ms('queued')
-  figures.oldest_wait_ms, figures.ready_wait_ms = math.max(ready_ms, age_ms('blocked')), is_held and 0 or ready_ms
-  return { route.name, route.queue, route.is_paused and 1 or 0, flattened(figures) }
+  return {
+    route.name, route.queue, route.is_paused and 1 or 0, flattened(figures),
+    health and health.mode and { health.mode, health.since_ms, health.next_ms > now_ms and health.next_ms or 0 } or false,
+  }
 end
 
 -- Its bytes, its pause, its traffic and the last use of each credential; and then for each route.

@@ -11,7 +11,8 @@ const READY_WAIT: &str = "ready_wait_ms";
 const TRAFFIC_HOURS: u64 = 24;
 
 /// What `trigger_figures` in `figures.lua` returns.
-pub(crate) type FiguresReply = (HashMap<String, u64>, Vec<(String, String, bool, HashMap<String, u64>)>);
+pub(crate) type FiguresReply = (HashMap<String, u64>, Vec<RouteReply>);
+type RouteReply = (String, String, bool, HashMap<String, u64>, Option<(String, u64, u64)>);
 
 #[derive(Debug, Default)]
 pub struct TriggerFigures {
@@ -29,15 +30,43 @@ pub struct RouteFigures {
     /// By itself, or with its trigger.
     pub is_paused: bool,
     pub figures: Figures,
+    /// `None` while its endpoint is well.
+    pub health: Option<RouteHealth>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct RouteHealth {
+    pub mode: HealthMode,
+    pub since_ms: u64,
+    /// Zero if an attempt may start now.
+    pub next_try_ms: u64,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum HealthMode {
+    BackingOff,
+    Slowed,
+    Recovering,
+}
+
+impl From<(String, u64, u64)> for RouteHealth {
+    fn from((mode, since_ms, next_try_ms): (String, u64, u64)) -> Self {
+        let mode = match &mode[..] {
+            "down" => HealthMode::BackingOff,
+            "busy" => HealthMode::Slowed,
+            _ => HealthMode::Recovering,
+        };
+        Self { mode, since_ms, next_try_ms }
+    }
 }
 
 impl From<FiguresReply> for TriggerFigures {
     fn from((own, routes): FiguresReply) -> Self {
         let mut total = Figures(own);
-        let routes = routes.into_iter().map(|(name, queue, is_paused, figures)| {
+        let routes = routes.into_iter().map(|(name, queue, is_paused, figures, health)| {
             let figures = Figures(figures);
             total.add(&figures);
-            RouteFigures { name, queue, is_paused, figures }
+            RouteFigures { name, queue, is_paused, figures, health: health.map(Into::into) }
         });
         Self { routes: routes.collect(), is_paused: total.get("paused") > 0, total }
     }

@@ -1,4 +1,5 @@
 -- Puts new settings in force for a trigger and its routes.
+--@include health
 --@include turns
 
 local Settings = {}
@@ -18,12 +19,22 @@ do
     return dropped
   end
 
+  local function have_same_throttle(route, settings)
+    for name, value in pairs(route.throttle or {}) do
+      if not settings.throttle or settings.throttle[name] ~= value then return false end
+    end
+    return true
+  end
+
   local function apply_to_route(packed)
     local settings = cmsgpack.unpack(packed)
     local route = Routes.get(settings.serial) or Routes.open(packed)
     if settings.is_paused or settings.queue ~= route.queue then Turns.leave(route) end
+    if route.counts.throttled and not have_same_throttle(route, settings) then Turns.unpark_from(route, 0) end
     for name, value in pairs(settings) do route[name] = value end
-    route.is_changed = true
+    -- Its next lease finds out whether it must go on waiting.
+    route.held_ms, route.is_changed = nil, true
+    Health.try_again(route)
     Writes.state('route:' .. route.serial, packed)
     if route.counts.queued then Turns.join(route) end
   end

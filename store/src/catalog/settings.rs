@@ -1,7 +1,7 @@
 //! The settings that scripts read, by name. A stored format, in which zero stands for no limit.
 
 use hookrun_core::{
-    routes::Route,
+    routes::{Grouping, Route},
     rules::Rules,
     time::millis,
     trigger::{Credential, Trigger},
@@ -41,6 +41,18 @@ pub(crate) fn pack_settings(id: TriggerId, revision: String, trigger: &Trigger, 
 }
 
 fn of_route(route: &Route, trigger_is_paused: bool) -> Value<'_> {
+    let (debounce, batch) = match route.grouping {
+        Some(Grouping::Debounce { quiet, max_wait }) => {
+            (Some(table! { quiet_ms: millis(quiet), max_wait_ms: millis(max_wait) }), None)
+        }
+        Some(Grouping::Batch { max_size, max_wait }) => {
+            (None, Some(table! { max_size: max_size, max_wait_ms: millis(max_wait) }))
+        }
+        None => (None, None),
+    };
+    let throttle = route.throttle.map(|it| {
+        table! { limit: it.limit, period_ms: millis(it.period), burst: it.burst, is_keyed: it.is_keyed }
+    });
     table! {
         serial: route.serial,
         name: &route.name[..],
@@ -55,5 +67,9 @@ fn of_route(route: &Route, trigger_is_paused: bool) -> Value<'_> {
         keep_count: route.retention.count,
         queue_size: route.queue_size.unwrap_or(0),
         max_concurrent: route.max_concurrent.unwrap_or(0),
+        needs_rules: route.destination.is_some() || route.transform.is_some(),
+        throttle: throttle,
+        debounce: debounce,
+        batch: batch,
     }
 }

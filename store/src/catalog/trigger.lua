@@ -55,8 +55,8 @@ do
     Writes.state('tally', cmsgpack.pack(trigger.last, bytes, trigger.text_bytes, trigger.accepted, trigger.hour,
       trigger.accepted_in_hour, trigger.dropped))
     Tally.add_usage(trigger.namespace, bytes - counted)
-    Tally.add_to_queue(trigger.counted_queue, { bytes = counted }, -1)
-    Tally.add_to_queue(trigger.queue, { bytes = bytes }, 1)
+    Tally.add_bytes(trigger.counted_queue, -counted)
+    Tally.add_bytes(trigger.queue, bytes)
     Tally.group_changes()
     if rank_of(bytes) ~= rank_of(counted) then Writes.member(keys.sizes, trigger.id, bytes > 0 and digits(bytes)) end
     if trigger.last > trigger.counted_last then Writes.member(keys.recent, trigger.id, digits(trigger.last)) end

@@ -29,7 +29,7 @@ impl<'a> Value<'a> {
     }
 
     pub fn pack(&self) -> Vec<u8> {
-        let mut packed = Vec::with_capacity(1024);
+        let mut packed = Vec::with_capacity(512);
         self.write(&mut packed).expect("a vector takes any write");
         packed
     }

@@ -10,9 +10,9 @@ do
   local MAX_ARGUMENTS = 6000
   local state, members, fields, savers = {}, {}, {}, {}
 
-  function Writes.send(command, key, arguments)
-    for from = 1, #arguments, MAX_ARGUMENTS do
-      redis.call(command, key, unpack(arguments, from, math.min(from + MAX_ARGUMENTS - 1, #arguments)))
+  local function send(command, key, arguments, count)
+    for from = 1, count, MAX_ARGUMENTS do
+      redis.call(command, key, unpack(arguments, from, math.min(from + MAX_ARGUMENTS - 1, count)))
     end
   end
 
@@ -57,25 +57,18 @@ do
     savers[#savers + 1] = saver
   end
 
-  local function send_set(command, changes, is_score_first)
+  -- Those with a value, or else those without.
+  local function send_changes(command, changes, are_set)
     for key, values in pairs(changes) do
-      local arguments = {}
+      local arguments, count = nil, 0
       for name, value in pairs(values) do
-        if value then
-          arguments[#arguments + 1], arguments[#arguments + 2] = is_score_first and value or name, is_score_first and name or value
+        if (value ~= false) == are_set then
+          arguments, count = arguments or { name, value }, count + (value and 2 or 1)
+          if command == 'ZADD' then name, value = value, name end
+          if value then arguments[count - 1], arguments[count] = name, value else arguments[count] = name end
         end
       end
-      Writes.send(command, key, arguments)
-    end
-  end
-
-  local function send_removed(command, changes)
-    for key, values in pairs(changes) do
-      local names = {}
-      for name, value in pairs(values) do
-        if not value then names[#names + 1] = name end
-      end
-      Writes.send(command, key, names)
+      if arguments then send(command, key, arguments, count) end
     end
   end
 
@@ -85,11 +78,11 @@ do
 
   function Writes.commit()
     for i = trigger and #savers or 0, 1, -1 do savers[i]() end
-    send_set('ZADD', members, true)
-    Writes.send('HSET', keys.state, state)
-    send_set('HSET', fields)
-    send_removed('HDEL', fields)
-    send_removed('ZREM', members)
+    send_changes('ZADD', members, true)
+    send('HSET', keys.state, state, #state)
+    send_changes('HSET', fields, true)
+    send_changes('HDEL', fields, false)
+    send_changes('ZREM', members, false)
     Writes.forget()
   end
 end

@@ -7,7 +7,7 @@ use super::listing::{END_OF_TIME, RunQuery, position_at};
 use crate::{
     Result, Store, StoredTrigger,
     format::{ids::TriggerId, keys::Scope},
-    log::portion::{refusal, script_terms},
+    log::{plan::plan_of, portion::refusal},
     queue::runs::StoredRun,
     redis::{link::With, script},
 };
@@ -58,11 +58,9 @@ impl Store {
         let Some((_, Placement { route, .. })) = runs.first() else { return Ok(Backfilled::Added(0)) };
         let (scope, room) = (Scope::Trigger(stored.id), self.memory(stored.id.partition()).await?.free());
         let call = script::BACKFILL.call(scope).with((stored.revision.to_string(), route, room, is_trial));
-        let call = runs.iter().fold(call, |call, (StoredRun { id, span, .. }, placement)| {
-            call.with(id.position)
-                .with(&span.source)
-                .with((span.index_of(*id), span.split))
-                .with(script_terms(placement))
+        let call = runs.iter().fold(call, |call, (run @ StoredRun { id, span, .. }, placement)| {
+            let call = call.with(id.position).with(&span.source);
+            call.with((span.index_of(*id), span.split, run.payload_size())).with(plan_of(placement, None))
         });
         Ok(match self.0.writes.write(scope, call).await? {
             redis::Value::Int(added) => Backfilled::Added(added as u32),

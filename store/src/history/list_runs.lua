@@ -27,8 +27,10 @@ end
 
 for _, route in ipairs(Routes.all()) do
   if name == '' or name == route.name then
-    look(route, state ~= '' and state or nil)
-    if state == 'queued' then look(route, 'blocked') end
+    if state == '' then look(route) end
+    for stored in pairs(route.counts) do
+      if shown_state(stored) == state then look(route, stored) end
+    end
   end
 end
 

@@ -1,13 +1,18 @@
 //! An operator's changes to runs.
 
+use std::collections::HashMap;
+
 use hookrun_core::{delivery::Placement, keyword::Keyword, repairs};
 use hookrun_proto::v1::{RepairAction, RunState};
 use redis::Cmd;
 
 use crate::{
     Result, Store,
-    format::{ids::RunId, keys::Scope},
-    log::portion::script_terms,
+    format::{
+        ids::{RunId, TriggerId},
+        keys::Scope,
+    },
+    log::plan::plan_of,
     queue::runs::parse_state,
     redis::{link::With, script},
 };
@@ -23,20 +28,41 @@ pub enum Repaired {
     Refused(RunState),
 }
 
+/// Anything but a replay.
+#[derive(Clone, Copy)]
+pub struct Repair<'a> {
+    pub action: RepairAction,
+    /// For a retry: each event of a batch is to run by itself.
+    pub ungroups: bool,
+    /// This and the next leave alone the runs that are not in it.
+    pub namespace: Option<&'a str>,
+    pub state: Option<RunState>,
+}
+
+impl Repair<'_> {
+    fn call(self, trigger: TriggerId) -> Cmd {
+        let Self { action, ungroups, namespace, state } = self;
+        let allowed = |it: &RunState| state.is_none_or(|required| required == *it);
+        let changed: Vec<_> =
+            RunState::all().filter(|it| repairs::applies(action, *it)).filter(allowed).map(Keyword::keyword).collect();
+        let already = repairs::leads_to(action).filter(allowed).map(Keyword::keyword).unwrap_or_default();
+        let name = if ungroups { "ungroup".into() } else { action.keyword() };
+        script::REPAIR_RUN.call(Scope::Trigger(trigger)).with((
+            name,
+            namespace.unwrap_or(""),
+            changed.join(" "),
+            already,
+        ))
+    }
+}
+
 impl Store {
-    /// Anything but a replay, for runs of one trigger in the order given.
-    /// A `namespace` or a `state` leaves alone the runs that are not in it.
-    pub async fn repair_runs(
-        &self,
-        ids: &[RunId],
-        repair: RepairAction,
-        namespace: Option<&str>,
-        state: Option<RunState>,
-    ) -> Vec<Result<Repaired>> {
+    /// For runs of one trigger, in the order given.
+    pub async fn repair_runs(&self, ids: &[RunId], repair: Repair<'_>) -> Vec<Result<Repaired>> {
         let mut results = Vec::new();
         // A call does as much as it has time for.
         while let left @ [_, ..] = &ids[results.len()..] {
-            match self.repair_some(left, repair, namespace, state).await {
+            match self.repair_some(left, repair).await {
                 Ok(replies) => results.extend(replies.into_iter().map(parse)),
                 Err(error) => results.resize_with(ids.len(), || Err(error.clone())),
             }
@@ -44,41 +70,27 @@ impl Store {
         results
     }
 
-    async fn repair_some(
-        &self,
-        ids: &[RunId],
-        repair: RepairAction,
-        namespace: Option<&str>,
-        state: Option<RunState>,
-    ) -> Result<Vec<(String, String)>> {
+    async fn repair_some(&self, ids: &[RunId], repair: Repair<'_>) -> Result<Vec<(String, String)>> {
         // Only a run's event knows its delivery id. A damaged one can be discarded all the same.
-        let runs = if repair == RepairAction::Discard { self.get_runs(ids).await? } else { Vec::new() };
-        let call = ids.iter().fold(call(ids[0], repair, namespace, state), |call, id| {
-            let event = runs.iter().flatten().find(|run| run.id == *id).map(|run| &run.event);
-            with_run(call, *id)
-                .with(event.map_or(&[][..], |event| &event.id))
-                .with(event.is_some_and(|event| event.shares_id))
+        let runs = if repair.action == RepairAction::Discard { self.get_runs(ids).await? } else { Vec::new() };
+        let events: HashMap<_, _> = runs.iter().flatten().map(|run| (run.id, &run.event)).collect();
+        let call = ids.iter().fold(repair.call(ids[0].trigger), |call, id| {
+            let event = events.get(id);
+            let call = with_run(call, *id).with(event.map_or(&[][..], |event| &event.id));
+            call.with((event.is_some_and(|event| event.shares_id), ""))
         });
         self.0.writes.write(Scope::Trigger(ids[0].trigger), call).await
     }
 
     /// For a run that was `Unjudged`, with what today's expressions make of it.
     pub async fn retry_judged(&self, id: RunId, judged: &Placement) -> Result<Repaired> {
-        let (state, order_key, reason) = script_terms(judged);
-        let call = with_run(call(id, RepairAction::Retry, None, None), id)
-            .with((state, if state == "queued" { order_key } else { reason }));
+        let (state, order_key, reason, timing) = plan_of(judged, None);
+        let retry = Repair { action: RepairAction::Retry, ungroups: false, namespace: None, state: None };
+        let call = with_run(retry.call(id.trigger), id);
+        let call = call.with((state, if state == "queued" { order_key } else { reason }, timing));
         let [reply] = self.0.writes.write(Scope::Trigger(id.trigger), call).await?;
         parse(reply)
     }
-}
-
-fn call(first: RunId, repair: RepairAction, namespace: Option<&str>, state: Option<RunState>) -> Cmd {
-    let allowed = |it: &RunState| state.is_none_or(|required| required == *it);
-    let changed: Vec<_> =
-        RunState::all().filter(|it| repairs::applies(repair, *it)).filter(allowed).map(Keyword::keyword).collect();
-    let already = repairs::leads_to(repair).filter(allowed).map(Keyword::keyword).unwrap_or_default();
-    let terms = (repair.keyword(), namespace.unwrap_or(""), changed.join(" "), already);
-    script::REPAIR_RUN.call(Scope::Trigger(first.trigger)).with(terms)
 }
 
 fn with_run(call: Cmd, id: RunId) -> Cmd {

@@ -60,7 +60,7 @@ local function empty_dropped_routes()
         return work_left <= 0
       end)
     end
-    if route and next(route.counts) then break end
+    if route and (route.has_strays and Ungrouping.clear_strays(route, remove_runs) or next(route.counts)) then break end
     table.remove(trigger.dropped, 1)
   end
   return trigger.dropped[1] and now_ms
@@ -75,8 +75,13 @@ for _, route in ipairs(Routes.all()) do
     keeps_runs = keeps_runs or route.counts[state] ~= nil
   end
 end
+-- The members of groups that have lost their head get a share of their own, or removing heads would leave no time for them.
+work_left = math.max(work_left, 500)
+for _, route in ipairs(Routes.all()) do
+  sweep_again(route.has_strays and (work_left <= 0 or Ungrouping.clear_strays(route, remove_runs)) and now_ms or nil)
+end
 sweep_again(empty_dropped_routes())
--- Ids get a share of their own, or a steady flow of runs would keep them for ever.
+-- So do ids, or a steady flow of runs would keep them for ever.
 work_left = math.max(work_left, 200)
 sweep_again(Forgetting.expire_ids())
 sweep_again(Signatures.forget_lapsed(SIGNATURES_AT_ONCE))

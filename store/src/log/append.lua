@@ -6,7 +6,7 @@
 -- Returns for each trigger false if it is not at the batch's revision; or the position before that of its first
 --   event, and what `Intake.judge` returns; or, if its keys are damaged, the error. That spares the others.
 --@include arguments
---@include failure
+--@include arrival
 --@include intake
 --@include traffic
 
@@ -25,8 +25,9 @@ local function is_staged(piece)
   return true
 end
 
-local function start(open)
-  Failures.add_judged(Routes.get(open.plan.route), open.span, open.plan.state, open.plan.reason, memory.free <= 0, Blocks.append)
+local function start(batch, open)
+  local size_at = open.plan.timing ~= '' and function(position) return batch.payload_sizes[position - batch.base] end
+  Arrival.add(Routes.get(open.plan.route), open.span, open.plan, memory.free <= 0, Blocks.append, size_at)
 end
 
 -- Gives each route of a plan these events, as more of its open span where that has the same fate.
@@ -35,12 +36,12 @@ local function extend_spans(batch, frame, open, plan, event, count)
   for _, run in ipairs(plan) do
     local last = open[run.route]
     if last and last.span.position + last.span.count == position and last.span.split == split and run.order_key == ''
-      and last.plan.order_key == '' and last.plan.state == run.state and last.plan.reason == run.reason then
+      and last.plan.order_key == '' and last.plan.state == run.state and last.plan.reason == run.reason
+      and last.plan.timing == run.timing then
       last.span.count = last.span.count + count
     else
-      if last then start(last) end
-      local span = Spans.new(position, count, event - frame.first, 1, frame.id, '', split)
-      span.order_key, open[run.route] = run.order_key, { plan = run, span = span }
+      if last then start(batch, last) end
+      open[run.route] = { plan = run, span = Spans.new(position, count, event - frame.first, 1, frame.id, '', split) }
     end
   end
 end
@@ -77,7 +78,7 @@ local function store_frame(batch, frame, attachments)
   local added = Frames.add(frame.id, users, frame.size, 0, frame.uses)
   if is_untidy then Frames.mark_untidy(added) end
   for _, serial in ipairs(batch.routes) do
-    if open[serial] then start(open[serial]) end
+    if open[serial] then start(batch, open[serial]) end
   end
 end
 

@@ -1,6 +1,6 @@
 //! Stores deliveries, many with one write.
 
-use std::{collections::HashMap, mem};
+use std::collections::HashMap;
 
 use bytes::Bytes;
 use hookrun_core::{
@@ -45,6 +45,7 @@ pub enum Origin<'a> {
 #[derive(Clone, Copy)]
 pub struct Original {
     pub(crate) run: RunId,
+    pub(crate) first_stored_us: u64,
     pub(crate) body: Option<Attachment>,
     pub(crate) item: Option<Attachment>,
 }
@@ -60,9 +61,15 @@ pub struct Append {
     pub(super) shared_id: Option<IdKey>,
     pub(super) signature: Option<UsedSignature>,
     pub(super) original: Option<Original>,
-    /// Each one's own id, and its runs.
-    pub(super) events: Vec<(Option<IdKey>, Vec<Placement>)>,
+    pub(super) events: Vec<Planned>,
     pub(super) form: Form,
+}
+
+/// What the script is told of an event.
+pub(super) struct Planned {
+    pub id: Option<IdKey>,
+    pub runs: Vec<Placement>,
+    pub payload_size: u32,
 }
 
 pub(super) enum Form {
@@ -114,8 +121,7 @@ impl Append {
             }
             _ => dedupe_key,
         };
-        let form = Form::of(request, body, &mut events, Marks { nonce, shared_id, original });
-        let events = events.into_iter().map(|event| (event.dedupe_key, event.runs)).collect();
+        let (form, events) = Form::of(request, body, events, Marks { nonce, shared_id, original });
         Self { trigger, revision, sender, secret_serial, shared_id, signature, original, events, form }
     }
 
@@ -147,31 +153,35 @@ struct Marks {
 }
 
 impl Marks {
-    fn event(self, new: &mut NewEvent) -> Event {
-        let id = new.dedupe_key.or(self.shared_id);
-        let digests = id.into_iter().flat_map(|id| [Some(id.dedupe), id.alias]).flatten();
-        Event {
-            summary: mem::take(&mut new.summary),
+    /// What is stored of it, what the script is told, and its item.
+    fn split(self, new: NewEvent) -> (Event, Planned, Option<Bytes>) {
+        let NewEvent { mut summary, item, dedupe_key, runs } = new;
+        let ids = dedupe_key.or(self.shared_id).into_iter().flat_map(|id| [Some(id.dedupe), id.alias]).flatten();
+        let item_size = item.as_ref().map(|item| item.len() as u32);
+        let payload_size = item_size.unwrap_or(summary.body_size);
+        summary.first_stored_us = self.original.map_or(0, |original| original.first_stored_us);
+        let event = Event {
+            summary,
             nonce: u64::from_be_bytes(self.nonce.0),
-            item_size: new.item.as_ref().map(|item| item.len() as u32),
+            item_size,
             body: self.original.and_then(|original| original.body),
             item: self.original.and_then(|original| original.item),
-            routes: new.runs.iter().map(|run| run.route.into()).collect(),
-            id: digests.flat_map(|digest| digest.0).collect(),
+            routes: runs.iter().map(|run| run.route.into()).collect(),
+            id: ids.flat_map(|digest| digest.0).collect(),
             shares_id: self.shared_id.is_some(),
             request: None,
-        }
+        };
+        (event, Planned { id: dedupe_key, runs, payload_size }, item)
     }
 }
 
 impl Form {
-    fn of(request: HttpRequest, body: Bytes, events: &mut [NewEvent], marks: Marks) -> Self {
+    fn of(request: HttpRequest, body: Bytes, mut events: Vec<NewEvent>, marks: Marks) -> (Self, Vec<Planned>) {
         let shared_body = marks.original.and_then(|original| original.body);
-        if let [only @ NewEvent { item: None, .. }] = events
-            && shared_body.is_none()
-            && body.len() <= MAX_INLINE_BYTES
-        {
-            return Self::Loose(Entry::new(&Event { request: Some(request), ..marks.event(only) }, body));
+        let is_loose = events.len() == 1 && shared_body.is_none() && body.len() <= MAX_INLINE_BYTES;
+        if let Some(only) = events.pop_if(|only| is_loose && only.item.is_none()) {
+            let (event, planned, _) = marks.split(only);
+            return (Self::Loose(Entry::new(&Event { request: Some(request), ..event }, body)), vec![planned]);
         }
 
         let mut attachments = Vec::new();
@@ -181,17 +191,18 @@ impl Form {
             attachment
         };
         let body = shared_body.or_else(|| (!events.is_empty()).then(|| attach(Content { body, ..Content::default() })));
-        let entries = events.iter_mut().map(|new| {
-            let mut event = Event { body, ..marks.event(new) };
-            let mut item = new.item.take().filter(|_| event.item.is_none());
+        let entries = events.into_iter().map(|new| {
+            let (mut event, planned, item) = marks.split(new);
+            let mut item = item.filter(|_| event.item.is_none());
             if let Some(large) = item.take_if(|item| item.len() > MAX_INLINE_BYTES) {
                 event.item = Some(attach(Content { item: Some(large), ..Content::default() }));
             }
-            Entry::new(&event, item.unwrap_or_default())
+            (Entry::new(&Event { body, ..event }, item.unwrap_or_default()), planned)
         });
-        let (entries, mut framer): (Vec<_>, _) = (entries.collect(), Framer::new(Some(&request)));
+        let (entries, planned): (Vec<_>, _) = entries.unzip();
+        let mut framer = Framer::new(Some(&request));
         entries.iter().for_each(|entry| framer.push(entry));
-        Self::Framed { frames: framer.take(), attachments }
+        (Self::Framed { frames: framer.take(), attachments }, planned)
     }
 }
 

@@ -32,8 +32,8 @@ do
   function Ids.remember(entries)
     for from = 1, #entries, 2 * DIGESTS_PER_ITEM do
       local to = math.min(from + 2 * DIGESTS_PER_ITEM - 1, #entries)
-      local item = { string.sub(entries[to], 1, 8) }
-      for i = from, to, 2 do item[#item + 1] = entries[i] end
+      local item = { string.sub(entries[to], 1, 8), '' }
+      for i = from, to, 2 do item[(i - from) / 2 + 2] = entries[i] end
       if redis.call('RPUSH', keys.dedupe_log, table.concat(item)) == 1 then
         redis.call('ZADD', keys.due, 'LT', Ids.expiry_ms((Ids.unpack(entries[to]))), Trigger.sweep_timer(trigger.id))
       end

@@ -8,6 +8,7 @@
 local Intake = {}
 do
   local SINGLE = { count = 1, key = '', alias = '', signature = '' }
+  local NONE = {}
   local READS_AT_ONCE = 1000
   local namespace_rooms = {}
   -- About the current batch. `known` has what the hash of ids has, or will have, for each digest.
@@ -34,7 +35,7 @@ do
   -- By route, how many more deliveries its `queueSize` allows; nil if no route of the batch has one.
   local function read_places()
     local found
-    for _, serial in ipairs(batch.from_sender and batch.routes or {}) do
+    for _, serial in ipairs(batch.from_sender and batch.routes or NONE) do
       local route = Routes.get(serial)
       if route.queue_size > 0 then
         found = found or {}
@@ -69,33 +70,36 @@ do
   local function limited_routes(first, count, skipped)
     local routes = {}
     for event = first, first + count - 1 do
-      for _, run in ipairs(not skipped[event] and batch.plans[batch.plan_of[event]] or {}) do
+      for _, run in ipairs(not skipped[event] and batch.plans[batch.plan_of[event]] or NONE) do
         if run.state == 'queued' and places[run.route] then routes[run.route] = true end
       end
     end
     return routes
   end
 
+  local function take_room(size)
+    memory.room, memory.free, batch.held = memory.room - size, memory.free - size, batch.held + size
+    namespace_rooms[trigger.namespace] = namespace_rooms[trigger.namespace] - size
+  end
+
   -- Counts a delivery against the limits, or returns why it is refused.
   local function refusal(delivery, first, size, skipped)
-    local namespace_room = namespace_rooms[trigger.namespace]
-    for _, id in ipairs(delivery.reuses or {}) do
+    for _, id in ipairs(delivery.reuses or NONE) do
       if not Frames.get(id) then return 'gone' end
     end
     if size > memory.room or batch.is_incomplete then return 'full' end
-    if size > namespace_room then return 'namespace_full' end
+    if size > namespace_rooms[trigger.namespace] then return 'namespace_full' end
     if batch.from_sender then
       if allowance and allowance < 1 then return 'rate_limited', math.ceil((1 - allowance) * 1000 / trigger.rate) end
       local routes = places and limited_routes(first, delivery.count, skipped)
-      for serial in pairs(routes or {}) do
+      for serial in pairs(routes or NONE) do
         if places[serial] <= 0 then return 'queue_full', serial end
       end
       if size > memory.free and batch.held + size > memory.share then return 'over_share' end
-      for serial in pairs(routes or {}) do places[serial] = places[serial] - 1 end
+      for serial in pairs(routes or NONE) do places[serial] = places[serial] - 1 end
       batch.accepted, allowance = batch.accepted + 1, allowance and allowance - 1
     end
-    memory.room, memory.free, batch.held = memory.room - size, memory.free - size, batch.held + size
-    namespace_rooms[trigger.namespace] = namespace_room - size
+    take_room(size)
   end
 
   local function mark(digest, stored)
@@ -141,6 +145,20 @@ do
     if outcome or repeats > 0 then return outcome or 'stored', number or 0, repeats, original or '' end
   end
 
+  -- The usual batch has only single events with new ids, and meets no limit. That takes one look at all of it.
+  local function takes_whole()
+    if next(batch.unusual) or next(known) or batch.aliases[1] or not batch.from_sender or batch.is_incomplete
+      or allowance or places or batch.repeats_itself then return false end
+    local size, ids, count, base, tags = batch.size, batch.new_ids, 0, batch.base, batch.tags
+    if size > math.min(memory.room, memory.free, namespace_rooms[trigger.namespace]) then return false end
+    for event, digest in ipairs(batch.digests) do
+      if digest ~= '' then count, ids[count + 1], ids[count + 2] = count + 2, digest, Ids.pack(base + event, tags[event]) end
+    end
+    batch.accepted, batch.id_bytes = #batch.digests, DEDUPE_BYTES * count / 2
+    take_room(size)
+    return true
+  end
+
   -- Gives the batch `skipped`, `split_of`, `new_ids`, `signed` and `accepted`, and writes nothing. Returns the number
   -- of each delivery that is not stored whole, with what `judge` says of it.
   function Intake.judge(given, given_memory)
@@ -153,6 +171,7 @@ do
     read_ids(batch.aliases)
     read_ids(batch.other_digests)
     known[''] = nil
+    if takes_whole() then return NONE end
 
     local exceptions, first = {}, 1
     for number, size in ipairs(batch.sizes) do

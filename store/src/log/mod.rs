@@ -3,4 +3,5 @@
 pub(crate) mod activity;
 pub(crate) mod append;
 pub(crate) mod frames;
+pub(crate) mod plan;
 pub(crate) mod portion;

@@ -6,21 +6,22 @@ use std::{
 };
 
 use hookrun_core::{
-    delivery::{DedupeKey, IdKey, Placement, Standing},
+    delivery::{DedupeKey, IdKey, Placement},
     reply::Refusal,
-    units::shorten,
 };
 use redis::{Cmd, FromRedisValue};
 
-use super::append::{Append, Appended, Form, Repeats};
+use super::{
+    append::{Append, Appended, Form, Repeats},
+    plan::plan_of,
+};
 use crate::{
     Error, Result,
     format::{
         frame::{Framer, Packed},
-        ids::{RunId, TriggerId, slice_at, to_text},
+        ids::{RunId, TriggerId, slice_at},
         keys::Scope,
         packing::{Value, table},
-        records::MAX_ERROR_BYTES,
     },
     redis::link::With,
 };
@@ -144,21 +145,28 @@ impl<'a> Portion<'a> {
     fn batch(&self) -> Value<'_> {
         let (first, events) = (self.appends[0].1, self.deliveries().flat_map(|append| &append.events));
         let (mut plans, mut numbers, mut last) = (Vec::new(), HashMap::new(), None);
-        let plan_of = Value::list(events.clone().map(|(_, runs)| {
+        let fates = self.deliveries().flat_map(|append| {
+            append.events.iter().map(|event| (&event.runs, append.original.map(|original| original.first_stored_us)))
+        });
+        let plan_numbers = Value::list(fates.map(|fate| {
             // Most events have the fate of the one before.
-            last = last.filter(|(earlier, _)| *earlier == runs).or_else(|| {
-                let number = numbers.entry(runs).or_insert_with(|| {
-                    plans.push(runs);
+            last = last.filter(|(earlier, _)| *earlier == fate).or_else(|| {
+                let number = numbers.entry(fate).or_insert_with(|| {
+                    plans.push(fate);
                     plans.len()
                 });
-                Some((runs, *number))
+                Some((fate, *number))
             });
             last.map(|(_, number)| number)
         }));
-        let routes: BTreeSet<_> = plans.iter().flat_map(|runs| runs.iter().map(|run| run.route)).collect();
+        let runs = plans.iter().flat_map(|(runs, _)| *runs);
+        let routes: BTreeSet<_> = runs.clone().map(|run| run.route).collect();
+        let has_groups = runs.clone().any(|run| run.group_key.is_some());
+        let mut ids: Vec<_> = events.clone().filter_map(|event| digest_of(&event.id)).map(|digest| digest.0).collect();
+        ids.sort_unstable();
         let credentials =
             self.deliveries().flat_map(|it| [it.sender.map(|(url_serial, _)| url_serial), it.secret_serial]);
-        let has_aliases = events.clone().any(|(id, _)| alias_of(id).is_some());
+        let has_aliases = events.clone().any(|event| alias_of(&event.id).is_some());
         let others = self.deliveries().flat_map(|it| {
             [digest_of(&it.shared_id), alias_of(&it.shared_id), it.signature.as_ref().map(|it| &it.key)]
         });
@@ -173,13 +181,16 @@ impl<'a> Portion<'a> {
             attachments: Value::list(self.attachments().map(describe)),
             sizes: Value::list(self.sizes.iter().copied()),
             unusual: Value::Table(unusual.collect()),
-            has_ids: events.clone().any(|(id, _)| id.is_some()),
-            digests: Value::list(events.clone().map(|(id, _)| bytes(digest_of(id)))),
-            aliases: Value::list(events.filter(|_| has_aliases).map(|(id, _)| bytes(alias_of(id)))),
+            size: self.size(),
+            has_ids: !ids.is_empty(),
+            repeats_itself: ids.windows(2).any(|pair| pair[0] == pair[1]),
+            digests: Value::list(events.clone().map(|event| bytes(digest_of(&event.id)))),
+            aliases: Value::list(events.clone().filter(|_| has_aliases).map(|event| bytes(alias_of(&event.id)))),
+            payload_sizes: has_groups.then(|| Value::list(events.map(|event| event.payload_size))),
             other_digests: Value::list(others.flatten().map(|digest| &digest.0[..])),
             routes: Value::list(routes),
-            plans: Value::list(plans.into_iter().map(|runs| Value::list(runs.iter().map(planned)))),
-            plan_of: plan_of,
+            plans: Value::list(plans.into_iter().map(|(runs, first_us)| Value::list(runs.iter().map(|run| planned(run, first_us))))),
+            plan_of: plan_numbers,
         }
     }
 
@@ -192,10 +203,10 @@ impl<'a> Portion<'a> {
         let mut tags = frames.flat_map(|frame| std::iter::repeat_n(slice_at(&frame.id, 0), frame.event_count));
         let (mut exceptions, mut position) = (exceptions.into_iter().peekable(), base + 1);
         for (number, (index, append)) in (1..).zip(&self.appends) {
-            let route = append.events.first().map_or(0, |(_, runs)| runs[0].route);
+            let route = append.events.first().map_or(0, |event| event.runs[0].route);
             let run = |position, tag| RunId { position, trigger: append.trigger, route, tag };
             let first = tags.by_ref().take(append.events.len()).last().map(|tag| run(position, tag));
-            let count = append.events.iter().map(|(_, runs)| runs.len() as u32).sum();
+            let count = append.events.iter().map(|event| event.runs.len() as u32).sum();
             position += append.events.len() as u64;
             let Some((_, outcome, detail, repeat_count, repeated)) = exceptions.next_if(|it| it.0 == number) else {
                 results[*index] = Ok(Appended::Stored { first, count, repeats: Repeats::default() });
@@ -267,20 +278,7 @@ fn unusual(append: &Append) -> Option<Value<'_>> {
     })
 }
 
-fn planned(run: &Placement) -> Value<'_> {
-    let (state, order_key, reason) = script_terms(run);
-    table! { route: run.route, state: state, order_key: order_key, reason: reason }
-}
-
-/// Its state, its order key, and the reason for that state. Routes share one set of order keys, so each has its own.
-pub(crate) fn script_terms(run: &Placement) -> (&'static str, String, String) {
-    let (state, reason) = match &run.standing {
-        Standing::Queued => ("queued", ""),
-        Standing::Recorded => ("succeeded", ""),
-        Standing::Filtered(reason) => ("filtered", reason.as_str()),
-        Standing::Failed(error) => ("failed", error.as_str()),
-    };
-    let own =
-        |key: DedupeKey| if run.route == 0 { key } else { DedupeKey::of_parts([&key.0[..], &run.route.to_be_bytes()]) };
-    (state, run.order_key.map(|key| to_text(&own(key).0)).unwrap_or_default(), shorten(reason, MAX_ERROR_BYTES))
+fn planned(run: &Placement, first_stored_us: Option<u64>) -> Value<'_> {
+    let (state, order_key, reason, timing) = plan_of(run, first_stored_us);
+    table! { route: run.route, state: state, order_key: order_key, reason: reason, timing: timing }
 }

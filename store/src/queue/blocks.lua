@@ -2,7 +2,7 @@
 --   counts  its runs, by state
 --   since   by state, a time at or before the earliest `Spans.time_of`
 -- The index lists it as `route all from`, as `route state from` for each state that it has, and as
--- `route ended:state since from` where retention applies. One timer covers its leases and backoffs.
+-- `route ended:state since from` where retention applies. One timer covers its leases, backoffs and waits.
 -- Spans are handed out as copies, so a change counts only once it has been put back.
 --@include prefix
 --@include routes
@@ -97,25 +97,21 @@ do
     return span.count > 0 and span or nil
   end
 
-  -- Its members of the index.
-  local function listing(route, block)
-    local members = {}
-    for state in pairs(block.counts) do
-      members[member_of(route, 'all', block.from)], members[member_of(route, state, block.from)] = true, true
-      if IS_RETAINED[state] then
-        members[member_of(route, string.format('ended:%s %016d', state, block.since[state]), block.from)] = true
-      end
-    end
-    return members
+  -- What the index says of it: its states, each with its `since` where retention applies.
+  local function listing(block)
+    local states = {}
+    for state in pairs(block.counts) do states[state] = IS_RETAINED[state] and block.since[state] or true end
+    return states
   end
 
   local function due_of(block)
-    local running, retrying = block.since.running, block.since.retrying
-    return running and retrying and math.min(running, retrying) or running or retrying
+    local since = block.since
+    local due_ms = math.min(since.running or math.huge, since.retrying or math.huge, since.waiting or math.huge)
+    return due_ms < math.huge and due_ms or nil
   end
 
   local function edit(route, block)
-    if not block.listed then block.listed, block.listed_due = listing(route, block), due_of(block) end
+    if not block.listed then block.listed, block.listed_due = listing(block), due_of(block) end
     route.is_changed = true
     return block
   end
@@ -284,16 +280,26 @@ do
     Writes.member(keys.due, timer_of(route, from), due_of(load(route, from)))
   end
 
+  local function set_member(route, block, words, score)
+    Writes.member(keys.index, member_of(route, words, block.from), score)
+    trigger.bytes = trigger.bytes + (score and MEMBER_BYTES or -MEMBER_BYTES)
+  end
+
+  -- Adds the members that the first listing has and the second lacks, or without a score removes them.
+  local function list_difference(route, block, these, those, score)
+    if next(these) and not next(those) then set_member(route, block, 'all', score) end
+    for state, since in pairs(these) do
+      if not those[state] then set_member(route, block, state, score) end
+      if since ~= true and since ~= those[state] then
+        set_member(route, block, string.format('ended:%s %016d', state, since), score)
+      end
+    end
+  end
+
   local function write(route, block)
-    local listed, due_ms = listing(route, block), due_of(block)
-    for member in pairs(listed) do
-      if not block.listed[member] then Writes.member(keys.index, member, '0') end
-      trigger.bytes = trigger.bytes + MEMBER_BYTES
-    end
-    for member in pairs(block.listed) do
-      if not listed[member] then Writes.member(keys.index, member) end
-      trigger.bytes = trigger.bytes - MEMBER_BYTES
-    end
+    local listed, due_ms = listing(block), due_of(block)
+    list_difference(route, block, listed, block.listed, '0')
+    list_difference(route, block, block.listed, listed)
     if due_ms ~= block.listed_due then Writes.member(keys.due, timer_of(route, block.from), due_ms) end
     local packed = block.positions[1]
       and cmsgpack.pack(block.counts, block.since, block.positions, block.lengths, block.indexes, block.details)

@@ -77,10 +77,4 @@ do
       Failures.retry_or_fail(route, run)
     end
   end
-
-  -- Starts runs that may have been filtered, or have failed, as they arrived.
-  function Failures.add_judged(route, run, state, reason, is_tight, place)
-    if reason ~= '' then Failures.note(route, run, reason, is_tight) end
-    Runs.add(route, run, state, place)
-  end
 end

@@ -6,30 +6,29 @@ use std::{
     time::Duration,
 };
 
-use bytes::Bytes;
 use futures_util::future::join_all;
-use hookrun_core::{names::TriggerName, routes::RouteSerial, time::millis, units::shorten};
-use hookrun_proto::v1::HttpReply;
-use prost::Message;
+use hookrun_core::{names::TriggerName, routes::RouteSerial, time::millis};
 use redis::{Cmd, FromRedisValue};
 
 use super::{
+    lease_actions::{LeaseAction, LeaseOutcome},
     runs::{Row, Span, StoredRun},
     turns::Turn,
 };
 use crate::{
     Error, Result, Store,
+    catalog::triggers::Revision,
     format::{
         ids::{LeaseToken, Partition, RunId, TriggerId},
         keys::Scope,
-        packing::or_blank,
-        records::MAX_ERROR_BYTES,
     },
     redis::{link::With, script},
 };
 
 /// Bounds the work of one script call.
 const RANGES_PER_CALL: usize = 250;
+
+type LeaseReply = Option<(String, String, String, bool, Vec<Row>)>;
 
 /// The result of one call of `Store::lease`.
 pub struct Round {
@@ -52,49 +51,6 @@ impl Round {
     }
 }
 
-#[derive(Debug, Clone)]
-pub enum LeaseAction {
-    Extend,
-    Complete { result: Bytes, reply: Option<HttpReply> },
-    Retry { error: String, delay: Option<Duration>, min_delay: Option<Duration> },
-    Fail { error: String },
-    Release,
-    Suspend { state: Bytes },
-}
-
-impl LeaseAction {
-    /// It leaves the run nothing of its own.
-    fn is_bare(&self) -> bool {
-        matches!(self, Self::Extend | Self::Release)
-            || matches!(self, Self::Complete { result, reply: None } if result.is_empty())
-    }
-
-    pub fn name(&self) -> &'static str {
-        match self {
-            Self::Extend => "extend",
-            Self::Complete { .. } => "complete",
-            Self::Retry { .. } => "retry",
-            Self::Fail { .. } => "fail",
-            Self::Release => "release",
-            Self::Suspend { .. } => "suspend",
-        }
-    }
-}
-
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub enum LeaseOutcome {
-    /// With the new end of an extended lease, or zero.
-    Done {
-        expires_ms: u64,
-    },
-    Stale,
-    Cancelled,
-    Suspended,
-    NothingToWaitFor,
-    /// The namespace has no room for the state.
-    OverQuota,
-}
-
 /// Leases of one round, one after another, that are all to have the same done to them.
 struct Range<'a> {
     first: RunId,
@@ -107,28 +63,12 @@ struct Range<'a> {
 impl Range<'_> {
     fn goes_on_with(&self, run: RunId, secret: [u8; 10], action: &LeaseAction) -> bool {
         let next = RunId { position: self.first.position + self.indexes.len() as u64, tag: run.tag, ..self.first };
-        run == next
-            && secret == self.secret
-            && action.is_bare()
-            && self.action.is_bare()
-            && action.name() == self.action.name()
+        run == next && secret == self.secret && action.is_shared_with(self.action)
     }
 
     fn add_arguments(&self, call: Cmd) -> Cmd {
-        let call = call.with((self.first.route, self.first.position, self.indexes.len())).with(&self.secret);
-        let call = call.with(self.action.name());
-        match self.action {
-            LeaseAction::Extend | LeaseAction::Release => call.with(("", "")),
-            LeaseAction::Complete { result, reply } => {
-                call.with(&result[..]).with(reply.as_ref().map(Message::encode_to_vec).unwrap_or_default())
-            }
-            LeaseAction::Retry { error, delay, min_delay } => {
-                let delays = [delay, min_delay].map(|delay| or_blank(delay.map(millis)));
-                call.with((shorten(error, MAX_ERROR_BYTES), delays.join(" ")))
-            }
-            LeaseAction::Fail { error } => call.with((shorten(error, MAX_ERROR_BYTES), "")),
-            LeaseAction::Suspend { state } => call.with(&state[..]).with(""),
-        }
+        let call = call.with((self.first.route, self.first.position, self.indexes.len()));
+        self.action.add_arguments(call.with(&self.secret))
     }
 }
 
@@ -140,7 +80,7 @@ impl Store {
             let call = script::LEASE.call(Scope::Trigger(turn.trigger)).with((&turn.member, turn.route, &turn.queue));
             (turn.trigger, call.with((count, millis(term))).with(&round.secret))
         });
-        let replies = self.write_to_triggers::<Option<(String, String, Vec<Row>)>>(calls.collect()).await;
+        let replies = self.write_to_triggers::<LeaseReply>(calls.collect()).await;
         let reads = shares.iter().zip(replies).map(|((turn, _), reply)| self.read_leased(turn, reply, round.secret));
         for ((turn, _), leases) in shares.iter().zip(join_all(reads.collect::<Vec<_>>()).await) {
             match leases {
@@ -157,12 +97,16 @@ impl Store {
     async fn read_leased(
         &self,
         turn: &Turn,
-        reply: Result<Option<(String, String, Vec<Row>)>>,
+        reply: Result<LeaseReply>,
         secret: [u8; 10],
     ) -> Result<Vec<(LeaseToken, StoredRun)>> {
-        let Some((namespace, name, rows)) = reply? else { return Ok(Vec::new()) };
+        let Some((namespace, name, revision, has_set_timer, rows)) = reply? else { return Ok(Vec::new()) };
+        if has_set_timer {
+            self.alert_timekeeper(turn.trigger.partition());
+        }
         let name = TriggerName { namespace, name };
-        let runs = self.read_each(Span::runs_in(turn.trigger, &name, rows)?).await?.into_iter();
+        let runs =
+            self.read_each(Span::runs_at(turn.trigger, &name, Revision::parse(&revision), rows)?).await?.into_iter();
         // A damaged record must not hold up its neighbours. Its own leases expire until it fails.
         let runs = runs.filter_map(|run| {
             run.inspect_err(|error| tracing::error!(trigger = %name, "cannot lease a run: {error}")).ok()
@@ -200,7 +144,7 @@ impl Store {
             for (ranges, reply) in left.values_mut().zip(replies) {
                 let mut answers = reply?
                     .into_iter()
-                    .flat_map(|(status, expires_ms, count)| repeat_n(outcome(&status, expires_ms), count))
+                    .flat_map(|(status, expires_ms, count)| repeat_n(LeaseOutcome::of(&status, expires_ms), count))
                     .peekable();
                 while let Some(range) = answers.peek().and_then(|_| ranges.pop_front()) {
                     range.indexes.into_iter().zip(&mut answers).for_each(|(index, answer)| outcomes[index] = answer);
@@ -242,16 +186,5 @@ impl Store {
         });
         let replies: BTreeMap<_, _> = join_all(writes).await.into_iter().flatten().collect();
         replies.into_values().collect()
-    }
-}
-
-fn outcome(status: &str, expires_ms: u64) -> LeaseOutcome {
-    match status {
-        "ok" => LeaseOutcome::Done { expires_ms },
-        "cancelled" => LeaseOutcome::Cancelled,
-        "suspended" => LeaseOutcome::Suspended,
-        "nothing_to_wait_for" => LeaseOutcome::NothingToWaitFor,
-        "namespace_full" => LeaseOutcome::OverQuota,
-        _ => LeaseOutcome::Stale,
     }
 }

@@ -4,6 +4,10 @@
 --   spotless  how many unfinished runs have yet to fail. Room is kept for them to do so
 --   tail      the block that takes its next runs, or 0
 --   turn      its member of the turn order, or '' when it is not in it
+--   held_ms   it stays out of that order until then
+--   health    see health.lua
+--   has_strays  some of its groups have lost their head, and the sweep has yet to deal with their members
+--@include states
 --@include trigger
 
 local Routes = {}
@@ -11,14 +15,16 @@ do
   local NEW_TALLY = cmsgpack.pack({}, 0, 0, 0, '', false)
   -- The partition lists the routes that have runs in these states, so that finding those visits no other trigger.
   local LISTED_AS = {
-    queued = 'unfinished', blocked = 'unfinished', running = 'unfinished', retrying = 'retrying',
-    suspended = 'suspended', failed = 'failed', cancelled = 'cancelled', filtered = 'filtered',
+    queued = 'unfinished', blocked = 'unfinished', waiting = 'unfinished', throttled = 'unfinished',
+    running = 'unfinished', retrying = 'retrying', suspended = 'suspended', failed = 'failed', cancelled = 'cancelled',
+    filtered = 'filtered', grouped = 'grouped',
   }
 
   function Routes.open(settings, tally)
     local route = cmsgpack.unpack(settings)
     route.tally, route.counted_queue, route.blocks = tally or NEW_TALLY, route.queue, {}
-    route.counts, route.open, route.spotless, route.tail, route.turn, route.is_dropped = cmsgpack.unpack(route.tally)
+    route.counts, route.open, route.spotless, route.tail, route.turn, route.is_dropped, route.held_ms, route.health,
+      route.has_strays = cmsgpack.unpack(route.tally)
     trigger.loaded_routes[route.serial] = route
     return route
   end
@@ -43,14 +49,20 @@ do
   -- Its unfinished and failed runs.
   function Routes.kept(route)
     local kept = 0
-    for state, count in pairs(route.counts) do kept = kept + (IS_RETAINED[state] and 0 or count) end
+    for state, count in pairs(route.counts) do kept = kept + ((IS_UNFINISHED[state] or state == 'failed') and count or 0) end
     return kept
   end
 
-  local function listings(counts)
+  function Routes.is_troubled(health)
+    return health ~= nil and (health.mode == 'down' or health.mode == 'busy')
+  end
+
+  local function listings(counts, health)
     local listed = {}
-    for state in pairs(counts) do listed[LISTED_AS[state] or ''] = true end
-    listed[''] = nil
+    for state in pairs(counts) do
+      if LISTED_AS[state] then listed[LISTED_AS[state]] = true end
+    end
+    if Routes.is_troubled(health) and next(counts) then listed.troubled = true end
     return listed
   end
 
@@ -63,21 +75,21 @@ do
   end
 
   local function save(route)
-    local old_counts, _, old_spotless, _, _, was_dropped = cmsgpack.unpack(route.tally)
+    local old_counts, _, old_spotless, _, _, was_dropped, _, old_health = cmsgpack.unpack(route.tally)
     old_counts = was_dropped and {} or old_counts
     local counts = route.is_dropped and {} or route.counts
-    Tally.add_to_queue(route.counted_queue, old_counts, -1)
-    Tally.add_to_queue(route.queue, counts, 1)
+    Tally.add_runs(route.counted_queue, old_counts, -1)
+    Tally.add_runs(route.queue, counts, 1)
     Tally.add_usage(' spotless', route.spotless - old_spotless)
-    local before, after = listings(old_counts), listings(counts)
+    local before, after = listings(old_counts, old_health), listings(counts, route.health)
     list_difference(route, after, before, '0')
     list_difference(route, before, after)
-    if route.is_dropped and not next(route.counts) then
+    if route.is_dropped and not next(route.counts) and not route.has_strays then
       Writes.state('route:' .. route.serial)
       Writes.state('tally:' .. route.serial)
     else
-      Writes.state('tally:' .. route.serial,
-        cmsgpack.pack(route.counts, route.open, route.spotless, route.tail, route.turn, route.is_dropped))
+      Writes.state('tally:' .. route.serial, cmsgpack.pack(route.counts, route.open, route.spotless, route.tail, route.turn,
+        route.is_dropped, route.held_ms, route.health, route.has_strays))
     end
   end
 

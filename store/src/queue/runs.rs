@@ -1,6 +1,6 @@
 //! Reads runs: their spans from a script, and then their events.
 
-use std::sync::Arc;
+use std::{collections::HashMap, sync::Arc};
 
 use bytes::Bytes;
 use hookrun_core::{
@@ -10,12 +10,13 @@ use hookrun_core::{
     routes::RouteSerial,
     time::timestamp,
 };
-use hookrun_proto::v1::{FailedAttempt, RunState};
+use hookrun_proto::v1::{FailedAttempt, RunState, WaitReason};
 use prost::Message;
 
 use super::callbacks::{Callback, CallbackRow};
 use crate::{
     Error, Result, Store,
+    catalog::triggers::Revision,
     format::{
         frame::{Event, Frame, FrameId},
         ids::{CallbackId, Nonce, RunId, TriggerId, slice_at},
@@ -31,14 +32,13 @@ pub(crate) type Row = (
     (RouteSerial, u64, u32, u32, Vec<u8>, u64),
     String,
     String,
-    String,
-    u32,
-    u64,
-    u64,
+    (String, String, u32, u64, u64, u64),
     Vec<u8>,
     Vec<(u32, u64, u64, String)>,
     Vec<CallbackRow>,
     Vec<u8>,
+    String,
+    Option<(u64, Vec<u8>, u32)>,
 );
 
 /// Runs of one route, one after another, to which the same has happened.
@@ -53,8 +53,19 @@ pub struct Span {
     pub attempt: u32,
     /// Zero if they have not changed since they arrived.
     pub changed_ms: u64,
-    /// The end of their lease or backoff, or zero.
+    /// Of their latest attempt, or zero.
+    pub started_ms: u64,
+    /// The end of their lease, backoff or wait, or zero.
     pub due_ms: u64,
+    pub wait: WaitReason,
+    /// What a destination replied to the attempt that succeeded.
+    pub answer: String,
+    /// For grouped runs, their group's head.
+    pub grouped_into: Option<RunId>,
+    /// For a group's head, how many events it has; or zero.
+    pub group_size: u32,
+    /// Only from a lease, and only if the route has a destination or a transform: the trigger's.
+    pub revision: Option<Revision>,
     /// In a list or a lease, only the latest.
     pub failures: Vec<FailedAttempt>,
     /// From `get_run`, all of them. From a lease, those that the run resumes with.
@@ -79,9 +90,18 @@ pub(crate) struct FoundRun {
 
 impl Span {
     pub(crate) fn runs_in(trigger_id: TriggerId, trigger: &TriggerName, rows: Vec<Row>) -> Result<Vec<FoundRun>> {
+        Self::runs_at(trigger_id, trigger, None, rows)
+    }
+
+    pub(super) fn runs_at(
+        trigger_id: TriggerId,
+        trigger: &TriggerName,
+        revision: Option<Revision>,
+        rows: Vec<Row>,
+    ) -> Result<Vec<FoundRun>> {
         let mut runs = Vec::new();
         for row in rows {
-            let span = Arc::new(Self::from_row(trigger_id, trigger, row)?);
+            let span = Arc::new(Self { revision, ..Self::from_row(trigger_id, trigger, row)? });
             let positions = span.first.position..span.first.position + u64::from(span.count);
             runs.extend(
                 positions.map(|position| FoundRun { id: RunId { position, ..span.first }, span: span.clone() }),
@@ -91,7 +111,8 @@ impl Span {
     }
 
     fn from_row(trigger: TriggerId, name: &TriggerName, row: Row) -> Result<Self> {
-        let (place, route, queue, state, attempt, changed_ms, due_ms, style, failures, callbacks, replays) = row;
+        let (place, route, queue, progress, style, failures, callbacks, replays, answer, group) = row;
+        let (state, wait, attempt, changed_ms, started_ms, due_ms) = progress;
         let (serial, position, count, index, source, split) = place;
         let failures = failures.into_iter().map(|(attempt, start_ms, end_ms, error)| FailedAttempt {
             attempt,
@@ -105,11 +126,33 @@ impl Span {
             tag: slice_at(replay, 10),
             trigger,
         });
+        let id = |position, tag: &[u8]| {
+            Ok::<_, Error>(RunId {
+                position,
+                trigger,
+                route: serial,
+                tag: *tag.first_chunk().ok_or(Error::Damaged("run"))?,
+            })
+        };
+        let state = parse_state(&state)?;
+        let (grouped_into, group_size) = match group {
+            Some((head, tag, _)) if state == RunState::Grouped => (Some(id(head, &tag)?), 0),
+            group => (None, group.map_or(0, |(.., size)| size)),
+        };
         Ok(Self {
-            first: RunId { position, trigger, route: serial, tag: *source.first_chunk().ok_or(Error::Damaged("run"))? },
+            first: id(position, &source)?,
             trigger: name.clone(),
             style: Style::decode(&style[..]).map_err(|_| Error::Damaged("run"))?,
-            state: parse_state(&state)?,
+            wait: match &wait[..] {
+                "" => WaitReason::Unspecified,
+                wait => WaitReason::from_keyword(wait).map_err(|_| Error::Damaged("run"))?,
+            },
+            revision: None,
+            state,
+            started_ms,
+            answer,
+            grouped_into,
+            group_size,
             failures: failures.collect(),
             callbacks: callbacks.into_iter().map(|row| Callback::from_row(trigger, row)).collect::<Result<_>>()?,
             replays: replays.collect(),
@@ -177,8 +220,13 @@ impl StoredRun {
         self.event.item_size.unwrap_or(self.summary().body_size) as usize
     }
 
+    /// When its request first arrived, however often it has been replayed since.
+    pub(super) fn first_stored_us(&self) -> u64 {
+        Some(self.summary().first_stored_us).filter(|us| *us > 0).unwrap_or(self.id.position)
+    }
+
     pub fn as_original(&self) -> Original {
-        Original { run: self.id, body: self.event.body, item: self.event.item }
+        Original { run: self.id, first_stored_us: self.first_stored_us(), body: self.event.body, item: self.event.item }
     }
 }
 
@@ -234,17 +282,14 @@ impl Store {
         let read =
             |id: &RunId| script::READ_RUN.call(Scope::Trigger(id.trigger)).with((id.route, id.position)).with(&id.tag);
         let mut replies = self.0.reads.read_all(ids.iter().map(read).collect::<Vec<_>>()).await;
-        let (mut found, mut results) = (Vec::new(), Vec::new());
+        let (mut found, mut results) = (Vec::new(), HashMap::new());
         for id in ids {
             if let Some((namespace, name, row, result)) = replies.take::<Option<(String, String, Row, Vec<u8>)>>()? {
                 found.extend(Span::runs_in(id.trigger, &TriggerName { namespace, name }, vec![row])?);
-                results.push((*id, Bytes::from(result)));
+                results.insert(*id, Bytes::from(result));
             }
         }
-        let with_result = |run: StoredRun| {
-            let result = results.iter().find(|(id, _)| *id == run.id).map(|(_, result)| result.clone());
-            StoredRun { result: result.unwrap_or_default(), ..run }
-        };
+        let with_result = |run: StoredRun| StoredRun { result: results[&run.id].clone(), ..run };
         Ok(self.read_each(found).await?.into_iter().map(|run| run.map(with_result)).collect())
     }
 

@@ -8,6 +8,10 @@
 --   resumes          its leases carry its state and callbacks
 --   just_suspended   its last lease suspended it, so the next goes on with the same attempt
 --   has_parts        it may have a result, a reply, earlier failures or replays
+--   not_before       when its delay ends, or nil
+--   throttle_key     or nil
+--   group            the id of the group that it heads or was folded into, or nil
+--   answer           the id of a text: what a destination replied to the attempt that succeeded; or nil
 -- One with an order key, callbacks or parts has a single run.
 --@include states
 
@@ -20,7 +24,7 @@ do
 
   -- With only the first seven arguments, it is one that has not changed since it arrived.
   function Spans.new(position, count, index, number, source, style, split, attempt, changed_ms, token, term_ms, started_ms,
-      due_ms, order_key, failure, flags)
+      due_ms, order_key, failure, flags, not_before, throttle_key, group, answer)
     local span = {
       position = position, count = count, index = index, state = STATES[number % HAS_FAILED], source = source,
       style = style, split = split, attempt = attempt or 0, changed_ms = changed_ms or 0, token = token or '',
@@ -32,6 +36,9 @@ do
       span.has_callbacks, span.resumes, span.just_suspended, span.has_parts =
         flags % 2 >= 1, flags % 4 >= 2, flags % 8 >= 4, flags >= 8
     end
+    if not_before or throttle_key or group or answer then
+      span.not_before, span.throttle_key, span.group, span.answer = not_before, throttle_key, group, answer
+    end
     return span
   end
 
@@ -40,6 +47,11 @@ do
     local number = NUMBERS[span.state] + (span.failure ~= '' and HAS_FAILED or 0)
     local flags = (span.has_callbacks and 1 or 0) + (span.resumes and 2 or 0) + (span.just_suspended and 4 or 0)
       + (span.has_parts and 8 or 0)
+    if span.not_before or span.throttle_key or span.group or span.answer then
+      return cmsgpack.pack(number, span.source, span.style, span.split, span.attempt, span.changed_ms, span.token,
+        span.term_ms, span.started_ms, span.due_ms, span.order_key, span.failure, flags, span.not_before,
+        span.throttle_key, span.group, span.answer)
+    end
     if span.changed_ms == 0 and span.order_key == '' and flags == 0 then
       return cmsgpack.pack(number, span.source, span.style, span.split)
     end

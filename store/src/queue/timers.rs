@@ -1,4 +1,4 @@
-//! Acts on what has fallen due: ends of leases, backoffs and callbacks, sweeps of old runs and ids, and frames to tidy.
+//! Acts on what has fallen due: ends of leases, backoffs, waits and callbacks, sweeps of old runs and ids, and frames to tidy.
 
 use std::{
     collections::BTreeMap,
@@ -6,6 +6,7 @@ use std::{
 };
 
 use hookrun_core::time::millis;
+use tokio::time::{sleep, timeout};
 
 use crate::{
     Error, Result, Store,
@@ -25,7 +26,7 @@ const STALL: Duration = Duration::from_secs(2);
 pub struct Timekeeper {
     store: Store,
     partition: Partition,
-    /// The pause that it takes when nothing is due.
+    /// The longest pause that it takes.
     tick: Duration,
     last_round: Instant,
 }
@@ -34,13 +35,29 @@ impl Store {
     pub fn timekeeper(&self, partition: Partition, tick: Duration) -> Timekeeper {
         Timekeeper { store: self.clone(), partition, tick, last_round: Instant::now() }
     }
+
+    /// For a timer that may be due before this process's timekeeper would next look.
+    pub(super) fn alert_timekeeper(&self, partition: Partition) {
+        self.0.alerts[usize::from(partition.0)].notify_one();
+    }
 }
 
 impl Timekeeper {
-    /// Says whether more may be due already.
-    pub async fn fire_timers(&mut self) -> Result<bool> {
+    /// Fires what is due, and returns when more may be.
+    pub async fn keep_time(&mut self) -> Result<()> {
+        let next = self.fire_timers().await;
+        let pause = next.as_ref().map_or(self.tick, |next| next.saturating_duration_since(Instant::now()));
+        match next {
+            Ok(_) if pause.is_zero() => {}
+            Ok(_) => drop(timeout(pause, self.store.0.alerts[usize::from(self.partition.0)].notified()).await),
+            Err(_) => sleep(pause).await,
+        }
+        next.map(drop)
+    }
+
+    async fn fire_timers(&mut self) -> Result<Instant> {
         let (store, scope) = (&self.store, Scope::Partition(self.partition));
-        let (now_ms, due): (u64, Vec<Vec<u8>>) =
+        let (now_ms, due, next_ms): (u64, Vec<Vec<u8>>, Option<u64>) =
             store.0.reads.read(script::DUE_TIMERS.call(scope).with(TIMERS_PER_ROUND)).await?;
         let node = store.0.server.node(scope)?;
         if std::mem::replace(&mut self.last_round, Instant::now()).elapsed() > self.tick + STALL {
@@ -67,6 +84,11 @@ impl Timekeeper {
         );
         calls.extend(store.tidying_calls(&untidy).await?);
         let unfinished = store.write_to_triggers::<bool>(calls).await.into_iter().collect::<Result<Vec<_>>>()?;
-        Ok(due.len() == TIMERS_PER_ROUND || unfinished.contains(&true))
+        let pause = match next_ms {
+            _ if due.len() == TIMERS_PER_ROUND || unfinished.contains(&true) => Duration::ZERO,
+            Some(next_ms) => self.tick.min(Duration::from_millis(next_ms - now_ms)),
+            None => self.tick,
+        };
+        Ok(self.last_round + pause)
     }
 }

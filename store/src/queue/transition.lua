@@ -2,6 +2,7 @@
 --@include blocks
 --@include callback
 --@include deliveries
+--@include group
 --@include prefix
 --@include texts
 --@include turns
@@ -25,27 +26,40 @@ do
     end
   end
 
-  -- Returns its state: it is behind any run that has the key, unless that came later and has yet to start.
+  -- The state and due time of a run that waits for no other.
+  local function readiness(route, run)
+    local ready_ms = run.group and Groups.get(route, run.group).ready_ms or run.not_before or 0
+    if ready_ms > now_ms then return 'waiting', ready_ms end
+    return 'queued', 0
+  end
+
+  -- For such a run, whose wait may have changed.
+  function Runs.make_ready(route, run)
+    Runs.transition(route, run, readiness(route, run))
+  end
+
+  -- Returns its state and due time: it is behind any run that has the key, unless that came later and has yet to start.
   local function take_key(route, run)
-    if run.order_key == '' then return 'queued' end
+    if run.order_key == '' then return readiness(route, run) end
     local rival = rival_of(route, run)
-    local overtakes = rival and rival.position > run.position and rival.state == 'queued' and rival.attempt == 0
-      and not rival.resumes
+    local overtakes = rival and rival.position > run.position and IS_QUEUED[rival.state] and rival.state ~= 'blocked'
+      and rival.attempt == 0 and not rival.resumes
     if overtakes then Runs.transition(route, rival, 'blocked') end
     trigger.bytes = trigger.bytes + MEMBER_BYTES * redis.call('ZADD', keys.order, 0, order_member(run))
-    return rival and not overtakes and 'blocked' or 'queued'
+    if rival and not overtakes then return 'blocked', 0 end
+    return readiness(route, run)
   end
 
   function Runs.give_up_key(route, run, old_state)
     if run.order_key == '' or not IS_UNFINISHED[old_state] then return end
     local successor = old_state ~= 'blocked' and rival_of(route, run)
-    if successor and successor.state == 'blocked' then Runs.transition(route, successor, 'queued') end
+    if successor and successor.state == 'blocked' then Runs.make_ready(route, successor) end
     trigger.bytes = trigger.bytes - MEMBER_BYTES * redis.call('ZREM', keys.order, order_member(run))
   end
 
   local function follow_change(route, run, old_state)
     local state = run.state
-    if state == 'queued' or old_state == 'running' and route.max_concurrent > 0 then Turns.join(route) end
+    if state == 'queued' or old_state == 'running' and (route.max_concurrent > 0 or route.health) then Turns.join(route) end
     if IS_RETAINED[state] then Trigger.sweep_by(now_ms) end
     Deliveries.count(route, run, old_state, state)
     if shown_state(old_state) ~= shown_state(state) then Tally.report(route, run, shown_state(state)) end
@@ -55,15 +69,15 @@ do
   -- Starts a span of new runs. `place` is `Blocks.append` or `Blocks.insert`.
   function Runs.add(route, run, state, place)
     run.style = Texts.use(route.style, run.count)
-    run.state = state == 'queued' and take_key(route, run) or state
-    if state ~= 'queued' then run.changed_ms = now_ms end
+    if state == 'queued' then run.state, run.due_ms = take_key(route, run) else run.state, run.changed_ms = state, now_ms end
     place(route, run)
     follow_change(route, run, nil)
   end
 
-  -- `due_ms` is for 'running' and 'retrying'.
+  -- `due_ms` is for 'running', 'retrying' and 'waiting'.
   function Runs.transition(route, run, state, due_ms)
     local old_state = run.state
+    if run.group and IS_QUEUED[old_state] and not IS_QUEUED[state] and state ~= 'grouped' then Groups.seal(route, run) end
     run.state, run.changed_ms, run.due_ms = state, now_ms, due_ms or 0
     Blocks.put(route, run)
     follow_change(route, run, old_state)

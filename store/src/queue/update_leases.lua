@@ -1,14 +1,18 @@
 #!lua flags=allow-oom
 -- Extends or settles leases of one trigger. A repeated settle is 'ok' and changes nothing.
 -- Arguments: 1 if memory is short, the namespace that the trigger must have or '';
---   then for each range of leases: route, position, count, lease secret, action, result, error or state,
---   and the reply of a completion or `delay least_delay` in ms of a retry, either of which may be blank; or ''.
---   Only a range with neither of the last two has more than one lease.
+--   then for each range of leases: route, position, count, lease secret, action, and a text and a detail or '':
+--     complete, deliver  the result or the answer; a reply
+--     retry              the error; `delay least_delay trouble`, any of which may be blank
+--     fail, fail_event   the error; for the second, the position of the event of its batch
+--     suspend            the state
+--   Only a range that leaves its runs nothing of their own has more than one lease.
 -- Returns a status, the end of the lease and a count for each stretch of leases, in order. It may stop early.
--- A status is 'ok', 'stale', 'cancelled', 'suspended', 'nothing_to_wait_for' or 'namespace_full'.
+-- A status is 'ok', 'stale', 'cancelled', 'suspended', 'nothing_to_wait_for', 'namespace_full' or 'route_gone'.
 --@include arguments
---@include failure
+--@include health
 --@include quota
+--@include ungrouping
 
 local memory_is_short, namespace = take(1) == '1', take(1)
 local is_ours = Trigger.load() and (namespace == '' or namespace == trigger.namespace)
@@ -41,12 +45,28 @@ function actions.complete(route, run, result, reply)
     Parts.set(Parts.owner(route, run.split > 0 and run.split or run.position), 'reply', reply)
   end
   Runs.transition(route, run, 'succeeded')
+  Health.note_answer(route, run)
 end
 
-function actions.retry(route, run, error, delays)
-  local delay_ms, least_ms = string.match(delays, '^(%d*) (%d*)$')
+function actions.deliver(route, run, answer, reply)
+  run.answer = answer ~= '' and Texts.use(answer, run.count, is_tight()) or nil
+  actions.complete(route, run, '', reply)
+end
+
+function actions.retry(route, run, error, terms)
+  local delay_ms, least_ms, trouble = string.match(terms, '^(%d*) (%d*) (%l*)$')
   Failures.note(route, run, error, is_tight())
-  Failures.retry_or_fail(route, run, tonumber(delay_ms), tonumber(least_ms))
+  if trouble == 'busy' then
+    Runs.release(route, run)
+  else
+    Failures.retry_or_fail(route, run, tonumber(delay_ms), tonumber(least_ms))
+  end
+  if trouble == '' then return Health.note_answer(route, run) end
+  return Health.note_trouble(route, run, trouble, tonumber(least_ms)) and 'route_gone' or nil
+end
+
+function actions.fail_event(route, run, error, position)
+  Ungrouping.fail_one(route, run, tonumber(position), error, is_tight())
 end
 
 function actions.fail(route, run, error)

@@ -1,9 +1,7 @@
-//! Assembles the Lua scripts.
+//! The Lua scripts, which `build.rs` assembles.
 //!
-//! A Lua file that starts with `#!` is a script, and any other a library, which a line `--@include name` brings in once.
-//! Every `keys.name` that the result mentions
-//! becomes a declared key, so a script cannot touch a key that it has not declared. A script for several triggers turns
-//! to the keys of each with `use_keys_of_trigger(number)`.
+//! Every `keys.name` that a script mentions becomes a declared key, so it cannot touch a key that it has not declared.
+//! A script for several triggers turns to the keys of each with `use_keys_of_trigger(number)`.
 
 use std::sync::LazyLock;
 
@@ -23,9 +21,8 @@ pub(crate) struct Script {
 }
 
 macro_rules! scripts {
-    ($($library:literal = $library_file:literal,)*; $($constant:ident = $file:literal,)*) => {
-        const LIBRARIES: &[(&str, &str)] = &[$(($library, include_str!($library_file))),*];
-        $(pub(crate) static $constant: LazyLock<Script> = LazyLock::new(|| Script::assemble(include_str!($file)));)*
+    ($($constant:ident = $code:literal,)*) => {
+        $(pub(crate) static $constant: LazyLock<Script> = LazyLock::new(|| Script::declare_keys($code));)*
         pub(crate) static ALL: &[&LazyLock<Script>] = &[$(&$constant),*];
     };
 }
@@ -33,11 +30,8 @@ macro_rules! scripts {
 include!(concat!(env!("OUT_DIR"), "/scripts.rs"));
 
 impl Script {
-    fn assemble(file: &str) -> Self {
-        let (shebang, rest) = file.split_once('\n').expect("a script starts with its #! line");
-        let mut code = String::new();
-        expand(rest, &mut Vec::new(), &mut code);
-
+    fn declare_keys(file: &str) -> Self {
+        let (shebang, code) = file.split_once('\n').expect("a script starts with its #! line");
         let mentions = code.split("keys.").skip(1);
         let mut key_names: Vec<String> =
             mentions.map(|text| text.chars().take_while(|c| c.is_ascii_lowercase() || *c == '_').collect()).collect();
@@ -54,7 +48,7 @@ impl Script {
                 own.len()
             );
         }
-        source += &code;
+        source += code;
         Self { sha: redis::Script::new(&source).get_hash().into(), source, key_names, shared_key_count }
     }
 
@@ -75,21 +69,6 @@ impl Script {
     }
 }
 
-fn expand<'a>(text: &'a str, included: &mut Vec<&'a str>, code: &mut String) {
-    for line in text.lines() {
-        match line.strip_prefix("--@include ") {
-            Some(name) if included.contains(&name) => {}
-            Some(name) => {
-                included.push(name);
-                let (_, library) = LIBRARIES.iter().find(|(known, _)| *known == name).expect("there is such a library");
-                expand(library, included, code);
-            }
-            None if line.trim_start().starts_with("--") => {}
-            None => code.extend([line, "\n"]),
-        }
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use std::{
@@ -102,9 +81,8 @@ mod tests {
     #[ignore = "needs luacheck; `make interop` runs it"]
     fn every_script_passes_luacheck() {
         let passes = |script: &super::Script| {
-            // 211 and 231 are unused locals, which a script that needs only part of a library has.
-            let options =
-                "- --std lua51 --no-max-line-length --ignore 211 231 --read-globals redis cmsgpack struct KEYS ARGV";
+            // 211, 231 and 241 are unused locals, which a script that needs only part of a library has.
+            let options = "- --std lua51 --no-max-line-length --ignore 211 231 241 --read-globals redis cmsgpack struct KEYS ARGV";
             let mut luacheck = Command::new("luacheck").args(options.split(' ')).stdin(Stdio::piped()).spawn().unwrap();
             luacheck.stdin.take().unwrap().write_all(script.source.as_bytes()).unwrap();
             luacheck.wait().unwrap().success()

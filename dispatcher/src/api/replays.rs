@@ -1,0 +1,97 @@
+//! Starts new runs of the events that runs had.
+
+use std::sync::Arc;
+
+use futures_util::{StreamExt, stream};
+use hookrun_core::{repairs::participle, rules::Rules, runs};
+use hookrun_proto::v1::RunState;
+use hookrun_service::now_ms;
+use hookrun_store::{Append, Appended, Nonce, Origin, Repair, RunId, StoredRun, StoredTrigger, Wanted};
+
+use super::{Api, ApiError, MAX_TRIES, off_thread, repairs::Outcome};
+use crate::run_view::content;
+
+/// Each may hold a large item.
+const REPLAYS_PER_WRITE: usize = 16;
+const REPLAYS_READ_AT_ONCE: usize = 4;
+
+impl Api {
+    /// For runs of one trigger. The head of a batch stands for all of its events, and gets the new run of the first.
+    pub(super) async fn replay(&self, ids: &[RunId], repair: Repair<'_>) -> Vec<Outcome> {
+        let mut outcomes = Vec::new();
+        for ids in ids.chunks(REPLAYS_PER_WRITE) {
+            let reads: Vec<_> = ids.iter().map(|id| self.originals(*id, repair)).collect();
+            let (reads, mut originals): (Vec<_>, _) =
+                (stream::iter(reads).buffered(REPLAYS_READ_AT_ONCE).collect().await, Vec::new());
+            let counts = reads.into_iter().map(|read| read.map(|runs| (runs.len(), originals.extend(runs)).0));
+            let (counts, mut replays): (Vec<_>, _) = (counts.collect(), Vec::new());
+            for originals in originals.chunks(REPLAYS_PER_WRITE) {
+                let written = self.replay_together(originals).await;
+                replays.extend(written.unwrap_or_else(|error| vec![Err(error); originals.len()]));
+            }
+            let mut first_of = |count| Ok(replays.drain(..count).collect::<Result<Vec<_>, ApiError>>()?[0]);
+            outcomes.extend(counts.into_iter().map(|count| count.and_then(&mut first_of)));
+        }
+        outcomes
+    }
+
+    /// Never empty.
+    async fn originals(&self, id: RunId, repair: Repair<'_>) -> Result<Vec<StoredRun>, ApiError> {
+        let run = self.run_in(repair.namespace, id).await?;
+        if repair.state.is_some_and(|state| state != run.span.state) {
+            return Err(ApiError::WrongRunState { state: run.span.state, done: participle(repair.action) });
+        }
+        if run.summary().of_callback {
+            return Err(ApiError::OutcomeOfCallback);
+        }
+        match run.span.style.is_batch {
+            true => self.store().members(&run).await?.ok_or(ApiError::NoRun),
+            false => Ok(vec![run]),
+        }
+    }
+
+    /// With one write.
+    async fn replay_together(&self, originals: &[StoredRun]) -> Result<Vec<Outcome>, ApiError> {
+        for _ in 0..MAX_TRIES {
+            let stored = self.store().trigger_by_id(originals[0].id.trigger()).await?.ok_or(ApiError::NoRun)?;
+            let rules = Arc::new(Rules::compile(&stored.trigger)?);
+            let prepared: Vec<_> =
+                originals.iter().map(|run| self.prepare_replay(&stored, rules.clone(), run.clone())).collect();
+            let prepared: Vec<_> = stream::iter(prepared).buffered(REPLAYS_READ_AT_ONCE).collect().await;
+            let mut batch = Vec::new();
+            let checks: Vec<_> = prepared.into_iter().map(|append| append.map(|append| batch.push(append))).collect();
+            let appended = self.store().append(stored.id, &batch).await?;
+            if matches!(appended.first(), Some(Ok(Appended::Stale))) {
+                continue;
+            }
+            let mut appended = appended.into_iter();
+            let outcomes = checks.into_iter().map(|check| match check.map(|()| appended.next())?.transpose()? {
+                Some(Appended::Stored { first: Some(new), .. }) => Ok(new),
+                Some(Appended::Refused(refusal)) => Err(ApiError::of_refusal(&refusal)),
+                _ => Err(ApiError::NoRun),
+            });
+            return Ok(outcomes.collect());
+        }
+        Err(ApiError::Contended)
+    }
+
+    async fn prepare_replay(
+        &self,
+        stored: &StoredTrigger,
+        rules: Arc<Rules>,
+        mut original: StoredRun,
+    ) -> Result<Append, ApiError> {
+        let (content, revision) = (content(self.store(), &mut original, Wanted::Payload).await?, stored.revision);
+        let append = off_thread(move || {
+            let id = original.id;
+            let route = match original.span.state {
+                RunState::Filtered => None,
+                _ => Some(rules.routes.by_serial(id.route()).ok_or(ApiError::NoRun)?),
+            };
+            let delivery = runs::replay(&rules, route, &id.to_string(), original.summary(), content, now_ms());
+            let origin = Origin::Replay(original.as_original());
+            Ok(Append::new(id.trigger(), revision, origin, Nonce::random(), delivery.map_err(ApiError::Unreadable)?))
+        });
+        append.await
+    }
+}

@@ -1,0 +1,43 @@
+//! What is to become of a new run, as `arrival.lua` takes it.
+
+use hookrun_core::{
+    delivery::{DedupeKey, Delay, Placement, Standing},
+    time::millis,
+    units::shorten,
+};
+
+use crate::format::{ids::to_text, packing::table, records::MAX_ERROR_BYTES};
+
+/// Its state, its order key, the reason for that state, and its timing. `first_stored_us` is for a replay.
+pub(crate) fn plan_of(run: &Placement, first_stored_us: Option<u64>) -> (&'static str, String, String, Vec<u8>) {
+    let (state, reason) = match &run.standing {
+        Standing::Queued => ("queued", ""),
+        Standing::Recorded => ("succeeded", ""),
+        Standing::Filtered(reason) => ("filtered", reason.as_str()),
+        Standing::Failed(error) => ("failed", error.as_str()),
+    };
+    // Routes share one set of order keys, so each has its own.
+    let own =
+        |key: DedupeKey| if run.route == 0 { key } else { DedupeKey::of_parts([&key.0[..], &run.route.to_be_bytes()]) };
+    let order_key = run.order_key.map(|key| to_text(&own(key).0)).unwrap_or_default();
+    (state, order_key, shorten(reason, MAX_ERROR_BYTES), timing_of(run, first_stored_us))
+}
+
+fn timing_of(run: &Placement, first_stored_us: Option<u64>) -> Vec<u8> {
+    if run.standing != Standing::Queued || run.delay.is_none() && run.throttle_key.or(run.group_key).is_none() {
+        return Vec::new();
+    }
+    let (delay_ms, until_ms) = match run.delay {
+        Some(Delay::After(delay)) => (Some(millis(delay)), None),
+        Some(Delay::Until(until_ms)) => (None, Some(until_ms)),
+        None => (None, None),
+    };
+    let timing = table! {
+        delay_ms: delay_ms,
+        until_ms: until_ms,
+        throttle_key: run.throttle_key.map(|key| to_text(&key.0)),
+        group_key: run.group_key.map(|key| to_text(&key.0)),
+        first_us: first_stored_us,
+    };
+    timing.pack()
+}

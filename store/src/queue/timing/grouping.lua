@@ -1,0 +1,103 @@
+-- Folds new runs into the open group of their key. A group's times count from when its events' delays end.
+-- Beside what group.lua lists, its record has:
+--   deadline_ms  when `maxWait` is over
+--   not_before   for a batch, when the last of its events' delays ends
+--   first_us     for a debounce, when its head's request first arrived
+--@include transition
+
+local Grouping = {}
+do
+  local MAX_BATCH_BYTES = 25 * 1024 * 1024
+
+  local function start_ms_of(run)
+    return math.max(now_ms, run.not_before or 0)
+  end
+
+  -- A group takes no event that would hold it past its deadline, and a batch none that it would hold past its own.
+  local function group_for(route, key, run)
+    local group, start_ms = Groups.open_for(route, key), start_ms_of(run)
+    if not group then return nil end
+    local fits = group.is_batch == (route.batch ~= false) and start_ms <= math.max(now_ms, group.deadline_ms)
+      and (not route.batch or group.deadline_ms <= start_ms + route.batch.max_wait_ms)
+    if fits then return group end
+    Groups.close(route, group)
+  end
+
+  local function new_group(route, key, run)
+    local group = {
+      id = run.position, key = key, size = 0, bytes = 0, is_batch = route.batch ~= false,
+      deadline_ms = start_ms_of(run) + (route.batch or route.debounce).max_wait_ms,
+    }
+    Groups.open(route, group)
+    return group
+  end
+
+  local function add_head(route, group, run, place)
+    run.group, group.head, group.tag, group.size = group.id, run.position, string.sub(run.source, 1, 3), group.size + 1
+    Groups.put(route, group)
+    Runs.add(route, run, 'queued', place)
+  end
+
+  local function add_members(route, group, run, place)
+    run.group, group.size = group.id, group.size + run.count
+    Groups.list_members(route, group, run)
+    Groups.put(route, group)
+    Runs.add(route, run, 'grouped', place)
+  end
+
+  -- `first_us` is for a replay.
+  function Grouping.debounce(route, run, key, first_us, place)
+    local group, last = group_for(route, key, run), Spans.slice(run, run.count - 1, 1)
+    first_us = first_us or last.position
+    if group and first_us < group.first_us then return add_members(route, group, run, place) end
+    if group then
+      local displaced = Blocks.get(route, group.head)
+      Groups.list_members(route, group, displaced)
+      Runs.transition(route, displaced, 'grouped')
+    end
+    group = group or new_group(route, key, run)
+    if run.count > 1 then add_members(route, group, Spans.slice(run, 0, run.count - 1), place) end
+    group.first_us, group.ready_ms = first_us, math.min(start_ms_of(run) + route.debounce.quiet_ms, group.deadline_ms)
+    add_head(route, group, last, place)
+  end
+
+  local function close_early(route, group)
+    group.ready_ms = group.not_before
+    Groups.close(route, group)
+    local head = Blocks.get(route, group.head)
+    if head.state == 'waiting' then Runs.make_ready(route, head) end
+  end
+
+  -- Counts the bytes of those from this position on that the group has room for. Returns how many that is.
+  local function make_room(route, group, position, most, size_at)
+    local count = 0
+    while count < math.min(most, route.batch.max_size - group.size) do
+      local bytes = group.bytes + size_at(position + count)
+      if bytes > MAX_BATCH_BYTES then break end
+      group.bytes, count = bytes, count + 1
+    end
+    return count
+  end
+
+  -- `size_at` gives the size of the payload at a position.
+  function Grouping.batch(route, run, key, size_at, place)
+    local offset = 0
+    while offset < run.count do
+      local group, taken = group_for(route, key, run), 1
+      if group then
+        taken = make_room(route, group, run.position + offset, run.count - offset, size_at)
+        if taken > 0 then
+          group.not_before = math.max(group.not_before, run.not_before or 0)
+          add_members(route, group, Spans.slice(run, offset, taken), place)
+        end
+      else
+        local head = Spans.slice(run, offset, 1)
+        group = new_group(route, key, head)
+        group.bytes, group.not_before, group.ready_ms = size_at(head.position), run.not_before or 0, group.deadline_ms
+        add_head(route, group, head, place)
+      end
+      if taken == 0 or group.size >= route.batch.max_size then close_early(route, group) end
+      offset = offset + taken
+    end
+  end
+end
