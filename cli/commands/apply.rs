@@ -9,6 +9,7 @@ use hookrun_client::{
     api::{GetTriggerRequest, Trigger, TriggerState, UpdateTriggerRequest},
 };
 use hookrun_core::{
+    destination::{self, Kept},
     file::{self, Definition},
     redact::REDACTED,
 };
@@ -49,27 +50,37 @@ impl Apply {
         let definitions =
             file::read(&input::read(&self.file)?, input::variable).with_context(|| self.file.display().to_string())?;
         let client = self.connection.client()?;
+        let context = |definition: &Definition| format!("trigger `{}`", definition.name);
+        // Only the server can check a destination against the secrets that it holds.
+        for definition in definitions.iter().skip(1).filter(|it| it.has_destination() && !self.dry_run) {
+            self.update(&client, definition, true).await.with_context(|| context(definition))?;
+        }
         for definition in &definitions {
-            self.apply(&client, definition).await.with_context(|| format!("trigger `{}`", definition.name))?;
+            self.apply(&client, definition).await.with_context(|| context(definition))?;
         }
         Ok(())
     }
 
-    async fn apply(&self, client: &Client, wanted: &Definition) -> Result<()> {
+    async fn update(&self, client: &Client, wanted: &Definition, validate_only: bool) -> Result<Trigger> {
         let name = self.connection.trigger(&wanted.name)?;
-        let before = match client.triggers().get_trigger(GetTriggerRequest { name: name.clone() }).await {
-            Err(status) if status.code() == Code::NotFound => None,
-            found => Some(reply(found)?),
-        };
         let request = UpdateTriggerRequest {
             trigger: Some(Trigger { name, spec: Some(wanted.spec.clone()), ..Trigger::default() }),
             update_mask: Some(FieldMask { paths: vec!["*".into()] }),
             allow_missing: true,
-            validate_only: self.dry_run,
+            validate_only,
             request_id: String::new(),
             force: self.force,
         };
-        let after = reply(client.triggers().update_trigger(request).await)?;
+        reply(client.triggers().update_trigger(request).await)
+    }
+
+    async fn apply(&self, client: &Client, wanted: &Definition) -> Result<()> {
+        let name = self.connection.trigger(&wanted.name)?;
+        let before = match client.triggers().get_trigger(GetTriggerRequest { name }).await {
+            Err(status) if status.code() == Code::NotFound => None,
+            found => Some(reply(found)?),
+        };
+        let after = self.update(client, wanted, self.dry_run).await?;
 
         let changes = difference(before.as_ref(), &after, self.show_urls);
         let after = if self.show_urls { after } else { without_urls(after) };
@@ -114,6 +125,9 @@ fn difference(before: Option<&Trigger>, after: &Trigger, shows_path: bool) -> Ve
             lines.push(format!("{} {text}", change.tag()));
         }
     }
+    if after.destination_secrets_serial != before.map_or(0, |before| before.destination_secrets_serial) {
+        lines.push("+ (a new secret for a destination)".into());
+    }
     let secret = |trigger: &Trigger| trigger.secrets.first().map(|secret| secret.serial);
     let is_touched = before.is_none_or(|before| before.update_time != after.update_time);
     if secret(after).is_some() && secret(after) != before.and_then(secret) || is_touched && lines.is_empty() {
@@ -145,5 +159,9 @@ fn notes(wanted: &Definition, before: Option<&Trigger>, after: &Trigger) -> Vec<
     } else if wanted.spec.verify.is_none() && spec.verify.is_some() && !after.secrets.is_empty() {
         notes.push("Its verification is kept; `verify: none` switches it off.".into());
     }
+    notes.extend(destination::kept(&wanted.spec, &spec).into_iter().map(|kept| match kept {
+        Kept::Group { path, key } => format!("Its `{path}.{key}` is kept; `{key}: none` removes it."),
+        Kept::Variable { path, name } => format!("{name} is not set, so `{path}` keeps the value that it has."),
+    }));
     notes
 }

@@ -44,6 +44,7 @@ pub mod time;
 pub mod trigger;
 pub mod units;
 mod verify;
+pub mod wait;
 
 /// A value that a user gave and that cannot be used.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]

@@ -3,6 +3,7 @@
 use bytes::Bytes;
 use hookrun_proto::v1::{HttpRequest, OutputFormat, ParseMode};
 
+pub use crate::expression::{Effort, Transform, TransformError};
 use crate::{
     body::Reading,
     delivery::{Content, Summary},
@@ -25,6 +26,17 @@ pub fn render(summary: &Summary, content: &Content, format: OutputFormat) -> Res
         OutputFormat::Payload | OutputFormat::Unspecified if payload.as_bytes() == stored => stored.clone(),
         OutputFormat::Payload | OutputFormat::Unspecified => Bytes::copy_from_slice(payload.as_bytes()),
     })
+}
+
+/// The output that a transform makes of a stored run.
+pub fn transform(
+    summary: &Summary,
+    content: &Content,
+    transform: &Transform,
+    effort: Effort,
+) -> Result<Bytes, TransformError> {
+    let applied = with_payload(summary, content, |request, payload| transform.apply(summary, request, payload, effort));
+    applied.map_err(TransformError::Failed)?.map(Into::into)
 }
 
 /// Reads a stored run's request and payload as they were read when it arrived.

@@ -11,7 +11,7 @@ use hookrun_proto::v1::{Callback, CallbackCall, CallbackSpec, CallbackState, Out
 use hookrun_store::{self as store, Store, StoredCallback, StoredRun};
 use prost::Message;
 
-use crate::{Dispatcher, api::ApiError, run_view::render};
+use crate::{Dispatcher, api::ApiError, output::render};
 
 const MAX_INLINE_PAYLOAD_BYTES: usize = MIB;
 /// With a run's output and state, a lease then stays under 2 MiB.

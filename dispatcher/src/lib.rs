@@ -7,7 +7,9 @@ mod callback_view;
 mod caller;
 mod connections;
 mod metrics;
+mod output;
 mod queues;
+mod rules_cache;
 mod run_view;
 mod subscription;
 
@@ -29,6 +31,7 @@ use self::{
     api::Services,
     metrics::{Census, Counters},
     queues::Queues,
+    rules_cache::RulesCache,
 };
 
 const KEEPALIVE: Duration = Duration::from_secs(20);
@@ -46,6 +49,7 @@ struct Dispatcher {
     store: Store,
     settings: Settings,
     queues: Arc<Queues>,
+    rules: RulesCache,
     bells: Bells,
     shutdown: Shutdown,
     metrics: Counters,
@@ -79,6 +83,7 @@ pub async fn serve(
         store,
         settings,
         queues: Arc::default(),
+        rules: RulesCache::default(),
         shutdown,
         metrics: Counters::new(&metrics),
         tracer,

@@ -2,24 +2,11 @@
 
 use std::mem::take;
 
-use bytes::Bytes;
-use hookrun_core::{
-    delivery::{Content, Summary},
-    names::run_name,
-    output,
-    time::timestamp,
-    units::KIB,
-};
+use hookrun_core::{delivery::Content, names::run_name, time::timestamp};
 use hookrun_proto::v1::{HttpRequest, OutputFormat, Run, RunState};
 use hookrun_store::{RunId, Store, StoredRun, Wanted};
 
-use crate::{
-    api::{ApiError, off_thread},
-    callback_view,
-};
-
-/// Making a larger output would hold up other calls.
-const LIGHT_PAYLOAD_BYTES: usize = 128 * KIB;
+use crate::{api::ApiError, callback_view, output};
 
 /// With its request's head and its callbacks.
 pub async fn describe(store: &Store, mut run: StoredRun) -> Result<Run, ApiError> {
@@ -33,18 +20,9 @@ pub async fn content(store: &Store, run: &mut StoredRun, wanted: Wanted) -> Resu
     store.take_content(run, wanted).await?.ok_or(ApiError::NoRun)
 }
 
-pub async fn render(summary: &Summary, content: &Content, format: OutputFormat) -> Result<Bytes, ApiError> {
-    let rendered = if content.item.as_ref().unwrap_or(&content.body).len() <= LIGHT_PAYLOAD_BYTES {
-        output::render(summary, content, format)
-    } else {
-        let (summary, content) = (summary.clone(), content.clone());
-        off_thread(move || output::render(&summary, &content, format)).await
-    };
-    rendered.map_err(ApiError::Unreadable)
-}
-
 pub fn to_api(mut run: StoredRun, request: Option<HttpRequest>) -> Run {
     let (id, span) = (run.id.to_string(), run.span.clone());
+    let is_batch = output::is_batch(&run);
     let (request_id, result, summary) = (take(&mut run.request_id), take(&mut run.result), run.into_summary());
     let mut failed_attempts = span.failures.clone();
     // The store keeps a filter's reason where a run has its errors.
@@ -61,7 +39,7 @@ pub fn to_api(mut run: StoredRun, request: Option<HttpRequest>) -> Run {
         update_time: timestamp(span.changed_ms).or(timestamp(summary.received_ms)),
         due_time: timestamp(span.due_ms),
         request_id,
-        output_format: span.style.output().max(OutputFormat::Payload).into(),
+        output_format: if is_batch { 0 } else { span.style.output().max(OutputFormat::Payload).into() },
         callback_id: if summary.of_callback { summary.delivery_id.clone() } else { String::new() },
         callbacks: Vec::new(),
         delivery_id: summary.delivery_id,
@@ -78,6 +56,10 @@ pub fn to_api(mut run: StoredRun, request: Option<HttpRequest>) -> Run {
         masked: summary.is_masked,
         replay_of: summary.replay_of,
         replays: span.replays.iter().map(RunId::to_string).collect(),
-        ..Run::default()
+        grouped_into: span.grouped_into.map(|head| head.to_string()).unwrap_or_default(),
+        group_size: span.group_size,
+        wait_reason: span.wait.into(),
+        start_time: timestamp(span.started_ms),
+        answer: span.answer.clone(),
     }
 }

@@ -20,7 +20,9 @@ use tokio::{
 use tokio_util::sync::CancellationToken;
 use tonic::{Status, Streaming};
 
-use crate::{Dispatcher, api::ApiError, cadence::Cadence, callback_view, caller::Caller, queues::Line, run_view};
+use crate::{
+    Dispatcher, api::ApiError, cadence::Cadence, callback_view, caller::Caller, output, queues::Line, run_view,
+};
 
 const MAX_CREDIT: usize = 100_000;
 const MAX_LEASES_PER_ROUND: usize = 128;
@@ -191,26 +193,25 @@ impl Subscription {
     }
 
     async fn describe(&self, token: LeaseToken, mut run: StoredRun) -> Result<Lease, ApiError> {
-        let is_small = run.payload_size() <= MAX_INLINE_OUTPUT_BYTES;
-        let content =
-            run_view::content(&self.dispatcher.store, &mut run, if is_small { Wanted::Payload } else { Wanted::Head })
-                .await?;
-        let output = if is_small {
-            Some(run_view::render(run.summary(), &content, run.span.style.output()).await?)
-        } else {
-            None
-        };
+        let is_made_now = run.payload_size() <= MAX_INLINE_OUTPUT_BYTES || output::may_be_shaped(&run);
+        let wanted = if is_made_now { Wanted::Payload } else { Wanted::Head };
+        let content = run_view::content(&self.dispatcher.store, &mut run, wanted).await?;
+        let output =
+            if is_made_now { Some(output::of_leased(&self.dispatcher, token, &run, &content).await?) } else { None };
         let traceparent = self.observe(&run);
         Ok(Lease {
             token: if traceparent.is_empty() { token.to_string() } else { format!("{token}{TRACE_MARK}{traceparent}") },
             traceparent,
-            output: output.filter(|output| output.len() <= MAX_INLINE_OUTPUT_BYTES),
+            output: output
+                .as_ref()
+                .map(|output| output.json.clone())
+                .filter(|json| json.len() <= MAX_INLINE_OUTPUT_BYTES),
             resume: match run.span.callbacks.is_empty() {
                 true => None,
                 // Boxed, or every lease would pay for copying so large a future.
                 false => Some(Box::pin(callback_view::resume(&self.dispatcher.store, &run)).await?),
             },
-            run: Some(run_view::to_api(run, content.request)),
+            run: Some(output.iter().fold(run_view::to_api(run, content.request), |run, output| output.amend(run))),
         })
     }
 

@@ -144,3 +144,23 @@ async fn typed_text_outlives_a_new_sign_in_an_ended_one_and_an_error() {
     answers.iter().for_each(|answer| assert_shows(text(&answer.body), &["label: &lt;mine&gt;"]));
     assert!(!browser.page(&format!("{path}?yaml=planted")).await.contains("What you typed"));
 }
+
+#[tokio::test]
+async fn forms_keep_a_destination_its_secrets_and_the_timing_and_show_no_secret() {
+    let (stack, _console, browser) = signed_in().await;
+    let settings = "state: paused\ntransform: payload.gone\ndelay: 1m\nthrottle: {limit: 5, period: 1s}
+destination: {url: 'http://127.0.0.1:1/a', headers: {X-Api-Key: the-api-key}, auth: {bearer: the-token}}";
+    let stored = stack.apply("orders", settings).await;
+    let shown = hookrun_core::file::Definition { name: "orders".into(), spec: stored.spec.unwrap() }.to_yaml();
+    let mut pages = browser.page(&format!("{ORDERS}/yaml")).await;
+    pages += &browser.follow(browser.edit("settings", &[("label", "a")]).await).await;
+    pages += &browser.follow(browser.edit("yaml", &[("yaml", &shown.replace(":1/a", ":1/b"))]).await).await;
+    let moved = browser.edit("yaml", &[("yaml", &shown.replace(":1/a", ":2/a"))]).await;
+    assert_shows(text(&moved.body), &["Must be given again"]);
+    pages += &browser.follow(browser.edit("test", &[("payload", "{}")]).await).await;
+    assert_shows(&pages, &["[redacted]", "There is none: <code>transform</code> failed"]);
+    assert!(!pages.contains("the-token") && !pages.contains("the-api-key"));
+
+    let edited = stack.trigger("orders").await;
+    assert_eq!(stack.apply("orders", &settings.replace(":1/a", ":1/b")).await.etag, edited.etag);
+}

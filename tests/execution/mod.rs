@@ -9,3 +9,4 @@ mod ordering;
 mod references;
 mod routes;
 mod suspension;
+mod transforms;

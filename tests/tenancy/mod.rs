@@ -1,6 +1,7 @@
 //! Triggers, namespaces and keys, and who may do what.
 
 mod admin;
+mod destination_secrets;
 mod keys;
 mod leaks;
 mod namespaces;

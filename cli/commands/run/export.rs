@@ -13,7 +13,7 @@ use tonic::Code;
 use super::{selection::Selection, view};
 use crate::{
     connection::Connection,
-    print::{self, Format, counted, text_or_base64},
+    print::{Format, counted, text_or_base64},
 };
 
 const RUNS_PER_STEP: usize = 1000;
@@ -21,7 +21,7 @@ const READS_AT_ONCE: usize = 16;
 
 struct Exported {
     run: Run,
-    output: Bytes,
+    output: Result<Bytes, String>,
     /// Not read yet for an item of a split.
     body: Option<Bytes>,
 }
@@ -62,7 +62,7 @@ pub async fn export(client: &Client, connection: &Connection, format: Format, se
 
 async fn read(client: &Client, name: String) -> Result<Exported, Error> {
     let run = client.runs().get_run(GetRunRequest { name }).await?.into_inner();
-    let output = client.read_run(&run.name, RunPart::Output).await?;
+    let output = view::output(client, &run).await?;
     let body = match run.item_index {
         None => Some(client.read_run(&run.name, RunPart::Body).await?),
         Some(_) => None,
@@ -82,5 +82,5 @@ fn print_line(Exported { run, output, body }: Exported) -> std::io::Result<()> {
     if let Some((name, body)) = body.map(|body| text_or_base64("body", &body)) {
         object[name] = body;
     }
-    print::line_with_json(&object, &[("output", &output)])
+    view::print_with_output(object, output)
 }

@@ -1,19 +1,25 @@
 //! A run as commands print it.
 
+use std::io;
+
+use bytes::Bytes;
 use hookrun_client::{
-    api::{HttpRequest, Run},
+    Client, Error,
+    api::{HttpRequest, Run, RunPart, WaitReason},
     headers_json,
 };
 use hookrun_core::{
     keyword::Keyword,
     names::{namespace_of, short_name},
     routes::telling_name,
+    wait,
 };
 use serde_json::{Value, json};
+use tonic::Code;
 
 use crate::{
     commands::callback,
-    print::{Column, if_set, printable, time},
+    print::{self, Column, counted, if_set, printable, time},
 };
 
 pub const COLUMNS: &[Column] = &[
@@ -25,11 +31,41 @@ pub const COLUMNS: &[Column] = &[
     ("RECEIVED", "/receivedAt"),
     ("EVENT TYPE", "/eventType"),
     ("DELIVERY ID", "/deliveryId"),
+    ("NOTE", "/note"),
 ];
 
 pub fn summary(run: &Run) -> String {
     let reason = if_set(&run.filter_reason).map_or(".".into(), |reason| format!(": {}", printable(reason)));
-    format!("{} is {}{reason}", title(run), run.state().keyword())
+    let note = note(run).map(|note| format!(" ({note})")).unwrap_or_default();
+    format!("{} is {}{note}{reason}", title(run), run.state().keyword())
+}
+
+/// What its state alone does not say: what it waits for, or which group it is in.
+fn note(run: &Run) -> Option<String> {
+    let until = time(run.due_time).map(|time| format!(" until {time}")).unwrap_or_default();
+    let parts = [
+        if_set(&run.grouped_into).map(|id| format!("into {id}")),
+        (run.group_size > 0).then(|| counted(run.group_size as usize, "event")),
+        wait::cause(run.wait_reason()).map(|cause| format!("waits for {cause}{until}")),
+    ];
+    Some(parts.into_iter().flatten().collect::<Vec<_>>().join(", ")).filter(|note| !note.is_empty())
+}
+
+/// The inner error is why its route's transform gives it none.
+pub async fn output(client: &Client, run: &Run) -> Result<Result<Bytes, String>, Error> {
+    match client.read_run(&run.name, RunPart::Output).await {
+        Err(Error::Call(status)) if status.code() == Code::FailedPrecondition => Ok(Err(status.message().into())),
+        output => output.map(Ok),
+    }
+}
+
+/// Prints a run's JSON with `output`, or else `outputError`.
+pub fn print_with_output(mut object: Value, output: Result<Bytes, String>) -> io::Result<()> {
+    let output = output.unwrap_or_else(|error| {
+        object["outputError"] = error.into();
+        Bytes::from_static(b"null")
+    });
+    print::line_with_json(&object, &[("output", &output)])
 }
 
 /// Its id, and its route if that tells it from others.
@@ -51,6 +87,11 @@ pub fn to_json(run: &Run) -> Value {
         "receivedAt": time(run.create_time),
         "updatedAt": time(run.update_time),
         "dueAt": time(run.due_time),
+        "startedAt": time(run.start_time),
+        "waitReason": (run.wait_reason() != WaitReason::Unspecified).then(|| run.wait_reason().keyword()),
+        "groupedInto": if_set(&run.grouped_into),
+        "groupSize": (run.group_size > 0).then_some(run.group_size),
+        "note": note(run),
         "requestId": if_set(&run.request_id),
         "deliveryId": if_set(&run.delivery_id),
         "eventType": if_set(&run.event_type),
@@ -64,6 +105,7 @@ pub fn to_json(run: &Run) -> Value {
         "routeKey": if_set(&run.route_key),
         "bodySize": run.body_size,
         "result": if_set(&String::from_utf8_lossy(&run.result)),
+        "answer": if_set(&run.answer),
         "failedAttempts": attempts.collect::<Value>(),
         "callbacks": run.callbacks.iter().map(callback::outline_json).collect::<Value>(),
         "request": run.request.as_ref().map(request_json),

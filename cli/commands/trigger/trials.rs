@@ -32,9 +32,9 @@ impl Test {
         let request = TestTriggerRequest { name, payload, headers: self.header.clone(), dispatch: self.dispatch };
         let TestTriggerResponse { runs, run_count, notes } = reply(client.triggers().test_trigger(request).await)?;
         for run in &runs {
-            let output = client.read_run(&run.name, RunPart::Output).await?;
+            let output = run::view::output(client, run).await?;
             if format.json {
-                print::line_with_json(&run::view::to_json(run), &[("output", &output)])?;
+                run::view::print_with_output(run::view::to_json(run), output)?;
                 continue;
             }
             let fate = match (run.state(), run.failed_attempts.last()) {
@@ -46,7 +46,9 @@ impl Test {
                 }
                 _ => run::view::summary(run),
             };
-            let lines: Vec<_> = String::from_utf8_lossy(&output).lines().map(printable).collect();
+            let shown = output
+                .map_or_else(|error| format!("It has no output: {error}"), |it| String::from_utf8_lossy(&it).into());
+            let lines: Vec<_> = shown.lines().map(printable).collect();
             print::line(format!("{fate}\n{}", lines.join("\n")))?;
         }
         notes.iter().for_each(|note| eprintln!("{}", printable(note)));

@@ -63,7 +63,7 @@ pub fn to_json(trigger: &Trigger) -> Value {
         json!({"serial": offer.serial, "secret": offer.secret, "receivedAt": time(offer.create_time), "clientAddress": offer.client_address})
     });
     let mut object = definition(trigger).to_json();
-    if object.get("queue").is_none() {
+    if object.get("queue").or(object.get("destination")).is_none() {
         object["queue"] = json!(hookrun_core::names::DEFAULT_QUEUE);
     }
     let added = [

@@ -3,8 +3,9 @@
 use hookrun_client::api::Run;
 use hookrun_core::{
     keyword::Keyword,
-    names::{namespace_of, short_name},
+    names::{namespace_of, run_name, short_name},
     routes::telling_name,
+    wait,
 };
 use maud::{Markup, html};
 
@@ -99,7 +100,7 @@ pub fn run_table(visit: &Visit, runs: &[Run]) -> Markup {
         @for run in runs {
             tr {
                 td { (run_link(&run.name)) @if let Some(route) = telling_name(&run.route) { " " span.tag { (route) } } @if run.test { " " span.tag { "test" } } div.phone.dim { (short_name(&run.trigger)) } }
-                td { (badge(&run.state().keyword())) }
+                td { (badge(&run.state().keyword())) (state_note(run)) }
                 td.wide { (trigger_link(visit, &run.trigger)) }
                 td.wide.clip { (run.event_type) }
                 td.wide.clip.id { (run.delivery_id) }
@@ -121,6 +122,17 @@ pub fn run_table(visit: &Visit, runs: &[Run]) -> Markup {
         ],
         rows,
     )
+}
+
+/// What it waits for, or the run that it was folded into.
+fn state_note(run: &Run) -> Markup {
+    html! {
+        @if let Some(cause) = wait::cause(run.wait_reason()) {
+            div.dim { "waits for " (cause) @if run.due_time.is_some() { ", due " (moment(run.due_time)) } }
+        } @else if !run.grouped_into.is_empty() {
+            div.dim { "into " (run_link(&run_name(namespace_of(&run.name), &run.grouped_into))) }
+        }
+    }
 }
 
 /// Pairs of a term and its value. Those without a value are left out.

@@ -39,7 +39,7 @@ pub fn tree(json: &[u8], root: &Root) -> Markup {
     let Some(node) = read(&mut Tokens { rest: &json }, &mut budget) else { return html! {} };
     let path = match root {
         Root::Output(OutputFormat::Merged) => Some("webhook".into()),
-        Root::Output(OutputFormat::Envelope) | Root::None => None,
+        Root::Output(OutputFormat::Envelope | OutputFormat::Unspecified) | Root::None => None,
         Root::Output(_) => Some("1".into()),
         Root::Callback(name) => path_step(name).map(|step| format!("ResponseBinding{step}.body")),
     };

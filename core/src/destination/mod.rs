@@ -1,6 +1,7 @@
 //! An HTTP endpoint that the dispatcher delivers to: its settings, checked and joined with their secrets.
 
 mod auth;
+mod kept;
 mod request;
 mod secrets;
 mod statuses;
@@ -14,6 +15,7 @@ use http::{HeaderName, Method};
 pub(crate) use self::secrets::{destinations, is_complete, secret_fields, variable_names};
 pub use self::{
     auth::{Auth, OauthClient},
+    kept::{Kept, kept},
     secrets::{DestinationSecrets, HeldSecrets},
     statuses::Statuses,
     tls::{Identity, Tls},

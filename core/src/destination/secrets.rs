@@ -27,6 +27,9 @@ pub struct DestinationSecrets {
     /// By the name of the route, which is empty for the trigger's own.
     #[prost(btree_map = "string, message", tag = "1")]
     held: BTreeMap<String, HeldSecrets>,
+    /// Counts the changes that brought a new secret, so that those can be shown without it.
+    #[prost(uint32, tag = "2")]
+    pub serial: u32,
 }
 
 /// One destination's. A stored format.
@@ -58,7 +61,9 @@ impl DestinationSecrets {
             let held = self.of(route).replace(destination, before.get(route).copied());
             Ok((route.into(), held.map_err(|invalid| invalid.within(&path))?))
         });
-        self.held = taken.collect::<Result<_, InvalidField>>()?;
+        let held: BTreeMap<String, HeldSecrets> = taken.collect::<Result<_, InvalidField>>()?;
+        self.serial += u32::from(held.iter().any(|(route, held)| !held.are_all_in(&self.of(route))));
+        self.held = held;
         Ok(())
     }
 }
@@ -87,6 +92,11 @@ impl HeldSecrets {
         let values = self.fields.iter().filter(|(field, _)| *field != KEY_FIELD).chain(&self.variables).map(|it| it.1);
         let forms = values.flat_map(|value| [&value[..], value.split_whitespace().next_back().unwrap_or(value)]);
         BTreeSet::from_iter(forms).into_iter().map(String::from)
+    }
+
+    fn are_all_in(&self, others: &Self) -> bool {
+        let pairs = [(&self.fields, &others.fields), (&self.variables, &others.variables)];
+        pairs.iter().all(|(these, others)| these.iter().all(|(name, value)| others.get(name) == Some(value)))
     }
 
     /// What is held once `given` has replaced `before`, whose secrets these are.

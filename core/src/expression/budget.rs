@@ -28,14 +28,25 @@ pub(super) const CHARGE: &str = "@charge";
 /// For all the expressions of one request.
 pub(super) const MAX_TIME: Duration = Duration::from_secs(2);
 
-const MAX_STEPS: usize = 1_000_000;
+pub(super) const MAX_STEPS: usize = 1_000_000;
+/// About a millisecond's worth.
+const LIGHT_STEPS: usize = 10_000;
 const TEXT_BYTES_PER_STEP: usize = 128;
 
 static TYPE: Type = Type::simple_type(Kind::Opaque, "budget");
 
+/// How much work a caller has time for.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Effort {
+    /// So little that it holds up no I/O thread.
+    Light,
+    Full,
+}
+
 #[derive(Debug, Clone)]
 pub(super) struct Budget {
     account: Arc<Account>,
+    max_steps: usize,
     deadline: Instant,
 }
 
@@ -48,7 +59,28 @@ struct Account {
 
 impl Budget {
     pub fn until(deadline: Instant) -> Self {
-        Self { account: Arc::default(), deadline }
+        Self { account: Arc::default(), max_steps: MAX_STEPS, deadline }
+    }
+
+    /// For an expression that has the time limit to itself.
+    pub fn of(effort: Effort) -> Self {
+        let max_steps = if effort == Effort::Light { LIGHT_STEPS } else { MAX_STEPS };
+        Self { max_steps, ..Self::until(Instant::now() + MAX_TIME) }
+    }
+
+    /// As the argument of a function.
+    pub fn given<'a>(argument: &'a CowVal) -> Result<&'a Self, ExecutionError> {
+        argument.downcast_ref().ok_or(ExecutionError::Interrupted)
+    }
+
+    /// It does not look at the clock. The error is one that `||` and `&&` do not absorb.
+    pub fn spend(&self, steps: usize) -> Result<(), ExecutionError> {
+        let spent = self.account.spent.fetch_add(steps, Relaxed) + steps;
+        if spent > self.max_steps { Err(ExecutionError::Interrupted) } else { Ok(()) }
+    }
+
+    pub fn spend_on(&self, value: &dyn Val) -> Result<(), ExecutionError> {
+        self.spend(steps(value))
     }
 
     pub fn note_missing(&self, name: Option<&str>) {
@@ -60,7 +92,7 @@ impl Budget {
     }
 
     pub fn check(&self) -> Result<(), String> {
-        check_steps(self.account.spent.load(Relaxed))?;
+        check_steps(self.account.spent.load(Relaxed), self.max_steps)?;
         match Instant::now() < self.deadline {
             true => Ok(()),
             false => Err(format!("it passes the limit of {} for one request", format_duration(MAX_TIME))),
@@ -68,8 +100,13 @@ impl Budget {
     }
 }
 
-pub(super) fn check_steps(steps: usize) -> Result<(), String> {
-    if steps > MAX_STEPS { Err(format!("it passes the limit of {MAX_STEPS} steps")) } else { Ok(()) }
+pub(super) fn check_steps(steps: usize, most: usize) -> Result<(), String> {
+    if steps > most { Err(format!("it passes the limit of {most} steps")) } else { Ok(()) }
+}
+
+/// For a token of JSON.
+pub(super) fn token_steps(token: &str) -> usize {
+    if ["]", "}"].contains(&token) { 0 } else { text_steps(token.len()) }
 }
 
 pub(super) fn text_steps(length: usize) -> usize {
@@ -82,9 +119,8 @@ pub(super) fn declare(env: &mut Env) -> Result<(), DeclarationError> {
 
 fn charge<'b, 'v>(mut arguments: Vec<CowVal<'b, 'v>>) -> Result<CowVal<'b, 'v>, ExecutionError> {
     let value = arguments.swap_remove(0);
-    let budget = arguments[0].downcast_ref::<Budget>().ok_or(ExecutionError::Interrupted)?;
-    budget.account.spent.fetch_add(steps(value.as_ref()), Relaxed);
-    // `||` and `&&` absorb any other error.
+    let budget = Budget::given(&arguments[0])?;
+    budget.spend_on(value.as_ref())?;
     budget.check().map(|()| value).map_err(|_| ExecutionError::Interrupted)
 }
 

@@ -17,7 +17,7 @@ use super::{
 };
 use crate::crypto::same_secret;
 
-const FIELD_OR_NULL: &str = "@field";
+pub(super) const FIELD_OR_NULL: &str = "@field";
 const LIST_FOR_NULL: &str = "@list";
 const SAME: &str = "@same";
 
@@ -55,7 +55,7 @@ impl Comparisons {
     }
 }
 
-fn call(id: u64, function: &str, args: Vec<IdedExpr>) -> IdedExpr {
+pub(super) fn call(id: u64, function: &str, args: Vec<IdedExpr>) -> IdedExpr {
     IdedExpr { id, expr: Expr::Call(CallExpr { func_name: function.into(), target: None, args }) }
 }
 

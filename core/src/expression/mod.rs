@@ -3,6 +3,7 @@
 mod budget;
 mod comparisons;
 mod delay;
+mod durations;
 mod event;
 mod functions;
 mod rewrite;
@@ -15,10 +16,13 @@ use std::{
     time::Instant,
 };
 
-use cel::{Context, Env, ExecutionError, IdedExpr, Value};
+use cel::{Context, Env, ExecutionError, IdedExpr, Value, common::value::Val};
 
-pub use self::transform::Transform;
 use self::{budget::Budget, comparisons::Comparisons, values::Wanted};
+pub use self::{
+    budget::Effort,
+    transform::{Transform, TransformError},
+};
 pub(crate) use self::{
     delay::DelayExpression,
     event::{Event, Filter, KeyExpression},
@@ -39,7 +43,7 @@ const STACK_BYTES: usize = if cfg!(debug_assertions) { 16 * MIB } else { MIB };
 
 static ENV: LazyLock<Arc<Env>> = LazyLock::new(|| {
     let mut env = Env::stdlib();
-    for declare in [functions::declare, budget::declare, comparisons::declare] {
+    for declare in [functions::declare, budget::declare, comparisons::declare, durations::declare, transform::declare] {
         declare(&mut env).expect("no name is declared twice");
     }
     Arc::new(env)
@@ -115,13 +119,26 @@ impl Expression {
         let budget = Budget::until(scope.deadline);
         let mut context = scope.context.new_inner_scope();
         bind(&mut context).map_err(Failure::Error)?;
-        context.add_variable_as_val(budget::VARIABLE, Box::new(budget.clone()));
-        let outcome = with_stack(|| context.resolve(&self.tree));
-        budget.check().map_err(Failure::Error)?;
-        match (outcome, budget.missing()) {
-            (Ok(Value::Bool(false)), Some(name)) => Err(self.missing(name)),
-            (outcome, _) => outcome.map_err(|error| self.describe(error)),
+        let value = self.resolve(context, &budget, |value| value.try_into().map_err(|error| self.describe(error)))?;
+        match (value, budget.missing()) {
+            (Value::Bool(false), Some(name)) => Err(self.missing(name)),
+            (value, _) => Ok(value),
         }
+    }
+
+    /// `finish` is given the value where there is stack enough to walk it.
+    fn resolve<T>(
+        &self,
+        mut context: Context<'_, 'static>,
+        budget: &Budget,
+        finish: impl FnOnce(&dyn Val) -> Result<T, Failure>,
+    ) -> Result<T, Failure> {
+        context.add_variable_as_val(budget::VARIABLE, Box::new(budget.clone()));
+        with_stack(|| {
+            let outcome = Value::resolve_val(&self.tree, &context);
+            budget.check().map_err(Failure::Error)?;
+            finish(outcome.map_err(|error| self.describe(error))?.as_ref())
+        })
     }
 
     /// A name that is not in the source came from the request, and could be a secret.
@@ -138,7 +155,7 @@ impl Expression {
                 return Failure::Missing("an object that it reads from".into());
             }
             ExecutionError::NoSuchOverload(overload) => {
-                let operation = overload.function().trim_matches(['_', '@']);
+                let operation = overload.function().trim_matches(['_', '@']).replace("[_]", "[]");
                 format!("`{operation}` does not apply to {}", overload.argument_types().join(" and "))
             }
             ExecutionError::UnsupportedBinaryOperator(operation, a, b) => {
@@ -148,6 +165,7 @@ impl Expression {
             ExecutionError::UnexpectedType { got, want } => format!("it has a {got} where a {want} is needed"),
             ExecutionError::FunctionError { function, .. } => format!("`{function}` cannot use its argument"),
             ExecutionError::DivisionByZero(_) | ExecutionError::RemainderByZero(_) => "it divides by zero".into(),
+            ExecutionError::DuplicateKey(_) => "it gives an object one name twice".into(),
             ExecutionError::Overflow(..) => "a number overflows".into(),
             _ => "a value has the wrong type for its use".into(),
         })

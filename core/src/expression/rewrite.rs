@@ -8,9 +8,9 @@ use cel::{
     common::ast::{CallExpr, EntryExpr, Expr, LiteralValue, operators},
 };
 
-use super::{Comparisons, budget, functions, values::Wanted};
+use super::{Comparisons, budget, durations, functions, values::Wanted};
 
-const LOOKUPS: [&str; 3] = [operators::INDEX, operators::OPT_INDEX, operators::OPT_SELECT];
+pub(super) const LOOKUPS: [&str; 3] = [operators::INDEX, operators::OPT_INDEX, operators::OPT_SELECT];
 
 pub(super) fn is_operator(function: &str) -> bool {
     !function.starts_with(|c: char| c.is_ascii_alphabetic())
@@ -74,6 +74,11 @@ fn visit_parts(node: &mut IdedExpr, walk: &mut Walk) -> Result<Option<Vec<String
             }
             // The interpreter appends in place only while it sees `@result + [item]`.
             (operators::ADD, [accumulator, items]) if is_accumulator(accumulator) => return visit_parts(items, walk),
+            (durations::DURATION, [text]) => {
+                text_literal(text).map_or(Ok(()), durations::check)?;
+                replace(text, |text| CallExpr { func_name: durations::CHECKED.into(), target: None, args: vec![text] });
+                call.target.as_deref_mut().into_iter().chain([text]).collect()
+            }
             (name, arguments) => {
                 if name == functions::MATCHES {
                     let pattern = arguments.last().and_then(text_literal);
@@ -82,8 +87,8 @@ fn visit_parts(node: &mut IdedExpr, walk: &mut Walk) -> Result<Option<Vec<String
                 call.target.as_deref_mut().into_iter().chain(arguments).collect()
             }
         },
-        // Its other parts are written by the parser, and hold nothing large.
-        Expr::Comprehension(comprehension) => vec![&mut comprehension.iter_range, &mut comprehension.loop_step],
+        // Its condition is written by the parser, and holds nothing large.
+        Expr::Comprehension(it) => vec![&mut it.iter_range, &mut it.accu_init, &mut it.loop_step, &mut it.result],
         Expr::List(list) => list.elements.iter_mut().collect(),
         Expr::Map(map) => {
             let entries = map.entries.iter_mut().filter_map(|entry| match &mut entry.expr {
@@ -102,7 +107,7 @@ fn is_headers(node: &IdedExpr) -> bool {
     matches!(&node.expr, Expr::Ident(name) if name == "headers")
 }
 
-fn is_accumulator(node: &IdedExpr) -> bool {
+pub(super) fn is_accumulator(node: &IdedExpr) -> bool {
     matches!(&node.expr, Expr::Ident(name) if name.starts_with('@'))
 }
 

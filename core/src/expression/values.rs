@@ -7,7 +7,7 @@ use cel::common::{
     value::Val,
 };
 
-use super::budget::{check_steps, text_steps};
+use super::budget::{MAX_STEPS, check_steps, token_steps};
 use crate::json::{self, Tokens};
 
 type Value = Box<dyn Val>;
@@ -41,9 +41,9 @@ impl Wanted {
 
     fn read_counting(&self, json: &str, fractions: Fractions, steps: &mut usize) -> Result<Value, String> {
         if self.whole {
-            for token in (Tokens { rest: json }).filter(|token| !["]", "}"].contains(token)) {
-                *steps += text_steps(token.len());
-                check_steps(*steps)?;
+            for token in (Tokens { rest: json }) {
+                *steps += token_steps(token);
+                check_steps(*steps, MAX_STEPS)?;
             }
             return Ok(read_all(json, fractions));
         }
@@ -64,7 +64,7 @@ pub(super) fn whole(json: &str) -> Value {
     read_all(json, Fractions::Rounded)
 }
 
-fn read_all(json: &str, fractions: Fractions) -> Value {
+pub(super) fn read_all(json: &str, fractions: Fractions) -> Value {
     next_value(&mut Tokens { rest: json }, fractions).unwrap_or_else(|| Box::new(CelNull))
 }
 

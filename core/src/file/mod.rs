@@ -61,6 +61,10 @@ impl Definition {
         Rules::compile(&trigger).map(drop)
     }
 
+    pub fn has_destination(&self) -> bool {
+        self.spec.destination.is_some() || self.spec.routes.values().any(|route| route.destination.is_some())
+    }
+
     /// A file that `read` takes back unchanged.
     pub fn to_yaml(&self) -> String {
         let yaml = serde_saphyr::to_string(&TriggerFile::from(self.clone())).expect("settings are plain data");

@@ -14,7 +14,6 @@ pub use self::{
     route::{Retention, Retry, Route},
     timing::{Grouping, Throttle},
 };
-pub use crate::expression::Transform;
 use crate::{
     InvalidField,
     delivery::{Placement, Standing},

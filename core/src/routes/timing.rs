@@ -102,9 +102,11 @@ impl DelayRule {
                 duration_within("delay", Some(api_duration(wait)), Duration::ZERO..=MAX_WAIT)?;
                 Ok((wait >= MILLISECOND).then_some(Self::Fixed(wait)))
             }
-            // CEL that gives a duration or a time calls a function or reads `receivedAt`.
-            Err(problem) if !text.contains(['(', '.', '[']) && !text.contains("receivedAt") => {
-                Err(InvalidField::new("delay", problem + "; or write CEL that gives a duration or a time"))
+            // JSON has neither times nor durations, so nothing else can give one.
+            Err(_) if !["duration", "timestamp", "receivedAt"].iter().any(|word| text.contains(word)) => {
+                let problem =
+                    "expected a duration with a unit, like 90s or 10m, or CEL like `timestamp(payload.sendAt)`";
+                Err(InvalidField::new("delay", problem))
             }
             Err(_) => DelayExpression::compile(text).map(|it| Some(Self::Computed(it))),
         }

@@ -133,6 +133,10 @@ impl<'de, T: Deserialize<'de>> Deserialize<'de> for List<T> {
                 Ok(vec![T::deserialize(text.into_deserializer())?])
             }
 
+            fn visit_u64<E: Error>(self, number: u64) -> Result<Vec<T>, E> {
+                self.visit_str(&number.to_string())
+            }
+
             fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<Vec<T>, A::Error> {
                 Ok(vec![T::deserialize(MapAccessDeserializer::new(map))?])
             }

@@ -73,6 +73,9 @@ queueSize: 1024
 maxConcurrent: 4
 orderBy: payload.customer_id
 samplePayload: {id: 7, note: "007"}
+delay: 10m
+throttle: {limit: 10, period: 1s, burst: 5, by: payload.shop}
+debounce: {quiet: 5s, maxWait: 1m}
 attemptTimeout: 90s
 retry: {maxAttempts: 5, initialBackoff: 250ms, maxBackoff: 15m}
 retention: {age: 2d, count: 0}
@@ -90,6 +93,25 @@ routes:
     attemptTimeout: 1m
     retry: {maxAttempts: 2}
     retention: {count: 5}
+    delay: off
+    throttle: off
+    debounce: {quiet: 1s, by: payload.b}
+  shaped:
+    transform: '{"id": payload.id}'
+    delay: timestamp(payload.at)
+    batch: {maxSize: 100, maxWait: 5s, by: payload.customer_id}
+    destination:
+      url: https://erp.example/${SET}/{{record.id}}
+      method: PATCH
+      headers: {X-Count: 1, X-Shop: "${SET} $${b}"}
+      body: output
+      success: [2xx, 409]
+      fail: 400
+      reply: true
+      timeout: 5s
+      auth: {oauth2: {tokenUrl: "https://id.example/${SET}", clientId: 007, clientSecret: "${SET}", scopes: [a, b]}}
+      tls: none
+      sign: {secret: 0123, sender: stripe}
 "#;
 
 fn error(text: &str) -> String {
@@ -104,6 +126,9 @@ fn every_setting_survives_a_round_trip_through_yaml_and_json() {
         "name: a\nverify: none\ndedupe: off",
         "name: a\nverify: {}\nrespond: {wait: 25s, route: default}",
         "name: a\nsender: Stripe\nschema: false",
+        "name: a\ntransform: payload.a\nbatch: off\ndestination: {url: 'http://a/', auth: {bearer: b}, sign: none}",
+        "name: a\ndestination: {url: 'http://a/', auth: {header: {name: A}}, tls: {ca: a, cert: b, key: '[redacted]'}}",
+        "name: a\ndestination: {url: 'http://a/', auth: {basic: 'a:b'}}",
         "name: a\nverify: {script: 'true'}\nrespond: {body: '12'}",
     ] {
         let read = definitions(text.as_bytes()).unwrap();

@@ -3,6 +3,7 @@
 mod admission;
 mod bodies;
 mod changes;
+mod destinations;
 mod diagnoses;
 mod expressions;
 mod file;
@@ -16,5 +17,7 @@ mod routes;
 mod secrets;
 mod splits;
 mod support;
+mod timing;
+mod transforms;
 mod vectors;
 mod verification;

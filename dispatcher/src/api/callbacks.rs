@@ -27,7 +27,7 @@ use super::{
 };
 use crate::{
     callback_view::{describe, outline},
-    run_view::render,
+    output::render,
 };
 
 /// Less than clients give a call.

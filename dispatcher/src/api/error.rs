@@ -2,12 +2,17 @@
 
 use std::{collections::HashMap, time::Duration};
 
-use hookrun_core::{InvalidField, access::Denied, keyword::Keyword, reply::Refusal, signing::CannotSign};
+use hookrun_core::{
+    InvalidField, access::Denied, keyword::Keyword, output::TransformError, reply::Refusal, signing::CannotSign,
+    units::format_size,
+};
 use hookrun_proto::v1::{CallbackState, RunState};
 use hookrun_service::logging::ThrottledLog;
 use hookrun_store::MAX_KEYS_PER_NAMESPACE;
 use tonic::{Code, Status};
 use tonic_types::{ErrorDetails, StatusExt};
+
+use crate::output::MAX_BATCH_BYTES;
 
 const RETRY_DELAY: Duration = Duration::from_secs(1);
 
@@ -86,6 +91,13 @@ pub enum ApiError {
     WrongRunState { state: RunState, done: &'static str },
     #[error("the run would fail again: {0}")]
     ExpressionFails(String),
+    #[error(transparent)]
+    Transform(#[from] TransformError),
+    #[error(
+        "the batch's output is over {}; `hookrun run retry --ungroup` runs its events one by one",
+        format_size(MAX_BATCH_BYTES)
+    )]
+    BatchTooLarge,
     #[error("there is no such callback; it may have been removed with its run")]
     NoCallback,
     #[error("the callback has had no such call")]
@@ -162,6 +174,8 @@ impl ApiError {
             Self::WrongRunState { .. } => (Code::FailedPrecondition, "WRONG_RUN_STATE"),
             Self::Unreadable(_) | Self::Store(hookrun_store::Error::Damaged(_)) => (Code::DataLoss, "DAMAGED_RECORD"),
             Self::ExpressionFails(_) => (Code::FailedPrecondition, "EXPRESSION_FAILS"),
+            Self::Transform(_) => (Code::FailedPrecondition, "TRANSFORM_FAILS"),
+            Self::BatchTooLarge => (Code::FailedPrecondition, "BATCH_TOO_LARGE"),
             Self::NoCallback => (Code::NotFound, "CALLBACK_NOT_FOUND"),
             Self::NoCall => (Code::NotFound, "CALL_NOT_FOUND"),
             Self::CallbackEnded(_) => (Code::FailedPrecondition, "CALLBACK_ENDED"),

@@ -1,9 +1,12 @@
 //! `RunService`.
 
+use std::sync::Arc;
+
 use hookrun_core::{
     InvalidField,
     limits::known_value,
     names::{TriggerName, check_name, parse_resource},
+    rules::Rules,
     time::unix_ms,
 };
 use hookrun_proto::v1::{run_service_server::RunService, *};
@@ -12,7 +15,10 @@ use tokio_stream::wrappers::ReceiverStream;
 use tonic::{Request, Status};
 
 use super::{Api, ApiError, Chunks, Reply, Services, page_size, page_start};
-use crate::run_view::{content, describe, render, to_api};
+use crate::{
+    output,
+    run_view::{content, describe, to_api},
+};
 
 #[tonic::async_trait]
 impl RunService for Services {
@@ -20,7 +26,7 @@ impl RunService for Services {
     type WatchRunsStream = ReceiverStream<Result<WatchRunsResponse, Status>>;
 
     async fn get_run(&self, request: Request<GetRunRequest>) -> Reply<Run> {
-        self.call(request, async |api, request| describe(api.store(), api.named_run(&request.name).await?).await).await
+        self.call(request, async |api, request| api.describe(api.named_run(&request.name).await?).await).await
     }
 
     async fn list_runs(&self, request: Request<ListRunsRequest>) -> Reply<ListRunsResponse> {
@@ -49,18 +55,16 @@ impl RunService for Services {
     async fn read_run(&self, request: Request<ReadRunRequest>) -> Reply<Self::ReadRunStream> {
         self.call(request, async |api, request| {
             let mut run = api.named_run(&request.name).await?;
-            let format = match known_value("part", request.part)? {
-                RunPart::Body => None,
-                RunPart::Output | RunPart::Unspecified => Some(run.span.style.output()),
-                RunPart::Payload => Some(OutputFormat::Payload),
-                RunPart::Merged => Some(OutputFormat::Merged),
-            };
-            let bytes = match format {
-                Some(format) => {
-                    let content = content(api.store(), &mut run, Wanted::Payload).await?;
-                    render(run.summary(), &content, format).await?
+            let part = known_value("part", request.part)?;
+            let wanted = if part == RunPart::Body { Wanted::Body } else { Wanted::Payload };
+            let content = content(api.store(), &mut run, wanted).await?;
+            let bytes = match part {
+                RunPart::Body => content.body,
+                RunPart::Payload => output::render(run.summary(), &content, OutputFormat::Payload).await?,
+                RunPart::Merged => output::render(run.summary(), &content, OutputFormat::Merged).await?,
+                RunPart::Output | RunPart::Unspecified => {
+                    output::of_stored(api.store(), api.rules_of(&run).await?.as_ref(), &run, &content).await?
                 }
-                None => content(api.store(), &mut run, Wanted::Body).await?.body,
             };
             Ok(api.in_chunks(bytes, |chunk| ReadRunResponse { chunk }))
         })
@@ -118,6 +122,20 @@ impl Api {
         self.run_in(namespace, id).await
     }
 
+    /// A callback's outcome belongs to no trigger.
+    async fn rules_of(&self, run: &StoredRun) -> Result<Option<Arc<Rules>>, ApiError> {
+        if run.summary().of_callback {
+            return Ok(None);
+        }
+        self.dispatcher.rules.get(self.store(), run.id.trigger(), None).await.map(Some)
+    }
+
+    async fn describe(&self, run: StoredRun) -> Result<Run, ApiError> {
+        let is_transformed = self.rules_of(&run).await?.is_some_and(|rules| output::is_transformed(&rules, &run));
+        let run = describe(self.store(), run).await?;
+        Ok(if is_transformed { Run { output_format: 0, ..run } } else { run })
+    }
+
     pub(super) async fn run_in(&self, namespace: Option<&str>, id: RunId) -> Result<StoredRun, ApiError> {
         let run =
             self.store().get_run(id).await?.filter(|run| run.span.trigger.is_in(namespace)).ok_or(ApiError::NoRun)?;
@@ -155,7 +173,7 @@ impl Api {
     }
 
     async fn describe_repaired(&self, id: RunId) -> Result<Run, ApiError> {
-        describe(self.store(), self.run_in(None, id).await?).await
+        self.describe(self.run_in(None, id).await?).await
     }
 }
 

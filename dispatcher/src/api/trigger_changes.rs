@@ -146,7 +146,8 @@ impl Api {
     }
 
     async fn check_byte_quota(&self, before: Option<&Trigger>, after: &Trigger) -> Result<(), ApiError> {
-        let growth = after.spec.encoded_len().saturating_sub(before.map_or(0, |it| it.spec.encoded_len()));
+        let size = |trigger: &Trigger| trigger.spec.encoded_len() + trigger.destination_secrets.encoded_len();
+        let growth = size(after).saturating_sub(before.map_or(0, size));
         let may_overdraw = before.is_some() && growth <= SMALL_GROWTH_BYTES;
         if (before.is_none() || growth > 0)
             && !self.store().has_room_for(&after.namespace, growth as u64, may_overdraw).await?
@@ -229,6 +230,7 @@ fn describe(before: Option<&Trigger>, after: &Trigger) -> String {
     let credentials = [
         ("new URL", before.urls.first() != after.urls.first()),
         ("secret", (&before.secrets, &before.verify_token) != (&after.secrets, &after.verify_token)),
+        ("destination secret", before.destination_secrets.serial != after.destination_secrets.serial),
     ];
     let paused_in = |this: &Trigger, not: &Trigger, verb: &str| -> Vec<_> {
         let routes = this.roster.paused().filter(|route| not.roster.paused().all(|other| other != *route));

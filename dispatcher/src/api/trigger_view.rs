@@ -65,6 +65,7 @@ impl Api {
             runs: Some(figures.total.runs()),
             secret_offers: offers.collect(),
             secret_offers_overflowed: trigger.offers.overflowed,
+            destination_secrets_serial: trigger.destination_secrets.serial,
             traffic: figures.total.traffic(),
             spec: Some(trigger.spec),
         };

@@ -1,12 +1,13 @@
 //! What a run holds: its output, its request and its callbacks. Any of them can be huge or binary.
 
-use hookrun_client::api::*;
+use hookrun_client::{Error, api::*};
 use hookrun_core::{
     keyword::Keyword,
     units::{KIB, shorten},
 };
 use http::{StatusCode, header};
 use maud::{Markup, html};
+use tonic::Code;
 use warp::{Reply, reply::with_header};
 
 use crate::{
@@ -57,9 +58,16 @@ pub async fn callback_cards(visit: &Visit, run: &Run) -> Result<Markup, Problem>
 }
 
 pub async fn output_tree(visit: &Visit, run: &Run) -> Result<Markup, Problem> {
-    let (output, root) = (read(visit, &run.name, RunPart::Output).await?, Root::Output(run.output_format()));
+    let output = match visit.client.read_run(&run.name, RunPart::Output).await {
+        Err(Error::Call(status)) if status.code() == Code::FailedPrecondition => {
+            return Ok(html! { p.notice.warn { "There is none: " (prose(status.message())) "." } });
+        }
+        output => output.map_err(problem)?,
+    };
+    // References lead into the payload, which a transform's or a batch's output is not.
+    let (root, has_references) = (Root::Output(run.output_format()), run.output_format != 0);
     let tree = tokio::task::spawn_blocking(move || tree(&output, &root)).await.expect("drawing a tree does not panic");
-    Ok(html! { p.note { "Click a field to copy its reference." } (tree) })
+    Ok(html! { @if has_references { p.note { "Click a field to copy its reference." } } (tree) })
 }
 
 async fn callback_card(visit: &Visit, outline: &Callback, is_replaced: bool) -> Result<Markup, Problem> {
@@ -119,8 +127,12 @@ pub async fn download(visit: &Visit, id: &str, what: &str) -> Answer {
 }
 
 pub async fn read(visit: &Visit, name: &str, part: RunPart) -> Result<bytes::Bytes, Problem> {
-    visit.client.read_run(name, part).await.map_err(|error| match error {
-        hookrun_client::Error::Call(status) => status.into(),
+    visit.client.read_run(name, part).await.map_err(problem)
+}
+
+fn problem(error: Error) -> Problem {
+    match error {
+        Error::Call(status) => status.into(),
         other => Problem::new(StatusCode::SERVICE_UNAVAILABLE, other.to_string()),
-    })
+    }
 }

@@ -27,6 +27,7 @@ pub async fn show(visit: &Visit, id: &str) -> Answer {
     };
     let story = html! {
         section.card { h2 { "Timeline" } (timeline::of(&run)) }
+        @if !run.answer.is_empty() { section.card { h2 { "Answer" } (contents::preview("Answer", run.answer.as_bytes())) } }
         @if !run.result.is_empty() { section.card { h2 { "Result" } (contents::preview("Result", &run.result)) } }
     };
     // Updates leave out what never changes and may be large.
@@ -51,6 +52,9 @@ fn actions(visit: &Visit, run: &Run) -> Markup {
     };
     html! {
         @if repairs::applies(RepairAction::Retry, run.state()) { (button("retry", "Retry", "Queue this run again now, with fresh attempts")) }
+        @if repairs::applies(RepairAction::Retry, run.state()) && run.group_size > 1 && run.output_format == 0 {
+            (button("ungroup", "Retry one by one", "Run a batch's events singly, to find the one that fails it"))
+        }
         @if run.callback_id.is_empty() {
             (button("replay", "Replay", "Start a new run from this one's payload"))
             (button("rerun", "Rerun", "Start a test run from the trigger's sample payload"))
@@ -74,6 +78,7 @@ fn details(run: &Run) -> Markup {
                 ("Workflow", plain(&run.workflow)),
                 ("Route key", plain(&run.route_key)),
                 ("Item", html! { @if let Some(index) = run.item_index { (index) } }),
+                ("Events in its group", html! { @if run.group_size > 0 { (run.group_size) } }),
                 ("Replay of", html! { @if !run.replay_of.is_empty() { (run_link(&original)) } }),
             ]))
         }
@@ -83,11 +88,11 @@ fn details(run: &Run) -> Markup {
 pub async fn act(visit: &Visit, id: &str, verb: &str) -> Answer {
     let (mut runs, name) = (visit.client.runs(), visit.name("runs", id));
     let run = match verb {
-        "retry" => runs.retry_run(RetryRunRequest { name, ungroup: false }).await?,
+        "retry" | "ungroup" => runs.retry_run(RetryRunRequest { name, ungroup: verb == "ungroup" }).await?,
         "replay" => runs.replay_run(ReplayRunRequest { name }).await?,
         "rerun" => runs.rerun_run(RerunRunRequest { name }).await?,
         "cancel" => runs.cancel_run(CancelRunRequest { name }).await?,
         _ => return Err(Problem::not_found()),
     };
-    done(&format!("/{}", run.get_ref().name), verb)
+    done(&format!("/{}", run.get_ref().name), if verb == "ungroup" { "retry" } else { verb })
 }

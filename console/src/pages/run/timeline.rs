@@ -3,7 +3,12 @@
 use std::time::Duration;
 
 use hookrun_client::api::*;
-use hookrun_core::{keyword::Keyword, time::unix_ms};
+use hookrun_core::{
+    keyword::Keyword,
+    names::{namespace_of, run_name},
+    time::unix_ms,
+    wait,
+};
 use maud::{Markup, html};
 use prost_types::Timestamp;
 
@@ -39,6 +44,14 @@ pub fn of(run: &Run) -> Markup {
     steps.sort_by_key(|(time, ..)| time.map(unix_ms));
     steps.insert(0, step(run.create_time, "received", "Received".into()));
     let (title, detail) = match run.state() {
+        _ if let Some(cause) = wait::cause(run.wait_reason()) => (
+            format!("Waits for {cause}"),
+            html! { @if run.due_time.is_some() { p { "That ends " (moment(run.due_time)) "." } } },
+        ),
+        RunState::Grouped => {
+            let leader = run_name(namespace_of(&run.name), &run.grouped_into);
+            ("Grouped".into(), html! { p { "It was folded into " (run_link(&leader)) "." } })
+        }
         RunState::Running => (format!("Attempt {} is running", run.attempt), html! {}),
         RunState::Retrying => {
             ("Waits to be retried".into(), html! { p { "The next attempt is due " (moment(run.due_time)) "." } })

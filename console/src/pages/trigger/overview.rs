@@ -30,6 +30,7 @@ pub async fn show(shown: &Shown<'_>, unsent: Option<Problem>) -> Answer {
         ("filtered", counts.filtered),
         ("cancelled", counts.cancelled),
     ];
+    let states = states.into_iter().chain((counts.grouped > 0).then_some(("grouped", counts.grouped)));
     let queues = queue_list(trigger.routes.iter().map(|route| &route.queue));
     let figures = html! {
         div.columns {

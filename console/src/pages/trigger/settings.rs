@@ -50,7 +50,7 @@ pub async fn edit(shown: &Shown<'_>) -> Answer {
             div.grid {
                 (fields.text("label", "Label", "For people."))
                 (fields.text("route_key", "Route key", "Copied onto each run."))
-                (fields.text("queue", "Queue", "Default: `default`."))
+                @if base.destination.is_none() { (fields.text("queue", "Queue", "Default: `default`.")) }
             }
         }
         section.card.group {

@@ -95,7 +95,7 @@ fn page(shown: &Shown, fields: Fields, result: Option<Markup>) -> Answer {
             section.card { (shown.edit_form("test", &fields, content)) }
             section.card id="result" {
                 h2 { "Output" }
-                (result.unwrap_or(html! { p.dim { "Run the test to see what an executor would get, after the split, schema and filter." } }))
+                (result.unwrap_or(html! { p.dim { "Run the test to see what an executor would get, after the split, schema, filter and transform." } }))
             }
         }
     };

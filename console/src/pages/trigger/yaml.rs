@@ -1,7 +1,10 @@
 //! Every setting, as a trigger file.
 
 use hookrun_client::api::{TriggerSpec, TriggerState};
-use hookrun_core::file;
+use hookrun_core::{
+    destination::{self, Kept},
+    file,
+};
 use maud::html;
 
 use super::Shown;
@@ -12,12 +15,16 @@ use crate::{
 };
 
 /// What a file cannot change by itself, with the reason that is given when it tried.
-const KEPT: [(&str, &str); 3] = [
+const KEPT: [(&str, &str); 4] = [
     ("pause", "The trigger is still paused: only “Resume” or “Back to draft” ends a pause."),
     ("state", "The state is as it was, since the YAML left `state` out."),
     (
         "verification",
         "The sender or verification that the YAML left out was kept. Only `sender: none` and `verify: none` remove them.",
+    ),
+    (
+        "credentials",
+        "A destination's `auth`, `tls` or `sign` that the YAML left out was kept. Only `none` removes one.",
     ),
 ];
 
@@ -63,6 +70,9 @@ async fn save(shown: &Shown<'_>) -> Result<String, Problem> {
     let parts: [fn(&TriggerSpec) -> bool; 2] = [|spec| spec.sender.is_some(), |spec| spec.verify.is_some()];
     if parts.iter().any(|is_in| is_in(&untouched) && !is_in(&mine) && is_in(&saved)) {
         kept.push("verification");
+    }
+    if destination::kept(&mine, &saved).iter().any(|kept| matches!(kept, Kept::Group { .. })) {
+        kept.push("credentials");
     }
     Ok(kept.join(" "))
 }
