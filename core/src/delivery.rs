@@ -92,6 +92,10 @@ impl Placement {
     pub fn new(route: u16, standing: Standing) -> Self {
         Self { route, standing, order_key: None, delay: None, throttle_key: None, group_key: None }
     }
+
+    pub fn is_timed(&self) -> bool {
+        self.delay.is_some() || self.throttle_key.is_some() || self.group_key.is_some()
+    }
 }
 
 /// How long a run waits before its first attempt.

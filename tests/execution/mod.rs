@@ -9,4 +9,5 @@ mod ordering;
 mod references;
 mod routes;
 mod suspension;
+mod timing;
 mod transforms;

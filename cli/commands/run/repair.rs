@@ -36,7 +36,13 @@ impl Repair<'_> {
         }
         // A test is dispatched only when it is asked for by its id.
         let is_for_tests = selection.id.is_some() || self.action != RepairAction::Replay;
-        let wanted = |run: &Run| repairs::applies(self.action, run.state()) && (is_for_tests || !run.test);
+        // What is done to a group's run is done to the events that were folded into it.
+        let is_for_grouped = selection.id.is_some() || selection.filters.state.is_some();
+        let wanted = |run: &Run| {
+            repairs::applies(self.action, run.state())
+                && (is_for_tests || !run.test)
+                && (is_for_grouped || run.state() != RunState::Grouped)
+        };
         let mut chosen = selection.choose(self.client, self.connection, wanted).await?;
         if selection.dry_run {
             return chosen.print_dry_run(self.format, self.done());

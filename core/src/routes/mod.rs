@@ -36,7 +36,7 @@ pub struct Routes {
     /// It comes first, for all.
     filter: Option<Filter>,
     /// By name. The last keeps the events that none takes: it is `default` if that is the only one.
-    all: Vec<Route>,
+    all: Box<[Route]>,
 }
 
 impl Routes {
@@ -69,7 +69,7 @@ impl Routes {
             last.keep_unrouted(&first.queue);
         }
         all.push(last);
-        Ok(Self { filter: Filter::compile(&spec.filter)?, all })
+        Ok(Self { filter: Filter::compile(&spec.filter)?, all: all.into() })
     }
 
     /// With the one that has no name.

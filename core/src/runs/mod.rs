@@ -20,7 +20,7 @@ use crate::{
 /// Over all routes. One script stores them.
 const MAX_RUNS: usize = 100_000;
 /// Each of these is a step of its own for that script.
-const MAX_ORDERED_RUNS: usize = 20_000;
+const MAX_KEYED_RUNS: usize = 20_000;
 
 /// What is stored of a request that is trusted. Its runs are decided first, and then credentials are masked.
 pub(crate) fn of_request(
@@ -68,7 +68,7 @@ fn decide(rules: &Rules, received: &Request, stored: &Request, now_ms: u64) -> R
     let dedupe_key = |id: &Result<DeliveryId, String>| id.as_ref().ok()?.key;
 
     let mut made = Delivery { dedupe_key: whole_id.as_ref().and_then(dedupe_key), ..Delivery::default() };
-    let mut ordered_count = 0;
+    let mut keyed_count = 0;
     let mut run_count = 0;
     for (index, payload) in events.into_iter().enumerate() {
         if !plan.admits(payload, index, &mut made.skipped)? {
@@ -93,9 +93,11 @@ fn decide(rules: &Rules, received: &Request, stored: &Request, now_ms: u64) -> R
         if run_count > MAX_RUNS {
             return Err(Refusal::TooMany { things: "runs", limit: MAX_RUNS });
         }
-        ordered_count += runs.iter().filter(|run| run.order_key.is_some()).count();
-        if ordered_count > MAX_ORDERED_RUNS {
-            return Err(Refusal::TooMany { things: "runs with an order key", limit: MAX_ORDERED_RUNS });
+        let is_like_last = |run| made.events.last().is_some_and(|last| last.runs.contains(run));
+        keyed_count +=
+            runs.iter().filter(|run| run.order_key.is_some() || run.is_timed() && !is_like_last(run)).count();
+        if keyed_count > MAX_KEYED_RUNS {
+            return Err(Refusal::TooMany { things: "runs with a key or a delay of their own", limit: MAX_KEYED_RUNS });
         }
         made.events.push(NewEvent {
             item: plan.split.as_ref().map(|_| Bytes::copy_from_slice(payload.as_bytes())),

@@ -93,5 +93,12 @@ fn a_split_may_start_20_000_runs_with_order_keys() {
     let rules = live("dataField: .\norderBy: payload\nroutes: {a: {}, b: {}, c: {}, d: {}}");
     let items = |count| post(format!("{:?}", vec![0; count]));
     assert_eq!(items(5000).reply(&rules).status, 202);
-    assert_says(&items(5001).answer(&rules), &["413", "20000 runs with an order key"]);
+    assert_says(&items(5001).answer(&rules), &["413", "20000 runs with a key or a delay of their own"]);
+}
+
+#[test]
+fn runs_that_wait_alike_count_once_toward_that() {
+    let rules = live("dataField: .\ndebounce: {quiet: 1s, by: payload}\nroutes: {a: {}, b: {}, c: {}, d: {}}");
+    assert_eq!(post(format!("{:?}", vec![0; 5001])).reply(&rules).status, 202);
+    assert_says(&post(format!("{:?}", Vec::from_iter(0..5001))).answer(&rules), &["413", "20000 runs with a key"]);
 }

@@ -24,7 +24,7 @@ pub(crate) fn plan_of(run: &Placement, first_stored_us: Option<u64>) -> (&'stati
 }
 
 fn timing_of(run: &Placement, first_stored_us: Option<u64>) -> Vec<u8> {
-    if run.standing != Standing::Queued || run.delay.is_none() && run.throttle_key.or(run.group_key).is_none() {
+    if run.standing != Standing::Queued || !run.is_timed() {
         return Vec::new();
     }
     let (delay_ms, until_ms) = match run.delay {

@@ -81,8 +81,8 @@ mod tests {
     #[ignore = "needs luacheck; `make interop` runs it"]
     fn every_script_passes_luacheck() {
         let passes = |script: &super::Script| {
-            // 211, 231 and 241 are unused locals, which a script that needs only part of a library has.
-            let options = "- --std lua51 --no-max-line-length --ignore 211 231 241 --read-globals redis cmsgpack struct KEYS ARGV";
+            // Unused locals and empty blocks are what is left of a library that a script needs only part of.
+            let options = "- --std lua51 --no-max-line-length --ignore 211 231 241 541 --read-globals redis cmsgpack struct KEYS ARGV";
             let mut luacheck = Command::new("luacheck").args(options.split(' ')).stdin(Stdio::piped()).spawn().unwrap();
             luacheck.stdin.take().unwrap().write_all(script.source.as_bytes()).unwrap();
             luacheck.wait().unwrap().success()

@@ -83,12 +83,12 @@ do
   function Grouping.batch(route, run, key, size_at, place)
     local offset = 0
     while offset < run.count do
-      local group, taken = group_for(route, key, run), 1
+      local group, count = group_for(route, key, run), 1
       if group then
-        taken = make_room(route, group, run.position + offset, run.count - offset, size_at)
-        if taken > 0 then
+        count = make_room(route, group, run.position + offset, run.count - offset, size_at)
+        if count > 0 then
           group.not_before = math.max(group.not_before, run.not_before or 0)
-          add_members(route, group, Spans.slice(run, offset, taken), place)
+          add_members(route, group, Spans.slice(run, offset, count), place)
         end
       else
         local head = Spans.slice(run, offset, 1)
@@ -96,8 +96,8 @@ do
         group.bytes, group.not_before, group.ready_ms = size_at(head.position), run.not_before or 0, group.deadline_ms
         add_head(route, group, head, place)
       end
-      if taken == 0 or group.size >= route.batch.max_size then close_early(route, group) end
-      offset = offset + taken
+      if count == 0 or group.size >= route.batch.max_size then close_early(route, group) end
+      offset = offset + count
     end
   end
 end
