@@ -4,6 +4,7 @@
 
 mod corpus;
 mod costs;
+mod floor;
 mod load;
 mod receivers;
 mod report;
@@ -13,6 +14,7 @@ mod support;
 mod targets;
 #[path = "../usage.rs"]
 mod usage;
+mod waiting;
 
 use std::cell::LazyCell;
 
@@ -40,6 +42,7 @@ const PARTS: &[(&str, Part)] = &[
     ("idle", |report, it| Box::pin(targets::idle(report, &it.small))),
     ("backlog", |report, it| Box::pin(targets::backlog(report, &it.small))),
     ("triggers", |report, it| Box::pin(targets::triggers(report, &it.small))),
+    ("waiting", |report, _| Box::pin(waiting::measure(report))),
     ("memory", |report, it| Box::pin(targets::memory(report, &it.large))),
     ("costs", |report, it| Box::pin(costs::measure(report, &it.small, &it.large))),
 ];

@@ -31,6 +31,7 @@ pub enum Target {
 #[derive(Default)]
 pub struct Report {
     rows: Vec<String>,
+    floors: Vec<String>,
     tables: Vec<String>,
     /// The work, the peer, and both rates.
     bars: Vec<(String, &'static str, [f64; 2])>,
@@ -48,6 +49,13 @@ impl Report {
     pub fn race(&mut self, work: &str, peer: &'static str, rates: &[[f64; 2]], factor: f64) {
         self.compare(&format!("{work}, /s"), peer, rates, Target::AtLeast(factor));
         self.bars.push((work.into(), peer, [0, 1].map(|side| Spread::of(rates.iter().map(|it| it[side])).median)));
+    }
+
+    /// Each round has Hookrun's rate, the peer's and the floor's.
+    pub fn floor(&mut self, work: &str, rounds: &[[f64; 3]]) {
+        let spread = |figure: fn(&[f64; 3]) -> f64| Spread::of(rounds.iter().map(figure)).show();
+        let cells = [spread(|it| it[2]), spread(|it| it[2] / it[1]), spread(|it| it[0] / it[2])];
+        self.floors.push(format!("| {work} | {} |", cells.join(" | ")));
     }
 
     pub fn bound(&mut self, work: &str, figure: Spread, most: f64) {
@@ -69,6 +77,12 @@ impl Report {
 
     pub fn finish(self) {
         println!("\n{}", table(&["Work", "Hookrun", "Against", "Ratio", "Target"], &self.rows));
+        if !self.floors.is_empty() {
+            println!(
+                "\n{}",
+                table(&["Work", "The floor, /s", "Against the peer", "Hookrun's share of it"], &self.floors)
+            );
+        }
         self.tables.iter().for_each(|table| println!("\n{table}"));
         let path = concat!(env!("CARGO_TARGET_TMPDIR"), "/speed.svg");
         fs::write(path, self.chart()).unwrap();

@@ -11,6 +11,7 @@ use tokio::time::sleep;
 
 use crate::{
     corpus::Corpus,
+    floor,
     load::{CONNECTIONS, Load, Sender, paced},
     receivers::{Hookrun, KEPT_RUNS, Nginx, bullmq_accept_and_settle},
     report::{Report, Spread, Target},
@@ -29,7 +30,7 @@ pub async fn rounds<T>(mut round: impl AsyncFnMut() -> T) -> Vec<T> {
     results
 }
 
-fn millis(time: Duration) -> f64 {
+pub fn millis(time: Duration) -> f64 {
     1000.0 * time.as_secs_f64()
 }
 
@@ -45,9 +46,11 @@ pub async fn accept(report: &mut Report, size: &str, corpus: &Corpus, connection
         let hookrun = Hookrun::start("").await;
         let ours = hookrun.accept(corpus, connections, SECONDS).await;
         hookrun.stop().await;
-        [ours.rate, nginx_rate(corpus, connections).await]
+        [ours.rate, nginx_rate(corpus, connections).await, floor::rate(corpus, connections, SECONDS).await]
     });
-    report.race(&format!("Accept, {size}, {connections} connections"), "nginx + Lua", &rates.await, factor);
+    let (work, rates) = (format!("Accept, {size}, {connections} connections"), rates.await);
+    report.race(&work, "nginx + Lua", &Vec::from_iter(rates.iter().map(|[ours, theirs, _]| [*ours, *theirs])), factor);
+    report.floor(&work, &rates);
 }
 
 pub async fn p99(report: &mut Report, corpus: &Corpus) {
