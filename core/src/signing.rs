@@ -82,7 +82,7 @@ pub fn sign(
     draft.finish(now_ms, id)
 }
 
-/// Signs many requests under one scheme and secret.
+/// Signs requests that exist already, such as deliveries that are being forwarded.
 #[derive(Clone)]
 pub struct Signer(Arc<Rules>);
 
