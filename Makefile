@@ -26,7 +26,7 @@ lint:
 # The checks against outside tools and data, which are the ignored tests, and those of the examples.
 interop: peers browser
 	@scripts/need redis grpcurl luacheck github-examples python npm postgres faketime
-	@scripts/need prometheus rotel-agent helm docker-compose systemd-analyze
+	@scripts/need prometheus rotel-agent helm docker-compose systemd-analyze nginx signature-libraries
 	scripts/build-examples mypy ruff types-grpcio types-protobuf
 	cd examples/python && .venv/bin/ruff check --quiet && .venv/bin/ruff format --check --quiet && .venv/bin/mypy
 	for package in examples/node tests/bench/speed/peers; do npm run --silent --prefix $$package lint || exit; done

@@ -105,7 +105,7 @@ impl ExecutorOptions {
     }
 }
 
-fn lease_term(text: &str) -> Result<Duration, String> {
+pub fn lease_term(text: &str) -> Result<Duration, String> {
     let term = Some(api_duration(parse_duration(text)?));
     Ok(duration_within("", term, LEASE_TERMS).map_err(|invalid| invalid.problem)?.unwrap_or_default())
 }

@@ -8,6 +8,8 @@ x-hookrun: &hookrun
     HOOKRUN_REDIS_URL: redis://:${REDIS_PASSWORD:?set it in .env}@redis:6379
     HOOKRUN_SECRET_KEY: ${HOOKRUN_SECRET_KEY:?set it in .env}
     HOOKRUN_TRUSTED_PROXIES:
+    HOOKRUN_ALLOW_OUTBOUND:
+    HOOKRUN_OUTBOUND_PROXY:
   depends_on:
     redis: {condition: service_healthy}
   read_only: true

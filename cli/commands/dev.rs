@@ -11,7 +11,7 @@ use super::migrate::migrate;
 use crate::{
     dev_dir::{self, DevDir},
     print,
-    server::{self, Dispatching, Lifecycle, Proxies, TlsOptions},
+    server::{self, Dispatching, Lifecycle, OutboundOptions, Proxies, TlsOptions},
 };
 
 #[derive(Args)]
@@ -28,6 +28,8 @@ pub struct Dev {
     proxies: Proxies,
     #[command(flatten)]
     dispatching: Dispatching,
+    #[command(flatten)]
+    outbound: OutboundOptions,
     #[command(flatten)]
     tls: TlsOptions,
     #[command(flatten)]
@@ -49,6 +51,8 @@ impl Dev {
     async fn serve(&self, redis: &RedisSettings) -> Result<()> {
         let (store, owner_key) = self.open_store(redis).await?;
         let serve = self.lifecycle.run("hookrun", &store, &self.tls, async |around| {
+            let mut outbound = self.outbound.settings()?;
+            outbound.guard = outbound.guard.and_local();
             let http = server::listen("http", &self.http, self.tls.load(None)?).await?;
             let listeners = self.dispatching.listen(&self.tls, &["127.0.0.1:8081", "127.0.0.1:0"]).await?;
             let (public_url, server_url) = (self.public_url.clone().unwrap_or(http.local_url()), listeners.grpc.local_url());
@@ -61,7 +65,7 @@ impl Dev {
             ))?;
             let ingress =
                 hookrun_ingress::serve(http, store.clone(), self.proxies.trusted_proxies.clone(), around.clone());
-            tokio::join!(ingress, self.dispatching.serve(listeners, store.clone(), public_url, Some(link), around)).1
+            tokio::join!(ingress, self.dispatching.serve(listeners, store.clone(), public_url, outbound, Some(link), around)).1
         });
         serve.await
     }

@@ -6,7 +6,7 @@ use hookrun_store::{Error, KeyLookup, MAX_PARTITIONS, is_strong_api_key, new_api
 
 use crate::{
     print,
-    server::{self, Dispatching, Lifecycle, Proxies, RedisOptions, TlsOptions},
+    server::{self, Dispatching, Lifecycle, OutboundOptions, Proxies, RedisOptions, TlsOptions},
 };
 
 #[derive(Args)]
@@ -115,6 +115,8 @@ pub struct Dispatcher {
     #[command(flatten)]
     dispatching: Dispatching,
     #[command(flatten)]
+    outbound: OutboundOptions,
+    #[command(flatten)]
     redis: RedisOptions,
     #[command(flatten)]
     tls: TlsOptions,
@@ -126,8 +128,8 @@ impl Dispatcher {
     pub async fn run(self) -> Result<()> {
         let store = self.redis.open().await?;
         let serve = self.lifecycle.run("hookrun-dispatcher", &store, &self.tls, async |around| {
-            let listeners = self.dispatching.listen(&self.tls, &[]).await?;
-            self.dispatching.serve(listeners, store.clone(), self.public_url, None, around).await
+            let (outbound, listeners) = (self.outbound.settings()?, self.dispatching.listen(&self.tls, &[]).await?);
+            self.dispatching.serve(listeners, store.clone(), self.public_url, outbound, None, around).await
         });
         serve.await
     }

@@ -4,15 +4,19 @@ use std::time::Duration;
 
 use anyhow::Result;
 use clap::Args;
-use hookrun_client::api::{Backlog, GetStatusRequest, RunCounts, ServerStatus};
-use hookrun_core::names::{namespace_of, short_name};
+use hookrun_client::api::{Backlog, EndpointHealth, GetStatusRequest, RunCounts, ServerStatus, TroubledRoute};
+use hookrun_core::{
+    keyword::Keyword,
+    names::{DESTINATIONS, namespace_of, short_name},
+    trouble,
+};
 use indicatif::{FormattedDuration, HumanBytes};
 use serde_json::{Value, json};
 
 use super::trigger::view::counts_json;
 use crate::{
     connection::{Connection, reply},
-    print::{self, Column, Format},
+    print::{self, Column, Format, time},
 };
 
 pub const BACKLOG_COLUMNS: &[Column] = &[
@@ -51,7 +55,9 @@ impl Status {
         if self.format.json {
             let redis = json!({"usedBytes": status.redis_used_bytes, "maxBytes": status.redis_max_bytes});
             let (queues, triggers): (Value, Value) = (queues.collect(), triggers.collect());
-            return Ok(print::line(json!({"redis": redis, "queues": queues, "triggers": triggers}))?);
+            let troubled: Value = status.troubled_routes.iter().map(troubled_json).collect();
+            let all = json!({"redis": redis, "queues": queues, "triggers": triggers, "troubledRoutes": troubled});
+            return Ok(print::line(all)?);
         }
         self.format.rows(
             &[&[("QUEUE", "/queue"), ("EXECUTORS", "/executors")], BACKLOG_COLUMNS, LAST_COLUMNS].concat(),
@@ -96,12 +102,21 @@ pub fn with_backlog(
     row
 }
 
+pub fn health_json(health: EndpointHealth) -> Value {
+    json!({"state": health.state().keyword(), "since": time(health.start_time), "nextTryAt": time(health.next_try_time)})
+}
+
+fn troubled_json(TroubledRoute { trigger, route, health, waiting }: &TroubledRoute) -> Value {
+    let (namespace, trigger, health) = (namespace_of(trigger), short_name(trigger), health.map(health_json));
+    json!({"namespace": namespace, "trigger": trigger, "route": route, "health": health, "waiting": waiting})
+}
+
 /// Redis's memory, then why runs may not be moving.
 fn remarks(status: &ServerStatus) -> Vec<String> {
     let (used, most) = (status.redis_used_bytes, status.redis_max_bytes);
     let limit = (used * 100).checked_div(most).map(|percent| format!(" of {} ({percent}%)", HumanBytes(most)));
     let waits = |backlog: Option<Backlog>| backlog.is_some_and(|backlog| backlog.oldest_wait.is_some());
-    let unserved = status.queues.iter().filter(|it| it.executors == 0 && waits(it.backlog));
+    let unserved = status.queues.iter().filter(|it| it.executors == 0 && it.queue != DESTINATIONS && waits(it.backlog));
     let paused = status.largest_triggers.iter().filter(|it| it.paused);
     let paused_routes = status
         .largest_triggers
@@ -113,5 +128,6 @@ fn remarks(status: &ServerStatus) -> Vec<String> {
         .chain(unserved.map(|it| format!("The queue `{}` has runs and no executor.", it.queue)))
         .chain(paused.map(|it| format!("The trigger `{}` is paused.", short_name(&it.trigger))))
         .chain(paused_routes.map(|(trigger, route)| format!("The route `{route}` of `{trigger}` is paused.")))
+        .chain(status.troubled_routes.iter().map(|route| format!("The route {}.", trouble::describe(route))))
         .collect()
 }

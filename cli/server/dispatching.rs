@@ -7,7 +7,7 @@ use clap::{Args, builder::BoolishValueParser};
 use futures_util::future::OptionFuture;
 use hookrun_console::SignInLink;
 use hookrun_core::units::parse_duration;
-use hookrun_dispatcher::Settings;
+use hookrun_dispatcher::{OutboundSettings, Settings};
 use hookrun_service::{Listener, Surroundings};
 use hookrun_store::Store;
 use tokio::sync::mpsc;
@@ -64,6 +64,7 @@ impl Dispatching {
         Listeners { grpc, console }: Listeners,
         store: Store,
         public_url: String,
+        outbound: OutboundSettings,
         link: Option<SignInLink>,
         around: Surroundings,
     ) -> Result<()> {
@@ -72,7 +73,7 @@ impl Dispatching {
             hookrun_console::Settings { url: self.console_url.clone(), cookie_key: store.derive_key("console"), link };
         let console = console
             .map(|listener| hookrun_console::serve(listener, connect, settings, around.shutdown.stopping.clone()));
-        let settings = Settings { public_url, tick: self.tick, heartbeat: self.heartbeat };
+        let settings = Settings { public_url, tick: self.tick, heartbeat: self.heartbeat, outbound };
         Ok(tokio::join!(
             hookrun_dispatcher::serve(grpc, connections, store, settings, around),
             OptionFuture::from(console)

@@ -2,6 +2,7 @@
 
 mod dispatching;
 mod lifecycle;
+mod outbound;
 mod redis;
 
 use std::path::{Path, PathBuf};
@@ -17,6 +18,7 @@ use hookrun_service::{
 pub use self::{
     dispatching::Dispatching,
     lifecycle::Lifecycle,
+    outbound::OutboundOptions,
     redis::{RedisOptions, with_patience},
 };
 

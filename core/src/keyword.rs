@@ -1,8 +1,9 @@
 //! How people spell the API's enum values: `hmac-sha256` for `VERIFY_TYPE_HMAC_SHA256`.
 
 use hookrun_proto::v1::{
-    CallbackState, DestinationBody, ErrorAction, HandshakeProof, Health, OutputFormat, ParseMode, RepairAction,
-    RetiredUrl, Role, RunState, TextEncoding, TimestampUnit, TriggerState, UrlForm, VerifyType, WaitReason,
+    CallbackState, DestinationBody, EndpointState, ErrorAction, HandshakeProof, Health, OutputFormat, ParseMode,
+    RepairAction, RetiredUrl, Role, RunState, TextEncoding, TimestampUnit, TriggerState, UrlForm, VerifyType,
+    WaitReason,
 };
 
 pub trait Keyword: Copy + TryFrom<i32> {
@@ -35,6 +36,7 @@ macro_rules! keywords {
 keywords! {
     CallbackState => "CALLBACK_STATE_",
     DestinationBody => "DESTINATION_BODY_",
+    EndpointState => "ENDPOINT_STATE_",
     ErrorAction => "ERROR_ACTION_",
     HandshakeProof => "HANDSHAKE_PROOF_",
     Health => "HEALTH_",

@@ -42,6 +42,7 @@ mod spelling;
 mod syntax;
 pub mod time;
 pub mod trigger;
+pub mod trouble;
 pub mod units;
 mod verify;
 pub mod wait;

@@ -18,6 +18,17 @@ tests:
         eval_time: 6m
         exp_samples: [{labels: '{queue="unserved"}', value: 1}, {labels: '{queue="behind"}', value: 1}]
 
+  - name: a route that backs off counts once that lasts, and one that is only slowed does not
+    interval: 1m
+    input_series:
+      - {series: 'hookrun_routes_troubled{state="backing-off"}', values: 1 1 0x3 1x10}
+      - {series: 'hookrun_routes_troubled{state="slowed"}', values: 3x16}
+    promql_expr_test:
+      - {expr: 'count(ALERTS{alertname="HookrunRouteBackingOff", alertstate="firing"})', eval_time: 8m, exp_samples: []}
+      - expr: count(ALERTS{alertname="HookrunRouteBackingOff", alertstate="firing"})
+        eval_time: 9m
+        exp_samples: [{labels: '{}', value: 1}]
+
   - name: refusals count when they are a real share, whatever scanners do
     interval: 1m
     input_series:

@@ -11,6 +11,13 @@ groups:
         annotations:
           summary: Runs of the queue {{ $labels.queue }} wait, and its executors are missing or far behind.
 
+      - alert: HookrunRouteBackingOff
+        expr: max(hookrun_routes_troubled{state="backing-off"}) > 0
+        for: 3m
+        labels: {severity: warning}
+        annotations:
+          summary: The endpoint of a route is failing, and its runs wait. `hookrun doctor` names it.
+
       - alert: HookrunRefusalsRising
         # Scanners cause not_found all day.
         expr: >-

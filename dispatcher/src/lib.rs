@@ -1,4 +1,4 @@
-//! The gRPC side of Hookrun: leases runs to executors, keeps time, and is the control plane.
+//! The gRPC side of Hookrun: leases runs to executors, delivers to destinations, keeps time, and is the control plane.
 
 mod api;
 mod background;
@@ -6,9 +6,12 @@ mod cadence;
 mod callback_view;
 mod caller;
 mod connections;
+mod destinations;
+mod leasing;
 mod metrics;
 mod output;
 mod queues;
+mod route_view;
 mod rules_cache;
 mod run_view;
 mod subscription;
@@ -27,8 +30,10 @@ use tokio::{io::DuplexStream, sync::mpsc};
 use tokio_util::task::TaskTracker;
 use tonic::transport::Server;
 
+pub use self::destinations::OutboundSettings;
 use self::{
     api::Services,
+    destinations::Destinations,
     metrics::{Census, Counters},
     queues::Queues,
     rules_cache::RulesCache,
@@ -43,6 +48,7 @@ pub struct Settings {
     pub tick: Duration,
     /// How often a subscription hears from the server when there is no work.
     pub heartbeat: Duration,
+    pub outbound: OutboundSettings,
 }
 
 struct Dispatcher {
@@ -50,11 +56,12 @@ struct Dispatcher {
     settings: Settings,
     queues: Arc<Queues>,
     rules: RulesCache,
+    destinations: Destinations,
     bells: Bells,
     shutdown: Shutdown,
     metrics: Counters,
     tracer: Tracer,
-    /// Calls and streams.
+    /// Calls, streams, and the attempts of destinations.
     in_flight: TaskTracker,
 }
 
@@ -80,6 +87,7 @@ pub async fn serve(
     Census::register(&store, &metrics);
     let dispatcher = Arc::new(Dispatcher {
         bells: Bells::start(store.clone()),
+        destinations: Destinations::new(&settings.outbound),
         store,
         settings,
         queues: Arc::default(),
@@ -89,6 +97,7 @@ pub async fn serve(
         tracer,
         in_flight: TaskTracker::new(),
     });
+    dispatcher.in_flight.spawn(destinations::run(dispatcher.clone()));
     let api = Services(dispatcher.clone());
     let (health_reporter, health) = tonic_health::server::health_reporter();
     let reflection = || {

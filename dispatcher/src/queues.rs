@@ -1,4 +1,4 @@
-//! Where subscriptions wait for work.
+//! Where subscriptions and destinations wait for work.
 
 use std::{
     collections::{BTreeMap, HashMap},
@@ -104,8 +104,13 @@ impl Line {
                 Ok(_) => {}
                 Err(error) => LOG.error("look for runs", &error),
             }
-            let _ = timeout(POLL_INTERVAL, self.wakeup.notified()).await;
+            self.rest().await;
         }
+    }
+
+    /// Until there may be new work.
+    pub async fn rest(&self) {
+        let _ = timeout(POLL_INTERVAL, self.wakeup.notified()).await;
     }
 }
 

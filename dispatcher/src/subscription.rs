@@ -1,27 +1,25 @@
 //! One executor's stream: credit comes in, leases go out.
 
-use std::{
-    sync::Arc,
-    time::{Duration, SystemTime},
-};
+use std::{sync::Arc, time::Duration};
 
 use futures_util::{StreamExt, stream};
 use hookrun_core::{InvalidField, time::api_duration, units::MIB};
 use hookrun_proto::v1::{
     Drain, Heartbeat, Lease, Leases, SubscribeRequest, SubscribeResponse, subscribe_response::Event,
 };
-use hookrun_service::{logging::ThrottledLog, traces::SpanKind};
-use hookrun_store::{LeaseAction, LeaseToken, Round, StoredRun, Turn, Wanted};
+use hookrun_service::logging::ThrottledLog;
+use hookrun_store::{LeaseAction, LeaseToken, StoredRun, Turn, Wanted};
 use prost::Message;
 use tokio::{
     sync::{Semaphore, mpsc},
-    time::{Instant, sleep, timeout},
+    time::{Instant, timeout},
 };
 use tokio_util::sync::CancellationToken;
 use tonic::{Status, Streaming};
 
 use crate::{
-    Dispatcher, api::ApiError, cadence::Cadence, callback_view, caller::Caller, output, queues::Line, run_view,
+    Dispatcher, api::ApiError, cadence::Cadence, callback_view, caller::Caller, leasing::give_back, output,
+    queues::Line, run_view,
 };
 
 const MAX_CREDIT: usize = 100_000;
@@ -127,7 +125,7 @@ impl Subscription {
             self.credit.add_permits(credit - sent);
             round.error.iter().for_each(|error| LOG.error("lease runs", error));
             if round.error.is_some() || checked.is_err() {
-                self.dispatcher.shutdown.stopping.run_until_cancelled(self.recover(&round)).await;
+                self.dispatcher.recover(&round).await;
             }
             checked.or_else(|error| if error.is_passing() { Ok(()) } else { Err(error) })?;
         }
@@ -148,16 +146,6 @@ impl Subscription {
             .await
     }
 
-    /// Leases nothing more until the store works, so that an outage cannot use up runs' attempts.
-    async fn recover(&self, round: &Round) {
-        loop {
-            sleep(self.dispatcher.settings.tick).await;
-            if self.dispatcher.store.release_in_doubt(round).await.is_ok() {
-                return;
-            }
-        }
-    }
-
     /// Returns how many were sent. What could not be sent is released.
     async fn send(&self, leased: Vec<(LeaseToken, StoredRun)>) -> usize {
         let mut leases = stream::iter(leased)
@@ -173,8 +161,7 @@ impl Subscription {
                         tokens.push(token);
                         message.leases.push(lease);
                     }
-                    Some((token, Err(error))) if error.is_passing() => unsent.push((token, LeaseAction::Release)),
-                    Some((token, Err(error))) => unsent.push((token, LeaseAction::Fail { error: error.to_string() })),
+                    Some((token, Err(error))) => unsent.push((token, give_back(&error))),
                     None => has_more = false,
                 }
             }
@@ -198,7 +185,7 @@ impl Subscription {
         let content = run_view::content(&self.dispatcher.store, &mut run, wanted).await?;
         let output =
             if is_made_now { Some(output::of_leased(&self.dispatcher, token, &run, &content).await?) } else { None };
-        let traceparent = self.observe(&run);
+        let traceparent = self.dispatcher.observe_lease(&run);
         Ok(Lease {
             token: if traceparent.is_empty() { token.to_string() } else { format!("{token}{TRACE_MARK}{traceparent}") },
             traceparent,
@@ -213,22 +200,6 @@ impl Subscription {
             },
             run: Some(output.iter().fold(run_view::to_api(run, content.request), |run, output| output.amend(run))),
         })
-    }
-
-    /// Counts and traces a lease. Returns the context for the executor's own spans.
-    fn observe(&self, run: &StoredRun) -> String {
-        let (Dispatcher { metrics, tracer, .. }, parent) = (&*self.dispatcher, &run.summary().traceparent);
-        metrics.leases.inc();
-        if run.span.attempt == 1 && run.span.failures.is_empty() && run.span.callbacks.is_empty() {
-            metrics.first_lease_seconds.observe(run.span.changed_ms.saturating_sub(run.id.stored_ms()) as f64 / 1000.0);
-        }
-        let span =
-            (!parent.is_empty()).then(|| tracer.start("lease", SpanKind::Producer, || parent, SystemTime::now()));
-        let Some(span) = span.flatten() else { return parent.clone() };
-        span.set("hookrun.trigger", run.span.trigger.to_string());
-        span.set("hookrun.run_id", run.id.to_string());
-        span.set("hookrun.attempt", i64::from(run.span.attempt));
-        span.traceparent()
     }
 }
 

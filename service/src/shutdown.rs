@@ -10,6 +10,8 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 /// For the last replies to reach their peers.
 const LAST_WRITES: Duration = Duration::from_secs(1);
+/// To hand work over, and then for those last replies.
+const HANDOVER: Duration = Duration::from_secs(3);
 
 #[derive(Clone, Default)]
 pub struct Shutdown {
@@ -17,6 +19,8 @@ pub struct Shutdown {
     pub draining: CancellationToken,
     /// Listeners close from here on, and what is in flight finishes.
     pub stopping: CancellationToken,
+    /// The deadline is near: what can be handed to another process is, from here on.
+    pub hurrying: CancellationToken,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -59,7 +63,10 @@ impl Shutdown {
             let orderly = async {
                 sleep(if is_interrupt { Duration::ZERO } else { drain_delay }).await;
                 self.stopping.cancel();
-                sleep(deadline).await;
+                let handover = HANDOVER.min(deadline / 2);
+                sleep(deadline - handover).await;
+                self.hurrying.cancel();
+                sleep(handover).await;
             };
             tokio::select! {
                 () = orderly => {}

@@ -39,22 +39,33 @@ async fn metrics_count_what_happens_and_are_all_that_the_rules_dashboard_and_man
     let mut at_its_limit = Subscriber::open(&stack.client, "held", LONG_LEASE, 2).await;
     at_its_limit.lease().await;
 
-    let settled = async || Some(scrape(&stack.dispatcher).await).filter(|it| it["queue_executors{queue=held}"] == 1.0);
+    let blocked = format!("retry: {{maxAttempts: 1}}\ndestination: {{url: '{}'}}", stack.ingress.url);
+    post(&stack.live("blocked", &blocked).await, "{}").accepted().await;
+    until("its attempt", async || stack.counts("blocked").await.failed == 1).await;
+
+    let settled = async || {
+        Some(scrape(&stack.dispatcher).await).filter(|it| {
+            it["queue_executors{queue=held}"] == 1.0 && it.contains_key("settlements_total{outcome=retry}")
+        })
+    };
     let mut series = eventually("the executor to count", settled).await;
     series.extend(scrape(&stack.ingress).await);
     for (name, value) in [
-        ("requests_total{outcome=accepted,refused=false}", 3.0),
+        ("requests_total{outcome=accepted,refused=false}", 4.0),
         ("requests_total{outcome=duplicate,refused=false}", 1.0),
         ("requests_total{outcome=unknown_url,refused=false}", 1.0),
         ("requests_total{outcome=invalid_body,refused=true}", 1.0),
-        ("request_duration_seconds_count", 6.0),
-        ("grpc_calls_total{method=UpdateTrigger,code=Ok}", 2.0),
-        ("leases_total", 2.0),
-        ("run_wait_seconds_count", 2.0),
+        ("request_duration_seconds_count", 7.0),
+        ("grpc_calls_total{method=UpdateTrigger,code=Ok}", 3.0),
+        ("leases_total", 3.0),
+        ("run_wait_seconds_count", 3.0),
         ("settlements_total{outcome=fail}", 1.0),
         ("runs{queue=default,state=failed}", 1.0),
         ("runs{queue=held,state=queued}", 1.0),
         ("queue_wait_seconds{queue=held}", 0.0),
+        ("destination_attempts_total{outcome=down}", 1.0),
+        ("destination_attempt_seconds_count", 1.0),
+        ("routes_troubled{state=backing-off}", 0.0),
         ("redis_up", 1.0),
     ] {
         assert_eq!(series.get(name), Some(&value), "{name} in {series:?}");

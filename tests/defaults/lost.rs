@@ -29,7 +29,7 @@ async fn a_retired_url_answers_404_unless_its_trigger_says_accept() {
 #[tokio::test]
 async fn retry_after_lengthens_a_backoff_and_never_shortens_it() {
     let answer = |got: &Received| {
-        Response::builder().status(429).header("retry-after", text(&got.body)).body(String::new()).unwrap()
+        Response::builder().status(503).header("retry-after", text(&got.body)).body(String::new()).unwrap()
     };
     let (stack, endpoint) = (Stack::start().await, Endpoint::start(answer).await);
     let url = stack.live("orders", "retry: {initialBackoff: 10m}").await;

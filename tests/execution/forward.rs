@@ -72,7 +72,9 @@ async fn other_statuses_retry_with_retry_after_and_no_redirect_is_followed() {
     let stack = Stack::start().await;
     let mut endpoint = Endpoint::start(|got| {
         let reply = Response::builder().status(text(&got.body)).header("location", "/elsewhere");
-        if got.body == "429" { reply.header("retry-after", "7200") } else { reply }.body("the reason".into()).unwrap()
+        if ["429", "503"].contains(&text(&got.body)) { reply.header("retry-after", "7200") } else { reply }
+            .body("the reason".into())
+            .unwrap()
     })
     .await;
     let url = stack.live("orders", "retry: {initialBackoff: 1h}").await;
@@ -83,11 +85,20 @@ async fn other_statuses_retry_with_retry_after_and_no_redirect_is_followed() {
         stack.run_when(&stack.runs().await[0], state).await
     };
     assert!(after("307", RunState::Retrying).await.failed_attempts[0].error.contains("redirects are not followed"));
-    let limited = after("429", RunState::Retrying).await;
-    assert_eq!(limited.failed_attempts[0].error, "the reply was 429 Too Many Requests\nthe reason");
+    let limited = after("503", RunState::Retrying).await;
+    assert_eq!(limited.failed_attempts[0].error, "the reply was 503 Service Unavailable\nthe reason");
     assert_eq!(unix_ms(limited.due_time.unwrap()) - unix_ms(limited.update_time.unwrap()), 7_200_000);
     after("201", RunState::Retrying).await;
     after("409", RunState::Succeeded).await;
+
+    let slowed = after("429", RunState::Queued).await;
+    assert_eq!(
+        (slowed.attempt, &slowed.failed_attempts[0].error[..]),
+        (0, "the reply was 429 Too Many Requests\nthe reason")
+    );
+    let health = stack.trigger("orders").await.routes[0].health.unwrap();
+    let held_ms = unix_ms(health.next_try_time.unwrap()) - unix_ms(health.start_time.unwrap());
+    assert_eq!((health.state(), held_ms), (EndpointState::Slowed, 7_200_000));
 }
 
 #[tokio::test]

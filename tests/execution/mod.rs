@@ -1,6 +1,7 @@
 //! What executors meet.
 
 mod callbacks;
+mod destinations;
 mod exec;
 mod flow;
 mod forward;

@@ -159,6 +159,8 @@ async fn helm() {
     );
     helm(&format!("lint --strict {secure}")).await.ok();
     assert!(helm(&format!("template test {secure}")).await.ok().contains("--tls-client-ca=/tls/ca.crt"));
+    let allowing = helm(&format!("template test {secure},dispatcher.allowOutbound={{10.1.0.0/16,10.2.0.1}}")).await;
+    assert_eq!(allowing.ok().matches("--allow-outbound=10.1.0.0/16,10.2.0.1").count(), 1);
     let plain = format!("template test {values},dispatcher.allowPlaintext=true");
     helm(&format!("{plain},dispatcher.requireClientCertificates=true"))
         .await

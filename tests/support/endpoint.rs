@@ -1,6 +1,9 @@
 //! Plays the HTTP endpoint that runs are sent on to.
 
-use std::sync::Arc;
+use std::{
+    future::{pending, ready},
+    sync::Arc,
+};
 
 use bytes::Bytes;
 use reqwest::{Method, header::HeaderMap};
@@ -33,6 +36,18 @@ pub struct Endpoint {
 
 impl Endpoint {
     pub async fn start(answer: impl Fn(&Received) -> Response<String> + Send + Sync + 'static) -> Self {
+        Self::answering(move |request| ready(answer(&request))).await
+    }
+
+    /// Never answers.
+    pub async fn mute() -> Self {
+        Self::answering(|_| pending()).await
+    }
+
+    pub async fn answering<F>(answer: impl Fn(Received) -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = Response<String>> + Send + 'static,
+    {
         let (listener, answer) = (TcpListener::bind(ANY_PORT).await.unwrap(), Arc::new(answer));
         let (url, (sender, received)) =
             (format!("http://{}", listener.local_addr().unwrap()), mpsc::unbounded_channel());
@@ -42,10 +57,10 @@ impl Endpoint {
             .and(query)
             .and(warp::header::headers_cloned())
             .and(warp::body::bytes());
-        let requests = parts.map(move |method, path: FullPath, query, headers, body| {
+        let requests = parts.then(move |method, path: FullPath, query, headers, body| {
             let request = Received { method, target: format!("{}{query}", path.as_str()), headers, body };
             let _ = sender.send(request.clone());
-            answer(&request)
+            answer(request)
         });
         Self {
             url,

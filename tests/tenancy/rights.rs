@@ -31,6 +31,8 @@ async fn world(stack: &Stack, namespace: &str) -> World {
     let admin = stack.tenant(namespace, "").await;
     let url = admin.apply("t", "state: live\nsamplePayload: {}\nverify: {secret: s}").await.unwrap().url;
     let offering = admin.apply("n", "state: live\nsender: notion").await.unwrap().url;
+    // The guard blocks it, which is a result like any other.
+    admin.apply("d", &format!("destination: {{url: '{}'}}", stack.ingress.url)).await.unwrap();
     post(&offering, r#"{"verification_token":"offered"}"#).send().await;
     post(&url, "1").signed("s").accepted().await;
     let lease = Subscriber::open(&admin.client, "", LONG_LEASE, 1).await.lease().await;
@@ -111,6 +113,7 @@ fn table(world: &World, namespace: &str) -> Vec<(&'static str, &'static str, Vec
         PauseRoute ADMIN PauseRouteRequest { name: trigger(), route: "default".into() }
         ResumeRoute ADMIN ResumeRouteRequest { name: trigger(), route: "default".into() }
         BackfillRoute ADMIN BackfillRouteRequest { name: trigger(), route: "default".into() }
+        TestRoute ADMIN TestRouteRequest { name: name("triggers", "d"), route: "default".into() }
         PauseTrigger ADMIN PauseTriggerRequest { name: trigger() }
         UnpublishTrigger ADMIN UnpublishTriggerRequest { name: trigger() }
         PublishTrigger ADMIN PublishTriggerRequest { name: trigger() }

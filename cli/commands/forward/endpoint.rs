@@ -95,7 +95,7 @@ impl EndpointOptions {
         // The process is the user's own, and so is its choice of address.
         let sender = Sender::new(Terms { guard: None, proxy: proxy.transpose()?, connections: CONNECTIONS });
         let template = self.template.map(|text| Template::new(&text, Landing::Json)).transpose()?;
-        Ok(Endpoint::new(settings, template, &sender)?)
+        Ok(Endpoint::of_forward(settings, template, &sender)?)
     }
 }
 

@@ -77,7 +77,14 @@ pub fn to_json(trigger: &Trigger) -> Value {
         ("secrets", credentials(&trigger.secrets)),
         ("secretOffers", offers.collect()),
         ("secretOffersOverflowed", json!(trigger.secret_offers_overflowed.then_some(true))),
-        ("queues", json!(queue_list(trigger.routes.iter().map(|route| &route.queue)))),
+        (
+            "queues",
+            json!(queue_list(trigger.routes.iter().map(|it| if it.destination.is_empty() {
+                &it.queue
+            } else {
+                &it.destination
+            }))),
+        ),
         ("runs", counts_json(trigger.runs)),
     ];
     added.into_iter().for_each(|(key, value)| object[key] = value);

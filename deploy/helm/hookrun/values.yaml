@@ -36,6 +36,10 @@ dispatcher:
   allowPlaintext: false
   # Also require a client certificate from the authority in that Secret's ca.crt.
   requireClientCertificates: false
+  # Destinations reach only public addresses, and these networks, such as your cluster's for services: [10.96.0.0/12].
+  allowOutbound: []
+  # An HTTP proxy for destinations. Give one with a password as HOOKRUN_OUTBOUND_PROXY in `env`, from a Secret.
+  outboundProxy: ""
   resources:
     requests: {cpu: 250m, memory: 128Mi}
     limits: {memory: 768Mi}

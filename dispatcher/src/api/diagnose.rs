@@ -3,8 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use hookrun_core::{
-    names::DEFAULT_NAMESPACE,
+    names::{DEFAULT_NAMESPACE, DESTINATIONS, namespace_of},
     time::{days, millis, rfc3339},
+    trouble,
 };
 use hookrun_proto::v1::{
     Check,
@@ -13,6 +14,7 @@ use hookrun_proto::v1::{
 use hookrun_store::{NodeReport, Result, Service, ServiceKind, TriggerLoad};
 
 use super::{Api, MAX_PAGE_SIZE};
+use crate::route_view;
 
 /// Far less than the 300 s after which signed timestamps are refused.
 const MAX_SKEW_MS: i64 = 5000;
@@ -36,6 +38,7 @@ impl Api {
             ("clocks", services.map(|services| check_clocks(&nodes, services))),
             ("quotas", self.check_quotas().await),
             ("queues", self.check_queues().await),
+            ("endpoints", self.check_endpoints().await),
         ];
         topics.into_iter().flat_map(|(topic, findings)| report(topic, findings)).collect()
     }
@@ -96,20 +99,37 @@ impl Api {
         let mut unserved: BTreeMap<_, u64> = BTreeMap::new();
         for TriggerLoad { name, figures } in &loads {
             for route in figures.routes.iter().filter(|route| !route.is_paused && route.figures.runs().queued > 0) {
-                if !subscribers.iter().any(|group| group.queue == route.queue && group.serve(Some(&name.namespace))) {
+                // This very dispatcher serves them, though it may not have said so yet.
+                if route.queue != DESTINATIONS
+                    && !subscribers.iter().any(|group| group.queue == route.queue && group.serve(Some(&name.namespace)))
+                {
                     *unserved.entry((&name.namespace, &route.queue)).or_default() += route.figures.runs().queued;
                 }
             }
         }
         let problems = unserved.into_iter().map(|((namespace, queue), count)| {
             // One tenant's missing executor is no failure of the installation.
-            let health = if namespace == DEFAULT_NAMESPACE || subscribers.is_empty() { Failing } else { Warning };
+            let health = if namespace == DEFAULT_NAMESPACE || subscribers.iter().all(|it| it.queue == DESTINATIONS) {
+                Failing
+            } else {
+                Warning
+            };
             (
                 health,
                 format!("the queue `{queue}` of the namespace `{namespace}` has no executor; runs waiting: {count}"),
             )
         });
         Ok((problems.collect(), "every queue with waiting runs has an executor".into()))
+    }
+
+    /// An endpoint that is down is no failure of the installation, which holds its runs.
+    async fn check_endpoints(&self) -> Result<Findings> {
+        let troubled = route_view::troubled(self.store(), None).await?;
+        let problems = troubled.iter().map(|route| {
+            let (namespace, sentence) = (namespace_of(&route.trigger), trouble::describe(route));
+            (Warning, format!("in the namespace `{namespace}`, the route {sentence}"))
+        });
+        Ok((problems.collect(), "no route is waiting for its endpoint".into()))
     }
 }
 

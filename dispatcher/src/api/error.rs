@@ -80,6 +80,10 @@ pub enum ApiError {
     TriggerHasRuns(u64),
     #[error("the trigger has no route `{0}`")]
     NoRoute(String),
+    #[error("the route `{0}` has no destination; `hookrun trigger test --dispatch` tries its executor")]
+    NoDestination(String),
+    #[error(transparent)]
+    Reference(#[from] hookrun_reference::ReferenceError),
     #[error(
         "the route `{0}` has {1} unfinished or failed runs; keep it in `routes` until they are done, or delete them \
          with it by `hookrun apply --force`"
@@ -169,6 +173,8 @@ impl ApiError {
             Self::Store(hookrun_store::Error::CursorExpired) => (Code::OutOfRange, "CURSOR_EXPIRED"),
             Self::TriggerHasRuns(_) => (Code::FailedPrecondition, "TRIGGER_HAS_RUNS"),
             Self::NoRoute(_) => (Code::NotFound, "ROUTE_NOT_FOUND"),
+            Self::NoDestination(_) => (Code::FailedPrecondition, "NO_DESTINATION"),
+            Self::Reference(_) => (Code::FailedPrecondition, "REFERENCE_FAILS"),
             Self::RouteHasRuns(..) => (Code::FailedPrecondition, "ROUTE_HAS_RUNS"),
             Self::CallbackIsBound => (Code::FailedPrecondition, "CALLBACK_IS_BOUND"),
             Self::WrongRunState { .. } => (Code::FailedPrecondition, "WRONG_RUN_STATE"),

@@ -13,13 +13,15 @@ use hookrun_core::{
     units::{KIB, format_size},
 };
 use hookrun_proto::v1::{executor_service_server::ExecutorService, settlement::Outcome, *};
-use hookrun_service::traces::SpanKind;
 use hookrun_store::{LeaseAction, LeaseOutcome, LeaseToken};
 use tokio_stream::wrappers::ReceiverStream;
 use tonic::{Request, Status, Streaming};
 
 use super::{Api, ApiError, Reply, Services};
-use crate::subscription::{self, TRACE_MARK};
+use crate::{
+    leasing::shown,
+    subscription::{self, TRACE_MARK},
+};
 
 const DEFAULT_TERM: Duration = Duration::from_secs(30);
 const MAX_BATCH: usize = 1000;
@@ -89,7 +91,8 @@ impl Api {
         let outcomes = self.store().update_leases(self.grant().namespace.as_deref(), &valid).await?;
         for (((_, action), token), outcome) in valid.iter().zip(&tokens).zip(&outcomes) {
             if matches!(outcome, LeaseOutcome::Done { .. }) && !matches!(action, LeaseAction::Extend) {
-                self.observe_settlement(token, action, began);
+                let traceparent = token.split_once(TRACE_MARK).map_or("", |(_, traceparent)| traceparent);
+                self.dispatcher.observe_settlement(traceparent, action, began);
             }
         }
         let mut outcomes = outcomes.into_iter();
@@ -114,17 +117,6 @@ impl Api {
         });
         Ok(results.collect())
     }
-
-    fn observe_settlement(&self, token: &str, action: &LeaseAction, began: SystemTime) {
-        self.dispatcher.metrics.settlements.get_or_create(&[("outcome", action.name())]).inc();
-        let Some((_, parent)) = token.split_once(TRACE_MARK) else { return };
-        let Some(span) = self.dispatcher.tracer.start("settle", SpanKind::Internal, || parent, began) else { return };
-        span.set("hookrun.outcome", action.name());
-        // The error's text is the executor's, and could hold anything.
-        if matches!(action, LeaseAction::Retry { .. } | LeaseAction::Fail { .. }) {
-            span.fail();
-        }
-    }
 }
 
 pub(super) fn lease_token(text: &str) -> Result<LeaseToken, InvalidField> {
@@ -134,7 +126,6 @@ pub(super) fn lease_token(text: &str) -> Result<LeaseToken, InvalidField> {
 
 fn action(outcome: Option<Outcome>) -> Result<LeaseAction, InvalidField> {
     let wait = |field, given| duration_within(field, given, Duration::ZERO..=days(30));
-    let shown = |error: &str| String::from_utf8_lossy(&without_own_credentials(error.as_bytes())).into_owned();
     Ok(match outcome.ok_or_else(|| InvalidField::new("outcome", "must be set"))? {
         Outcome::Complete(Complete { result, .. }) if result.len() > MAX_RESULT_BYTES => {
             return Err(InvalidField::new(
@@ -146,11 +137,15 @@ fn action(outcome: Option<Outcome>) -> Result<LeaseAction, InvalidField> {
             reply.as_ref().map(reply::Reply::of_executor).transpose()?;
             LeaseAction::Complete { result: without_own_credentials(&result).into_owned().into(), reply }
         }
-        Outcome::Retry(Retry { error, delay, min_delay, .. }) => LeaseAction::Retry {
-            error: shown(&error),
-            delay: wait("retry.delay", delay)?,
-            min_delay: wait("retry.min_delay", min_delay)?,
-            trouble: None,
+        Outcome::Retry(retry) => LeaseAction::Retry {
+            error: shown(&retry.error),
+            delay: wait("retry.delay", retry.delay)?,
+            min_delay: wait("retry.min_delay", retry.min_delay)?,
+            trouble: match retry.trouble() {
+                Trouble::Unspecified => None,
+                Trouble::Down => Some(hookrun_store::Trouble::Down),
+                Trouble::Busy => Some(hookrun_store::Trouble::Busy),
+            },
         },
         Outcome::Fail(Fail { error }) => LeaseAction::Fail { error: shown(&error) },
         Outcome::Suspend(Suspend { state }) => {

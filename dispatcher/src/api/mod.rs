@@ -13,6 +13,7 @@ mod repairs;
 mod replays;
 mod reseal;
 mod rights;
+mod route_trial;
 mod routes;
 mod runs;
 mod send;

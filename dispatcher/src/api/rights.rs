@@ -73,6 +73,7 @@ rights! {
         PauseRoute(PauseRouteRequest, name),
         ResumeRoute(ResumeRouteRequest, name),
         BackfillRoute(BackfillRouteRequest, name),
+        TestRoute(TestRouteRequest, name),
         RetryRun(RetryRunRequest, name),
         CancelRun(CancelRunRequest, name),
         DiscardRun(DiscardRunRequest, name),

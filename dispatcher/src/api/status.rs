@@ -1,12 +1,15 @@
 //! The server at a glance.
 
-use hookrun_core::{routes::queue_list, time::api_duration};
+use futures_util::future::try_join_all;
+use hookrun_core::{names::DESTINATIONS, routes::queue_list, rules::Rules, time::api_duration};
 use hookrun_proto::v1::{Backlog, GetStatusRequest, QueueStatus, ServerStatus, TriggerStatus};
 use hookrun_store::{Figures, QueueLoad, TriggerLoad};
 
 use super::{Api, ApiError};
+use crate::route_view;
 
 const LARGEST_TRIGGERS: usize = 10;
+const TROUBLED_ROUTES: usize = 100;
 
 impl Api {
     pub(super) async fn status(&self, request: GetStatusRequest) -> Result<ServerStatus, ApiError> {
@@ -17,32 +20,40 @@ impl Api {
                 tokio::try_join!(store.queue_loads(namespace), store.largest_triggers(namespace, LARGEST_TRIGGERS))?
             }
         };
-        let queues = queues.into_iter().map(|(queue, QueueLoad { figures, executors })| QueueStatus {
-            queue,
-            backlog: backlog(&figures),
-            executors,
-        });
+        let queues =
+            queues.into_iter().filter(route_view::is_worth_showing).map(|(queue, QueueLoad { figures, executors })| {
+                QueueStatus { queue, backlog: backlog(&figures), executors }
+            });
         let memory = if self.grant().namespace.is_none() { store.fullest_memory().await? } else { Default::default() };
+        let mut troubled_routes = route_view::troubled(store, namespace).await?;
+        troubled_routes.retain(|it| request.route.is_empty() || it.route == request.route);
+        troubled_routes.truncate(TROUBLED_ROUTES);
+        let largest = triggers.into_iter().take(LARGEST_TRIGGERS).map(|load| self.trigger_status(load));
         Ok(ServerStatus {
             queues: queues.collect(),
-            largest_triggers: triggers.into_iter().take(LARGEST_TRIGGERS).map(trigger_status).collect(),
+            largest_triggers: try_join_all(largest).await?,
+            troubled_routes,
             redis_used_bytes: memory.used_bytes,
             redis_max_bytes: memory.max_bytes,
         })
     }
-}
 
-fn trigger_status(TriggerLoad { name, figures }: TriggerLoad) -> TriggerStatus {
-    let routes = figures.routes.iter().filter(|route| !route.name.is_empty());
-    TriggerStatus {
-        trigger: name.to_string(),
-        backlog: backlog(&figures.total),
-        queue: queue_list(routes.clone().map(|route| &route.queue)),
-        paused: figures.is_paused,
-        paused_routes: routes
-            .filter(|route| route.is_paused && !figures.is_paused)
-            .map(|route| route.name.clone())
-            .collect(),
+    async fn trigger_status(&self, TriggerLoad { name, figures }: TriggerLoad) -> Result<TriggerStatus, ApiError> {
+        let routes = figures.routes.iter().filter(|route| !route.name.is_empty());
+        let mut rules = None;
+        if routes.clone().any(|route| route.queue == DESTINATIONS) {
+            rules = self.store().get_trigger(&name).await?.and_then(|(it, _)| Rules::compile(&it.trigger).ok());
+        }
+        let origin = |route: &str| route_view::origin(rules.as_ref()?.routes.by_name(route)?);
+        let takers: Vec<String> = routes.clone().map(|it| origin(&it.name).unwrap_or(&it.queue).into()).collect();
+        let paused = routes.filter(|route| route.is_paused && !figures.is_paused);
+        Ok(TriggerStatus {
+            trigger: name.to_string(),
+            backlog: backlog(&figures.total),
+            queue: queue_list(takers.iter()),
+            paused: figures.is_paused,
+            paused_routes: paused.map(|route| route.name.clone()).collect(),
+        })
     }
 }
 

@@ -12,6 +12,7 @@ use hookrun_service::now_ms;
 use hookrun_store::Figures;
 
 use super::{Api, trigger_changes::Changed};
+use crate::route_view;
 
 impl Api {
     /// `None` in draft.
@@ -42,13 +43,16 @@ impl Api {
         let (uid, etag) = stored.map(|(id, etag)| (id.to_string(), etag)).unwrap_or_default();
         let rules = Rules::compile(&trigger).ok();
         let routes = rules.iter().flat_map(|rules| rules.routes.named()).map(|route| {
-            let own = figures.routes.iter().find(|own| own.name == route.name).map(|own| &own.figures);
+            let own = figures.routes.iter().find(|own| own.name == route.name);
+            let (health, own) = (own.and_then(|own| own.health), own.map(|own| &own.figures));
             RouteStatus {
                 name: route.name.clone(),
                 queue: route.queue.clone(),
                 paused: route.is_paused,
                 runs: Some(own.map(Figures::runs).unwrap_or_default()),
                 oldest_wait: own.and_then(Figures::oldest_wait).map(api_duration),
+                destination: route_view::origin(route).unwrap_or_default().into(),
+                health: health.map(route_view::health),
             }
         });
         let mut shown = Trigger {

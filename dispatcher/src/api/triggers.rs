@@ -206,6 +206,10 @@ impl TriggerService for Services {
     async fn backfill_route(&self, request: Request<BackfillRouteRequest>) -> Reply<BackfillRouteResponse> {
         self.call(request, async |api, request| api.backfill(request).await).await
     }
+
+    async fn test_route(&self, request: Request<TestRouteRequest>) -> Reply<TestRouteResponse> {
+        self.call(request, async |api, request| api.test_route(request).await).await
+    }
 }
 
 impl Api {

@@ -24,8 +24,6 @@ pub use self::{
 };
 use crate::{Reply, Sender};
 
-const WEBHOOK_ID: HeaderName = HeaderName::from_static("webhook-id");
-
 pub struct Endpoint {
     settings: Destination,
     plan: Plan,
@@ -44,15 +42,28 @@ pub struct Attempt {
 }
 
 impl Endpoint {
+    /// Its requests have the run's id as `webhook-id`.
+    pub fn of_destination(settings: Destination, sender: &Sender) -> Result<Self, ReferenceError> {
+        Ok(Self::new(Plan { identifies: true, ..Plan::new(&settings)? }, settings, sender))
+    }
+
     /// A `template` takes the place of the body.
-    pub fn new(settings: Destination, template: Option<Template>, sender: &Sender) -> Result<Self, ReferenceError> {
+    pub fn of_forward(
+        settings: Destination,
+        template: Option<Template>,
+        sender: &Sender,
+    ) -> Result<Self, ReferenceError> {
+        Ok(Self::new(Plan { template, ..Plan::new(&settings)? }, settings, sender))
+    }
+
+    fn new(plan: Plan, settings: Destination, sender: &Sender) -> Self {
         let sender = sender.with_tls(&settings.tls);
         let tokens = match &settings.auth {
             Some(Auth::Oauth2(client)) => Some(Tokens::new(client.clone(), settings.secrets.clone())),
             _ => None,
         };
-        let (plan, secrets) = (Plan::new(&settings, template)?, Secrets::new(settings.secrets.iter().cloned()).into());
-        Ok(Self { settings, plan, sender, tokens, secrets })
+        let secrets = Secrets::new(settings.secrets.iter().cloned()).into();
+        Self { settings, plan, sender, tokens, secrets }
     }
 
     pub fn settings(&self) -> &Destination {
@@ -62,20 +73,6 @@ impl Endpoint {
     /// The request that a run becomes, before any credential or signature.
     pub async fn request<M: Material>(&self, material: &M) -> Result<SignedRequest, M::Error> {
         self.plan.request(material).await
-    }
-
-    /// Gives a request the run's id as its `webhook-id`, unless a sender's signature that covers its own still holds.
-    pub fn identify(&self, request: &mut SignedRequest, run_id: &str) {
-        let headers = &mut request.headers;
-        if self.settings.signer.is_some() {
-            // Libraries of Standard Webhooks may read these first.
-            ["svix-id", "svix-signature", "svix-timestamp"].into_iter().for_each(|name| drop(headers.remove(name)));
-        }
-        let is_vouched = self.settings.signer.is_none() && headers.contains_key("webhook-signature");
-        let is_set = self.settings.headers.iter().any(|(name, _)| name == WEBHOOK_ID);
-        if !is_vouched && !is_set {
-            headers.extend(run_id.parse().ok().map(|id| (WEBHOOK_ID, id)));
-        }
     }
 
     /// `signer` takes the place of the endpoint's own.
@@ -137,8 +134,12 @@ impl Endpoint {
 
 impl Attempt {
     /// Without the endpoint's secrets.
-    pub fn masked(&self, text: impl AsRef<[u8]>) -> String {
-        String::from_utf8_lossy(&self.secrets.mask_start(text.as_ref(), usize::MAX)).into_owned()
+    pub fn masked_start(&self, bytes: &[u8], most: usize) -> Vec<u8> {
+        self.secrets.mask_start(bytes, most)
+    }
+
+    fn masked(&self, text: impl AsRef<[u8]>) -> String {
+        String::from_utf8_lossy(&self.masked_start(text.as_ref(), usize::MAX)).into_owned()
     }
 
     /// A header of the request or the reply, for showing.

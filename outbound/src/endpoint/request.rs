@@ -17,6 +17,7 @@ use url::Url;
 use super::received;
 
 const UNFIT_FOR_HEADER: &AsciiSet = &CONTROLS.add(b'%');
+const WEBHOOK_ID: HeaderName = HeaderName::from_static("webhook-id");
 /// Some firewalls refuse a request without one.
 pub(super) const USER_AGENT: HeaderValue = HeaderValue::from_static(concat!("hookrun/", env!("CARGO_PKG_VERSION")));
 /// Enough for Hookrun's own, so that the map seldom grows.
@@ -38,16 +39,18 @@ pub trait Material: Sync {
 
 pub(super) struct Plan {
     /// `None` if `start` is all of it.
-    url: Option<Template>,
-    start: Url,
-    method: Option<Method>,
-    headers: Vec<(HeaderName, Template)>,
-    sends_output: bool,
-    template: Option<Template>,
+    pub url: Option<Template>,
+    pub start: Url,
+    pub method: Option<Method>,
+    pub headers: Vec<(HeaderName, Template)>,
+    pub sends_output: bool,
+    pub template: Option<Template>,
+    pub is_signed: bool,
+    pub identifies: bool,
 }
 
 impl Plan {
-    pub fn new(settings: &Destination, template: Option<Template>) -> Result<Self, ReferenceError> {
+    pub fn new(settings: &Destination) -> Result<Self, ReferenceError> {
         let (url, start) = Template::http_url(&settings.url)?;
         let header = |(name, value): &(HeaderName, String)| Ok((name.clone(), Template::new(value, Landing::Header)?));
         Ok(Self {
@@ -56,7 +59,9 @@ impl Plan {
             method: settings.method.clone(),
             headers: settings.headers.iter().map(header).collect::<Result<_, ReferenceError>>()?,
             sends_output: settings.sends_output,
-            template,
+            template: None,
+            is_signed: settings.signer.is_some(),
+            identifies: false,
         })
     }
 
@@ -83,6 +88,15 @@ impl Plan {
         headers.entry(header::USER_AGENT).or_insert(USER_AGENT);
         headers.entry(header::ACCEPT).or_insert(HeaderValue::from_static("*/*"));
         add_facts(&mut headers, run, received, material.traceparent());
+        if self.is_signed {
+            // Libraries of Standard Webhooks may read these first.
+            ["svix-id", "svix-signature", "svix-timestamp"].into_iter().for_each(|name| drop(headers.remove(name)));
+        }
+        // The sender's signature covers its own id.
+        let keeps_their_id = is_raw && !self.is_signed && headers.contains_key("webhook-signature");
+        if self.identifies && !keeps_their_id {
+            headers.insert(WEBHOOK_ID, header_value(&run.id));
+        }
         headers.extend(self.own_headers(material).await?);
 
         let url = match &self.url {
@@ -139,7 +153,10 @@ fn add_facts(headers: &mut HeaderMap, run: &Run, received: &HttpRequest, tracepa
         "traceparent" => traceparent,
     };
     for (name, value) in facts.into_iter().filter(|(_, value)| !value.is_empty()) {
-        let encoded = Cow::from(utf8_percent_encode(value, UNFIT_FOR_HEADER));
-        headers.insert(name, encoded.parse().expect("it is printable ASCII"));
+        headers.insert(name, header_value(value));
     }
+}
+
+fn header_value(text: &str) -> HeaderValue {
+    Cow::from(utf8_percent_encode(text, UNFIT_FOR_HEADER)).parse().expect("it is printable ASCII")
 }

@@ -16,8 +16,8 @@ pub struct Turn {
     pub namespace: String,
     pub(crate) member: String,
     pub(crate) queue: String,
-    pub(crate) trigger: TriggerId,
-    pub(crate) route: RouteSerial,
+    pub trigger: TriggerId,
+    pub route: RouteSerial,
     joined_us: u64,
 }
 

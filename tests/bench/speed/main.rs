@@ -36,6 +36,7 @@ const PARTS: &[(&str, Part)] = &[
     ("accept-8k-256", |report, it| Box::pin(targets::accept(report, "8 KB", &it.large, 256, 2.5))),
     ("p99", |report, it| Box::pin(targets::p99(report, &it.small))),
     ("settle", |report, it| Box::pin(targets::settle(report, &it.small))),
+    ("destination", |report, it| Box::pin(targets::destination(report, &it.small))),
     ("redis-cpu", |report, it| Box::pin(targets::redis_cpu(report, &it.small))),
     ("routes-settle", |report, it| Box::pin(targets::ten_routes(report, &it.small))),
     ("routes-memory", |report, it| Box::pin(targets::twenty_routes(report, &it.large))),

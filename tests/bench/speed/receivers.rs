@@ -10,6 +10,8 @@ use std::{
 };
 
 use hookrun_client::{Executor, Outcome};
+use reqwest::Method;
+use tempfile::TempDir;
 use tokio::{net::TcpStream, process::Command, time::sleep};
 
 use crate::{
@@ -23,6 +25,7 @@ use crate::{
 const PEERS_REDIS_PORT: u16 = 7500;
 const NGINX_ADDRESS: &str = "127.0.0.1:7502";
 const FASTIFY_URL: &str = "http://127.0.0.1:7503/hook";
+const ENDPOINT_ADDRESS: &str = "127.0.0.1:7504";
 /// Asking more often whether all is settled would take from the cores.
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
 
@@ -54,8 +57,8 @@ impl Hookrun {
         let api_key = finish(&mut site.command(&["init"])).await.ok().trim_end().to_owned();
         let options = ["--redis-url", &format!("redis://127.0.0.1:{port}"), "--log", "info", "--ops", ANY_PORT];
         let ingress = site.start_ingress(&options).await;
-        let timers = ["--tick", "100ms", "--heartbeat", "10s"];
-        let dispatcher = site.start_dispatcher(&ingress.url, &[&options[..], &timers].concat()).await;
+        let own = ["--tick", "100ms", "--heartbeat", "10s", "--allow-outbound", "127.0.0.1"];
+        let dispatcher = site.start_dispatcher(&ingress.url, &[&options[..], &own].concat()).await;
         let client = hookrun_client::Client::new(&dispatcher.url, &api_key).unwrap();
         let mut hookrun = Self { stack: Stack { client, api_key, ingress, dispatcher, site }, url: String::new() };
         hookrun.url = hookrun.add_trigger("bench", settings).await;
@@ -97,22 +100,25 @@ impl Hookrun {
         count.load(Relaxed)
     }
 
-    /// Accepts and completes at once. The rate is over the time until the last run is settled, and retention has caught up.
+    /// Accepts and completes at once, with an executor.
     pub async fn accept_and_settle(&self, corpus: &Corpus, seconds: u32) -> Load {
-        let routes = self.stack.trigger("bench").await.routes.len() as u64;
-        let (began, mut done) = (Instant::now(), None);
-        let stop = async |_: &AtomicU64| {
-            let load = Load::full(&self.url, corpus, CONNECTIONS, seconds).await;
-            while let counts = self.stack.counts("bench").await
-                && (counts.queued + counts.running > 0 || counts.succeeded > KEPT_RUNS * routes)
-            {
-                sleep(POLL_INTERVAL).await;
-            }
-            done = Some(load.settled_since(began));
-        };
-        let (completed, load) = (self.execute(stop).await, done.unwrap());
-        load.assert_count(completed / routes);
-        let counts = self.stack.counts("bench").await;
+        let mut done = None;
+        let completed = self.execute(async |_| done = Some(self.accept_until_settled(corpus, seconds).await)).await;
+        let load = done.unwrap();
+        load.assert_count(completed / self.stack.trigger("bench").await.routes.len() as u64);
+        load
+    }
+
+    /// The rate is over the time until the last run is settled, and retention has caught up.
+    pub async fn accept_until_settled(&self, corpus: &Corpus, seconds: u32) -> Load {
+        let (routes, began) = (self.stack.trigger("bench").await.routes.len() as u64, Instant::now());
+        let load = Load::full(&self.url, corpus, CONNECTIONS, seconds).await;
+        while let counts = self.stack.counts("bench").await
+            && (counts.queued + counts.running > 0 || counts.succeeded > KEPT_RUNS * routes)
+        {
+            sleep(POLL_INTERVAL).await;
+        }
+        let (load, counts) = (load.settled_since(began), self.stack.counts("bench").await);
         assert_eq!([counts.retrying, counts.failed], [0, 0]);
         load
     }
@@ -166,13 +172,39 @@ impl Nginx {
     }
 }
 
-/// As `Hookrun::accept_and_settle`, with Fastify and a BullMQ worker.
-pub async fn bullmq_accept_and_settle(corpus: &Corpus, seconds: u32) -> Load {
+/// What destinations and the worker that posts send to.
+pub struct NginxEndpoint {
+    pub url: String,
+    process: Process,
+    _dir: TempDir,
+}
+
+impl NginxEndpoint {
+    pub async fn start() -> Self {
+        let (dir, mut nginx) = (TempDir::new().unwrap(), Command::new("nginx"));
+        nginx.arg("-p").arg(dir.path()).args(["-e", "stderr", "-c", &format!("{HERE}/peers/nginx-endpoint.conf")]);
+        let process = Process::start(nginx.kill_on_drop(true));
+        until("nginx", async || TcpStream::connect(ENDPOINT_ADDRESS).await.is_ok()).await;
+        Self { url: format!("http://{ENDPOINT_ADDRESS}/"), process, _dir: dir }
+    }
+
+    /// Returns how many requests it had.
+    pub async fn stop(mut self) -> u64 {
+        let status = request(Method::GET, &format!("{}status", self.url), "").send().await.body;
+        let requests: u64 = text(&status).lines().nth(2).unwrap().split_whitespace().last().unwrap().parse().unwrap();
+        self.process.signal(Signal::TERM);
+        self.process.exit().await;
+        requests - 1
+    }
+}
+
+/// As `Hookrun::accept_until_settled`, with Fastify and a BullMQ worker in the role `work` or `post`.
+pub async fn bullmq_accept_and_settle(role: &str, corpus: &Corpus, seconds: u32) -> Load {
     let site = fresh_redis(PEERS_REDIS_PORT).await;
     let start = |job| {
         Process::start(Command::new("node").arg(format!("{HERE}/peers/dist/bullmq.js")).arg(job).kill_on_drop(true))
     };
-    let (receiver, worker) = (start("receive"), start("work"));
+    let (receiver, worker) = (start("receive"), start(role));
     tokio::join!(receiver.wait_for("ready"), worker.wait_for("ready"));
 
     let began = Instant::now();

@@ -13,7 +13,7 @@ use crate::{
     corpus::Corpus,
     floor,
     load::{CONNECTIONS, Load, Sender, paced},
-    receivers::{Hookrun, KEPT_RUNS, Nginx, bullmq_accept_and_settle},
+    receivers::{Hookrun, KEPT_RUNS, Nginx, NginxEndpoint, bullmq_accept_and_settle},
     report::{Report, Spread, Target},
     support::*,
     usage::mebibytes,
@@ -73,9 +73,24 @@ pub async fn settle(report: &mut Report, corpus: &Corpus) {
         let hookrun = Hookrun::start("").await;
         let ours = hookrun.accept_and_settle(corpus, 2 * SECONDS).await;
         hookrun.stop().await;
-        [ours.rate, bullmq_accept_and_settle(corpus, 2 * SECONDS).await.rate]
+        [ours.rate, bullmq_accept_and_settle("work", corpus, 2 * SECONDS).await.rate]
     });
     report.race("POST to settled, 1 KB", "Fastify + BullMQ", &rates.await, 6.0);
+}
+
+pub async fn destination(report: &mut Report, corpus: &Corpus) {
+    let rates = rounds(async || {
+        let endpoint = NginxEndpoint::start().await;
+        let hookrun = Hookrun::start(&format!("maxConcurrent: 256\ndestination: {{url: '{}'}}", endpoint.url)).await;
+        let ours = hookrun.accept_until_settled(corpus, 2 * SECONDS).await;
+        ours.assert_count(endpoint.stop().await);
+        hookrun.stop().await;
+        let endpoint = NginxEndpoint::start().await;
+        let theirs = bullmq_accept_and_settle("post", corpus, 2 * SECONDS).await;
+        theirs.assert_count(endpoint.stop().await);
+        [ours.rate, theirs.rate]
+    });
+    report.race("POST to an nginx endpoint, 1 KB", "Fastify + BullMQ + undici", &rates.await, 5.0);
 }
 
 pub async fn redis_cpu(report: &mut Report, corpus: &Corpus) {

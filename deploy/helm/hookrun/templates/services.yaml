@@ -53,6 +53,12 @@ spec:
             {{- if eq $component "dispatcher" }}
             - {{ print "--public-url=" (required "set publicUrl, such as https://hooks.example.com" $.Values.publicUrl) | quote }}
             {{- end }}
+            {{- with $own.allowOutbound }}
+            - {{ print "--allow-outbound=" (join "," .) | quote }}
+            {{- end }}
+            {{- with $own.outboundProxy }}
+            - {{ print "--outbound-proxy=" . | quote }}
+            {{- end }}
             {{- if $own.tlsSecret }}
             - --tls-cert=/tls/tls.crt
             - --tls-key=/tls/tls.key

@@ -1,8 +1,10 @@
-// The usual Node stack. `receive` checks an HMAC and the JSON, and answers once BullMQ has the job; `work` completes jobs.
+// The usual Node stack. `receive` checks an HMAC and the JSON, and answers once BullMQ has the job; `work` completes jobs,
+// and `post` sends each to an endpoint first.
 import { createHmac, createSecretKey, timingSafeEqual } from "node:crypto";
-import { Queue, Worker } from "bullmq";
+import { type Job, Queue, Worker } from "bullmq";
 import Fastify from "fastify";
 import { Redis } from "ioredis";
+import { Pool } from "undici";
 
 const QUEUE = "deliveries";
 const key = createSecretKey(Buffer.from("bench-secret"));
@@ -25,14 +27,25 @@ async function receive(): Promise<void> {
   await server.listen({ host: "127.0.0.1", port: 7503 });
 }
 
+function poster(): (job: Job) => Promise<void> {
+  const pool = new Pool("http://127.0.0.1:7504", { connections: 256 });
+  return async ({ id, data }: Job<unknown>) => {
+    const headers = { "content-type": "application/json", "webhook-id": id };
+    const { statusCode, body } = await pool.request({ method: "POST", path: "/", headers, body: JSON.stringify(data) });
+    await body.dump();
+    if (statusCode >= 300) throw new Error(`the reply was ${statusCode}`);
+  };
+}
+
 // With the concurrency and the retention that Hookrun's executor and trigger have.
-async function work(): Promise<void> {
+async function work(handle: (job: Job) => Promise<void>): Promise<void> {
   let completed = 0;
-  const worker = new Worker(QUEUE, () => Promise.resolve(), { connection, concurrency: 256, removeOnComplete: { count: 10_000 } });
+  const worker = new Worker(QUEUE, handle, { connection, concurrency: 256, removeOnComplete: { count: 10_000 } });
   worker.on("completed", () => completed++);
   process.on("SIGTERM", () => void worker.close().then(() => console.log(`completed ${completed}`)));
   await worker.waitUntilReady();
 }
 
-await (process.argv[2] === "work" ? work() : receive());
+const role = process.argv[2];
+await (role === "receive" ? receive() : work(role === "post" ? poster() : () => Promise.resolve()));
 console.log("ready");

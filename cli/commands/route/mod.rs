@@ -1,5 +1,7 @@
 //! `route VERB`.
 
+mod trial;
+
 use anyhow::{Context, Result};
 use clap::{Args, Subcommand};
 use hookrun_client::{Client, api::*};
@@ -8,11 +10,11 @@ use serde_json::{Value, json};
 
 use super::{
     run::filters::moment,
-    status::{BACKLOG_COLUMNS, with_backlog},
+    status::{BACKLOG_COLUMNS, health_json, with_backlog},
 };
 use crate::{
     connection::{Connection, reply},
-    print::{self, Column, Format, counted},
+    print::{self, Column, Format, counted, if_set},
 };
 
 const COLUMNS: &[Column] = &[("ROUTE", "/name"), ("STATE", "/state"), ("QUEUE", "/queue")];
@@ -37,6 +39,8 @@ enum Verb {
     Resume { trigger: String, route: String },
     /// Give a route the kept events that it has no run for, oldest first. Safe to repeat
     Backfill(Backfill),
+    /// Send the sample payload to a route's destination, and print the request and the reply. It starts no run
+    Test(trial::Test),
 }
 
 #[derive(Args)]
@@ -73,6 +77,7 @@ impl Routes {
                 self.report(&reply(triggers.resume_route(request).await)?, route)
             }
             Verb::Backfill(backfill) => backfill.run(&client, resource(&backfill.trigger)?, self.format).await,
+            Verb::Test(test) => test.run(&client, &self.connection, self.format).await,
         }
     }
 
@@ -82,8 +87,17 @@ impl Routes {
             () if trigger.spec.as_ref().is_some_and(|spec| spec.state() == TriggerState::Paused) => "held",
             () => "active",
         };
-        let row =
-            json!({"trigger": short_name(&trigger.name), "name": route.name, "state": state, "queue": route.queue});
+        let health = route.health.map(health_json);
+        let state =
+            health.as_ref().filter(|_| state == "active").map_or(json!(state), |health| health["state"].clone());
+        let (destination, queue) = match if_set(&route.destination) {
+            Some(origin) if self.format.json => (Some(origin), None),
+            origin => (origin, origin.or(Some(&route.queue))),
+        };
+        let row = json!({
+            "trigger": short_name(&trigger.name), "name": route.name, "state": state, "queue": queue,
+            "destination": destination, "health": health,
+        });
         with_backlog(row, route.runs, route.oldest_wait, self.format)
     }
 
