@@ -10,7 +10,7 @@ use crate::{
     units::format_duration,
 };
 
-pub(crate) struct DelayExpression(Expression);
+pub(crate) struct DelayExpression(Box<Expression>);
 
 impl DelayExpression {
     pub fn compile(source: &str) -> Result<Self, InvalidField> {

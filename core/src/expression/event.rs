@@ -51,11 +51,11 @@ impl Event<'_> {
     }
 }
 
-pub(super) fn compile(setting: &str, source: &str) -> Result<Expression, InvalidField> {
+pub(super) fn compile(setting: &str, source: &str) -> Result<Box<Expression>, InvalidField> {
     Expression::compile(setting, source, &VARIABLES, Comparisons::MissingIsNull)
 }
 
-pub(crate) struct Filter(Expression);
+pub(crate) struct Filter(Box<Expression>);
 
 impl Filter {
     pub fn compile(source: &str) -> Result<Option<Self>, InvalidField> {
@@ -78,7 +78,7 @@ impl Filter {
 /// Gives the text that events with something in common share.
 pub(crate) struct KeyExpression {
     setting: &'static str,
-    expression: Expression,
+    expression: Box<Expression>,
 }
 
 impl KeyExpression {

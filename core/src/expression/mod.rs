@@ -78,7 +78,8 @@ impl Scope {
 }
 
 impl Expression {
-    fn compile(field: &str, source: &str, known: &[&str], comparisons: Comparisons) -> Result<Self, InvalidField> {
+    /// Boxed, since every cached trigger has room for several, and most have none.
+    fn compile(field: &str, source: &str, known: &[&str], comparisons: Comparisons) -> Result<Box<Self>, InvalidField> {
         let invalid = |problem: String| InvalidField::new(field, problem);
         check_length(field, source, MAX_SOURCE_BYTES)?;
         let mut tree =
@@ -103,7 +104,7 @@ impl Expression {
             return Err(invalid(format!("there is no function `{name}`")));
         }
         let payload = rewrite::prepare(&mut tree, comparisons).map_err(invalid)?;
-        Ok(Self { source: source.into(), tree, variables, payload })
+        Ok(Box::new(Self { source: source.into(), tree, variables, payload }))
     }
 
     fn uses(&self, variable: &str) -> bool {

@@ -8,7 +8,7 @@ use crate::InvalidField;
 const FIELD: &str = "verify.script";
 const VARIABLES: [&str; 6] = ["body", "headers", "query", "url", "secret", "now"];
 
-pub(crate) struct Script(Expression);
+pub(crate) struct Script(Box<Expression>);
 
 impl Script {
     pub fn compile(source: &str) -> Result<Self, InvalidField> {

@@ -20,7 +20,7 @@ use super::{
 };
 use crate::{InvalidField, delivery::Summary, request::Request};
 
-pub struct Transform(Expression);
+pub struct Transform(Box<Expression>);
 
 #[derive(Debug, Clone, PartialEq, thiserror::Error)]
 pub enum TransformError {
