@@ -1,15 +1,13 @@
 //! The executors of `examples/`. `make interop` builds them, and runs these.
 
-use std::{os::unix::fs::chown, path::Path};
-
 use futures_util::future::join_all;
 use hookrun_client::api::*;
 use tokio::process::Command;
 
+use super::postgres::Postgres;
 use crate::support::*;
 
-const EXAMPLES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/examples");
-const NOBODY: u32 = 65534;
+pub const EXAMPLES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/examples");
 
 /// `file` is the example's source.
 fn example(stack: &Stack, server: &str, file: &str) -> Command {
@@ -119,42 +117,14 @@ async fn signed_orders_each_go_on_as_a_patch() {
     assert_eq!(got[1], r#"PATCH /api/orders/a%2Fb {"id":"a/b","metadata":{"k":1,"received_by":"hookrun"}}"#);
 }
 
-/// On a Unix socket in `dir`. PostgreSQL refuses to run as root.
-async fn start_postgres(dir: &Path) -> Process {
-    let is_root = rustix::process::geteuid().is_root();
-    chown(dir, is_root.then_some(NOBODY), None).unwrap();
-    let command = |program| {
-        let mut command = Command::new(program);
-        command.args(["-D", "data"]).current_dir(dir).kill_on_drop(true);
-        if is_root {
-            command.uid(NOBODY).gid(NOBODY);
-        }
-        command
-    };
-    finish(command("initdb").args(["--username=crm", "--auth=trust", "--no-sync", "--no-locale", "--encoding=UTF8"]))
-        .await
-        .ok();
-    let postgres = Process::start(command("postgres").args(["-h", "", "-k"]).arg(dir));
-    postgres.wait_for("ready to accept connections").await;
-    postgres
-}
-
 #[tokio::test]
 #[ignore = "needs PostgreSQL, and the examples to be built"]
 async fn rate_limited_leads_are_cleaned_and_inserted_with_bound_parameters() {
-    let (stack, dir) = (Stack::start().await, tempfile::tempdir().unwrap());
-    let mut postgres = start_postgres(dir.path()).await;
-    let database = format!("host={} user=crm dbname=postgres", dir.path().display());
-    let psql = async |arguments: &[&str]| {
-        finish(Command::new("psql").args(["-AtX", "-v", "ON_ERROR_STOP=1", &database]).args(arguments))
-            .await
-            .ok()
-            .to_owned()
-    };
-    psql(&["-f", &format!("{EXAMPLES}/pipelines/leads.sql")]).await;
+    let (stack, postgres) = tokio::join!(Stack::start(), Postgres::start());
+    postgres.psql(&["-f", &format!("{EXAMPLES}/pipelines/leads.sql")]).await;
     apply(&stack, "pipelines/leads.yaml").await;
     let _executor =
-        Process::start(example(&stack, &stack.dispatcher.url, "leads.py").env("CRM_DATABASE_URL", &database));
+        Process::start(example(&stack, &stack.dispatcher.url, "leads.py").env("CRM_DATABASE_URL", &postgres.database));
 
     let url = format!("{}/webhooks/leads", stack.ingress.url);
     let leads = r#"{"leads":[{"id":9007199254740993,"email":"  Ana@Example.COM "},{"id":"b","email":"b@example.com","source":"'); drop table leads; --"},
@@ -164,14 +134,13 @@ async fn rate_limited_leads_are_cleaned_and_inserted_with_bound_parameters() {
         stack.counts("leads").await == RunCounts { succeeded: 4, failed: 1, ..Default::default() }
     })
     .await;
-    let rows = psql(&["-c", "select * from leads order by 1"]).await;
+    let rows = postgres.psql(&["-c", "select * from leads order by 1"]).await;
     assert_eq!(rows, "9007199254740993|ana@example.com|webhook\nb|b@example.com|'); drop table leads; --\n");
     let burst = async || {
         join_all((0..100).map(|_| post(&url, r#"{"leads":[]}"#).send())).await.iter().any(|it| it.status == 429)
     };
     until("the rate limit", burst).await;
-    postgres.signal(Signal::INT);
-    postgres.exit().await;
+    postgres.stop().await;
 }
 
 #[tokio::test]

@@ -4,3 +4,5 @@ mod deploy;
 mod examples;
 mod interop;
 mod manual;
+mod postgres;
+mod route_examples;
