@@ -29,3 +29,21 @@ async fn reloading_repeats_neither_a_delivery_nor_a_test() {
     assert_eq!(runs.len(), 3);
     assert_shows(&browser.page(&format!("{ORDERS}/test?run={}", runs[0].id)).await, &["That test is not kept"]);
 }
+
+#[tokio::test]
+async fn pages_show_groups_waits_and_an_endpoint_in_trouble() {
+    let (stack, _console, browser) = signed_in().await;
+    let routes = "routes: {rows: {batch: {maxWait: 1h}}, erp: {destination: {url: 'http://127.0.0.1:1/orders'}}}";
+    post(&stack.live("orders", &format!("dataField: .\n{routes}")).await, numbers(9)).accepted().await;
+    // The address is not allowed, so nothing is dialled.
+    until("the backoff", async || stack.trigger("orders").await.routes.iter().any(|it| it.health.is_some())).await;
+    assert_shows(
+        &browser.page(ORDERS).await,
+        &["<code>erp</code> is backing off", "http://127.0.0.1:1<", "state=grouped"],
+    );
+
+    let rows = stack.list(hookrun_client::api::RunFilter { route: "rows".into(), ..Default::default() }, 50).await;
+    let (member, head) = (&rows[0], &rows[8]);
+    assert_shows(&browser.page(&format!("{HERE}/runs/{}", member.id)).await, &["grouped", &head.id]);
+    assert_shows(&browser.page(&format!("{HERE}/runs/{}", head.id)).await, &["its batch", "Events in its group"]);
+}

@@ -6,7 +6,7 @@ use hookrun_core::{
     keyword::Keyword,
     names::{namespace_of, short_name},
     redact::REDACTED,
-    routes::queue_list,
+    routes::consumer_list,
 };
 use serde_json::{Value, json};
 
@@ -77,14 +77,7 @@ pub fn to_json(trigger: &Trigger) -> Value {
         ("secrets", credentials(&trigger.secrets)),
         ("secretOffers", offers.collect()),
         ("secretOffersOverflowed", json!(trigger.secret_offers_overflowed.then_some(true))),
-        (
-            "queues",
-            json!(queue_list(trigger.routes.iter().map(|it| if it.destination.is_empty() {
-                &it.queue
-            } else {
-                &it.destination
-            }))),
-        ),
+        ("queues", json!(consumer_list(&trigger.routes))),
         ("runs", counts_json(trigger.runs)),
     ];
     added.into_iter().for_each(|(key, value)| object[key] = value);

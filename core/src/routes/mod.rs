@@ -32,6 +32,11 @@ pub fn queue_list<'a>(queues: impl Iterator<Item = &'a String>) -> String {
     Vec::from_iter(BTreeSet::from_iter(queues.map(String::as_str))).join(", ")
 }
 
+/// The same, with a destination's origin in place of its queue.
+pub fn consumer_list(routes: &[api::RouteStatus]) -> String {
+    queue_list(routes.iter().map(|route| if route.destination.is_empty() { &route.queue } else { &route.destination }))
+}
+
 pub struct Routes {
     /// It comes first, for all.
     filter: Option<Filter>,

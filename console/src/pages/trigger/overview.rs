@@ -1,7 +1,7 @@
 //! A trigger at a glance: its URL, its traffic and its latest runs.
 
 use hookrun_client::api::*;
-use hookrun_core::routes::queue_list;
+use hookrun_core::{keyword::Keyword, routes::consumer_list};
 use http::StatusCode;
 use maud::{Markup, html};
 
@@ -31,8 +31,12 @@ pub async fn show(shown: &Shown<'_>, unsent: Option<Problem>) -> Answer {
         ("cancelled", counts.cancelled),
     ];
     let states = states.into_iter().chain((counts.grouped > 0).then_some(("grouped", counts.grouped)));
-    let queues = queue_list(trigger.routes.iter().map(|route| &route.queue));
     let figures = html! {
+        @for route in &trigger.routes {
+            @if let Some(health) = &route.health {
+                p.notice.warn { "The route " code { (route.name) } " is " (health.state().keyword().replace('-', " ")) ", after trouble at its endpoint." }
+            }
+        }
         div.columns {
             section.card {
                 div.split {
@@ -43,7 +47,7 @@ pub async fn show(shown: &Shown<'_>, unsent: Option<Problem>) -> Answer {
                 div.split.note { span { "24 h ago" } span { "now" } }
             }
             section.card {
-                div.split { h2 { "Runs" } p.dim { "queue " a href=(visit.href("queues")) { (queues) } } }
+                div.split { h2 { "Runs" } p.dim { "to " a href=(visit.href("queues")) { (consumer_list(&trigger.routes)) } } }
                 div.counts {
                     @for (state, count) in states { a href=(shown.runs_href(state)) { strong { (figure(count)) } (badge(state)) } }
                 }
