@@ -6,7 +6,7 @@ use hookrun_store::{Error, KeyLookup, MAX_PARTITIONS, is_strong_api_key, new_api
 
 use crate::{
     print,
-    server::{self, Dispatching, Lifecycle, OutboundOptions, Proxies, RedisOptions, TlsOptions},
+    server::{self, AllowedNetworks, Dispatching, Lifecycle, OutboundOptions, Proxies, RedisOptions, TlsOptions},
 };
 
 #[derive(Args)]
@@ -87,6 +87,8 @@ pub struct Ingress {
     http: String,
     #[command(flatten)]
     proxies: Proxies,
+    #[command(flatten)]
+    _allowed: AllowedNetworks,
     #[command(flatten)]
     redis: RedisOptions,
     #[command(flatten)]

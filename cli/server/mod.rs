@@ -18,7 +18,7 @@ use hookrun_service::{
 pub use self::{
     dispatching::Dispatching,
     lifecycle::Lifecycle,
-    outbound::OutboundOptions,
+    outbound::{AllowedNetworks, OutboundOptions},
     redis::{RedisOptions, with_patience},
 };
 

@@ -15,13 +15,20 @@ const USUAL_CONCURRENCY: u64 = 4096;
 /// As many connections may be kept as are in use, and executors and Redis need theirs.
 const FILES_PER_ATTEMPT: u64 = 4;
 
+/// Both services take it, so that they can share their options.
 #[derive(Args)]
-#[command(next_help_heading = "Destinations")]
-pub struct OutboundOptions {
-    /// Networks that destinations may reach besides public addresses, such as 10.1.0.0/16,127.0.0.1
+pub struct AllowedNetworks {
+    /// Networks that triggers' settings may reach besides public addresses, such as 10.1.0.0/16,127.0.0.1
     #[arg(long, env = "HOOKRUN_ALLOW_OUTBOUND", value_delimiter = ',', value_name = "NETWORKS")]
     #[arg(value_parser = |text: &str| parse_network(text.trim()))]
     allow_outbound: Vec<Network>,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Destinations")]
+pub struct OutboundOptions {
+    #[command(flatten)]
+    allowed: AllowedNetworks,
     /// Reach them through this HTTP proxy. Variables such as HTTP_PROXY are ignored
     #[arg(long, env = "HOOKRUN_OUTBOUND_PROXY", hide_env_values = true, value_name = "URL")]
     outbound_proxy: Option<String>,
@@ -39,7 +46,7 @@ impl OutboundOptions {
         let proxy = self.outbound_proxy.as_deref().filter(|url| !url.is_empty()).map(str::parse::<Proxy>).transpose();
         let files = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX);
         Ok(OutboundSettings {
-            guard: Guard::allowing(self.allow_outbound.clone()),
+            guard: Guard::allowing(self.allowed.allow_outbound.clone()),
             proxy: proxy.map_err(|problem| anyhow!("--outbound-proxy {problem}"))?,
             concurrency: self.outbound_concurrency.unwrap_or(USUAL_CONCURRENCY.min(files / FILES_PER_ATTEMPT)) as usize,
             lease: self.outbound_lease,

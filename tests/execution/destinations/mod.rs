@@ -20,7 +20,7 @@ const SIGNING_SECRET: &str = "whsec_c2VjcmV0LWZvci10aGUtdGVzdHMtb2YtaG9va3J1bg==
 async fn stack_with(options: &[&str]) -> Stack {
     let site = Site::new(&[]).await;
     let api_key = finish(&mut site.command(&["init", "--partitions", "3"])).await.ok().trim_end().to_owned();
-    let ingress = site.start_ingress(&[]).await;
+    let ingress = site.start_ingress(&LOOPBACK).await;
     let dispatcher = site.start_dispatcher(&ingress.url, &[&LOOPBACK, options].concat()).await;
     Stack { client: Client::new(&dispatcher.url, &api_key).unwrap(), api_key, ingress, dispatcher, site }
 }
