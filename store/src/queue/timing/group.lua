@@ -56,8 +56,10 @@ do
   -- For a head that waits no longer, and must be put back afterwards. A group of one is none.
   function Groups.seal(route, head)
     local group = Groups.get(route, head.group)
+    -- Nothing more can join, so after a cancel and a retry only its events' delays are left to wait for.
+    group.ready_ms = math.min(group.ready_ms, group.not_before or head.not_before or 0)
     Groups.close(route, group)
-    if group.has_members then return end
+    if group.has_members then return Groups.put(route, group) end
     Groups.erase(route, group)
     head.group = nil
   end
