@@ -48,7 +48,7 @@ do
     local group = head.group and Groups.get(route, head.group)
     if not group or not group.is_batch then return end
     head.group, group.go_on = nil, true
-    Blocks.put(route, head)
+    if head.state == 'blocked' then Blocks.put(route, head) else Runs.make_ready(route, head) end
     if not Ungrouping.clear(route, group) then Groups.abandon(route, group, true) end
   end
 
