@@ -3,14 +3,17 @@
 //! An episode is a series of steps on fresh triggers, fixed by its seed. `SEED=N` is the seed of the first, and
 //! `EPISODES=N` says how many follow one another. Only public interfaces are used, so any storage must pass.
 
+mod coverage;
 mod expected;
 mod generator;
 mod server;
 mod settings;
+mod shaping;
 mod steps;
 
 use std::{
     collections::BTreeSet,
+    ops::Range,
     panic::{AssertUnwindSafe, resume_unwind},
 };
 
@@ -23,27 +26,39 @@ const STEPS_PER_EPISODE: usize = 150;
 
 #[tokio::test]
 async fn one_server_does_what_the_model_does() {
-    play(Topology::Single, 1, 3).await;
+    play(Topology::Single).await;
 }
 
 #[tokio::test]
 async fn sentinel_does_what_the_model_does() {
-    play(Topology::Sentinel, 1001, 1).await;
+    play(Topology::Sentinel).await;
 }
 
 #[tokio::test]
 async fn a_cluster_does_what_the_model_does() {
-    play(Topology::Cluster, 2001, 1).await;
+    play(Topology::Cluster).await;
 }
 
 fn variable(name: &str) -> Option<u64> {
     std::env::var(name).ok().map(|number| number.parse().unwrap_or_else(|_| panic!("{name} must be a number")))
 }
 
-async fn play(topology: Topology, default_seed: u64, default_episodes: u64) {
-    let stack = Stack::on(Site::on(RedisGroup::start(topology, false).await), &["--log", "info"]).await;
-    let first_seed = variable("SEED").unwrap_or(default_seed);
-    for seed in first_seed..first_seed + variable("EPISODES").unwrap_or(default_episodes) {
+/// Between them they meet all that `coverage` asks for.
+fn default_seeds(topology: Topology) -> Range<u64> {
+    match topology {
+        Topology::Single => 7..10,
+        Topology::Sentinel => 4..5,
+        Topology::Cluster => 30..31,
+    }
+}
+
+async fn play(topology: Topology) {
+    let mut stack = Stack::on(Site::on(RedisGroup::start(topology, false).await), &["--log", "info"]).await;
+    (stack.dispatcher, stack.client) =
+        stack.another_dispatcher(&["--log", "info", "--allow-outbound", "127.0.0.1"]).await;
+    let seeds = default_seeds(topology);
+    let first_seed = variable("SEED").unwrap_or(seeds.start);
+    for seed in first_seed..first_seed + variable("EPISODES").unwrap_or(seeds.end - seeds.start) {
         let mut log = Vec::new();
         if let Err(panic) = AssertUnwindSafe(episode(&stack, seed, &mut log)).catch_unwind().await {
             eprintln!("{}\nThe last of these steps failed. To repeat them: SEED={seed} EPISODES=1", log.join("\n"));
@@ -64,6 +79,7 @@ async fn episode(stack: &Stack<RedisGroup>, seed: u64, log: &mut Vec<String>) {
         log.push(format!("{number}: {step:?} -> {expected:?}"));
         assert_eq!(server.take(&step, &model).await, expected, "the server's reply, and the model's");
         server.compare(&model, &model.deliveries_changed_since(&before)).await;
+        server.compare_requests(&model).await;
     }
     server.compare(&model, &BTreeSet::from_iter(0..model.deliveries.len())).await;
 }

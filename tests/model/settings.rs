@@ -1,5 +1,10 @@
 //! The settings that the model knows, and the trigger file that says them.
 
+use super::shaping::{Delay, Grouping, Throttle, Transform};
+
+/// A destination fails a run for good on this answer.
+pub const FATAL_STATUS: u16 = 422;
+
 /// Beside named routes, this stands for the place of the events that none of them takes.
 pub const UNROUTED: &str = "";
 
@@ -25,6 +30,8 @@ pub enum Shape {
 pub struct Route {
     pub name: &'static str,
     pub queue: usize,
+    /// It takes the place of the queue.
+    pub has_destination: bool,
     /// The filter: it takes events with an amount above this.
     pub above: Option<u32>,
     pub is_ordered: bool,
@@ -33,6 +40,10 @@ pub struct Route {
     pub max_attempts: u32,
     pub retention_count: usize,
     pub is_paused: bool,
+    pub transform: Option<Transform>,
+    pub delay: Option<Delay>,
+    pub throttle: Option<Throttle>,
+    pub grouping: Option<Grouping>,
 }
 
 /// Episodes share a server, so their names differ.
@@ -41,7 +52,7 @@ pub fn queue_name(seed: u64, queue: usize) -> String {
 }
 
 impl Trigger {
-    pub fn file(&self, seed: u64) -> String {
+    pub fn file(&self, seed: u64, endpoint: &str) -> String {
         let shape = match self.shape {
             Shape::Whole => "",
             Shape::SplitWithOneId => "dataField: items\n",
@@ -49,10 +60,12 @@ impl Trigger {
         };
         let (last, named) = self.routes.split_last().unwrap();
         if last.is_named() {
-            return format!("state: live\n{shape}{}", last.lines(seed).join("\n"));
+            return format!("state: live\n{shape}{}", last.lines(seed, endpoint).join("\n"));
         }
-        let routes: String =
-            named.iter().map(|it| format!("  {}:\n    {}\n", it.name, it.lines(seed).join("\n    "))).collect();
+        let routes: String = named
+            .iter()
+            .map(|it| format!("  {}:\n    {}\n", it.name, it.lines(seed, endpoint).join("\n    ")))
+            .collect();
         format!("state: live\n{shape}retention: {{count: {}}}\nroutes:\n{routes}", last.retention_count)
     }
 }
@@ -62,10 +75,22 @@ impl Route {
         self.name != UNROUTED
     }
 
+    /// A group that falls due in a moment races whatever else a destination could start, and the end of a delay.
+    pub fn is_foreseeable(&self) -> bool {
+        !self.grouping.is_some_and(Grouping::is_brief) || !self.has_destination && self.delay.is_none()
+    }
+
     /// A pause is no part of a file.
-    fn lines(&self, seed: u64) -> Vec<String> {
+    fn lines(&self, seed: u64, endpoint: &str) -> Vec<String> {
         let lines = [
-            Some(format!("queue: {}", queue_name(seed, self.queue))),
+            Some(match self.has_destination {
+                true => format!("destination: {{url: '{endpoint}', fail: '{FATAL_STATUS}', timeout: 10m}}"),
+                false => format!("queue: {}", queue_name(seed, self.queue)),
+            }),
+            self.transform.map(Transform::line),
+            self.delay.map(Delay::line),
+            self.throttle.map(Throttle::line),
+            self.grouping.map(Grouping::line),
             self.above.map(|amount| format!("filter: payload.amount > {amount}")),
             self.is_ordered.then(|| "orderBy: payload.key".into()),
             self.max_concurrent.map(|most| format!("maxConcurrent: {most}")),

@@ -10,16 +10,20 @@ use rand::{
 };
 use tonic::Code;
 
-use super::settings::{Route, RouteId, Shape};
+use super::{
+    settings::{Route, RouteId, Shape},
+    shaping::Hours,
+};
 
 #[derive(Debug)]
 pub enum Step {
     Deliver(Delivery),
-    /// `due` is how many leases there are for that credit.
+    /// `due` is how many leases there are for that credit, and `failures` how many transforms fail meanwhile.
     Lease {
         queue: usize,
         credit: usize,
         due: usize,
+        failures: usize,
     },
     /// Takes one lease, and lets it run out.
     Abandon {
@@ -29,6 +33,11 @@ pub enum Step {
         lease: usize,
     },
     Settle(Vec<(usize, Settlement)>),
+    /// A destination answers the request that it holds.
+    Answer {
+        run: usize,
+        status: u16,
+    },
     CreateCallback {
         lease: usize,
         name: &'static str,
@@ -44,6 +53,7 @@ pub enum Step {
     Repair {
         action: RepairAction,
         runs: Vec<usize>,
+        ungroup: bool,
     },
     Edit(RouteId, Route),
     Backfill(RouteId),
@@ -107,6 +117,8 @@ pub struct Event {
     pub id: Option<String>,
     pub key: Option<u32>,
     pub amount: Amount,
+    pub wait: Wait,
+    pub label: Option<u8>,
     pub padding_bytes: usize,
 }
 
@@ -117,6 +129,15 @@ pub enum Amount {
     Missing,
     /// A filter fails on it.
     List,
+}
+
+/// What an event asks of a computed delay.
+#[derive(Debug, Clone, Copy)]
+pub enum Wait {
+    For(Hours),
+    Missing,
+    /// The delay fails on it.
+    Garbled,
 }
 
 impl Step {
@@ -146,10 +167,16 @@ impl Event {
             Some(format!(r#""serial":{},  "price": 1.10, "note":"é\u00e9""#, self.serial)),
             self.id.as_ref().map(|id| format!(r#""id":"{id}""#)),
             self.key.map(|key| format!(r#""key":{key}"#)),
+            self.label.map(|label| format!(r#""label":{label}"#)),
             match self.amount {
                 Amount::Number(amount) => Some(format!(r#""amount":{amount}"#)),
                 Amount::Missing => None,
                 Amount::List => Some(r#""amount":[]"#.into()),
+            },
+            match self.wait {
+                Wait::For(hours) => Some(format!(r#""wait":"{hours}h""#)),
+                Wait::Missing => None,
+                Wait::Garbled => Some(r#""wait":"soon""#.into()),
             },
             Some(format!(r#""padding":"{padding}""#)),
         ];

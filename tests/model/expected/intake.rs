@@ -1,13 +1,14 @@
-//! From a delivery to its runs: dedupe, filters and `queueSize`.
+//! From a delivery to its runs: dedupe, filters, delays and `queueSize`.
 
 use std::collections::BTreeSet;
 
 use hookrun_client::api::RunState;
 
-use super::{FILTER_FAILED, Model, Run};
+use super::{DELAY_FAILED, FILTER_FAILED, Model, Run};
 use crate::model::{
     settings::{RouteId, Shape},
-    steps::{Amount, Delivery, Reply},
+    shaping::{Delay, Grouping},
+    steps::{Amount, Delivery, Reply, Wait},
 };
 
 impl Model {
@@ -24,10 +25,9 @@ impl Model {
                 }
                 taken_ids.insert(id);
             }
-            runs.extend(self.fan_out(
-                trigger,
-                &Run { event: self.event_count + item, delivery: number, item, delivery_id, ..Run::default() },
-            ));
+            let event = self.event_count + item;
+            let template = Run { event, first_event: event, delivery: number, item, delivery_id, ..Run::default() };
+            runs.extend(self.fan_out(trigger, &template));
         }
         if runs.iter().any(|run| run.state == RunState::Queued && self.is_full(run.route)) {
             return Reply::Http(503);
@@ -54,7 +54,7 @@ impl Model {
         if taken.is_empty() { vec![Run { route: routes[routes.len() - 1], ..filtered[0].clone() }] } else { taken }
     }
 
-    /// Gives it the state and the order key that its route's expressions now lead to.
+    /// Gives it the state, the keys and the delay that its route's expressions now lead to.
     pub(super) fn judge(&self, mut run: Run) -> Run {
         let (route, event) = (self.route(run.route), self.event_of(&run));
         run.state = match (route.above, event.amount) {
@@ -63,9 +63,19 @@ impl Model {
             (Some(_), Amount::List) => RunState::Failed,
             (Some(_), _) => RunState::Filtered,
         };
-        run.order_key = event.key.filter(|_| route.is_ordered && run.state == RunState::Queued);
+        run.errors.extend((run.state == RunState::Failed).then(|| FILTER_FAILED.into()));
+        match (route.delay.filter(|_| run.state == RunState::Queued), event.wait) {
+            (Some(Delay::Fixed(hours)), _) | (Some(Delay::Computed), Wait::For(hours)) => run.delay = hours,
+            (Some(Delay::Computed), Wait::Garbled) => {
+                run.state = RunState::Failed;
+                run.errors.push(DELAY_FAILED.into());
+            }
+            _ => {}
+        }
+        let key = event.key.filter(|_| run.state == RunState::Queued);
+        run.order_key = key.filter(|_| route.is_ordered);
+        run.throttle_key = key.filter(|_| route.throttle.is_some_and(|it| it.is_keyed));
         run.is_unjudged = run.state == RunState::Failed;
-        run.errors.extend(run.is_unjudged.then(|| FILTER_FAILED.into()));
         run
     }
 
@@ -76,7 +86,8 @@ impl Model {
         kept.dedup_by_key(|run| run.event);
         let (mut added, mut filtered) = (0, 0);
         for Run { event, delivery, item, delivery_id, .. } in kept {
-            let run = self.judge(Run { route, event, delivery, item, delivery_id, ..Run::default() });
+            let run =
+                self.judge(Run { route, event, first_event: event, delivery, item, delivery_id, ..Run::default() });
             match run.state {
                 _ if self.made_on_arrival.contains(&run.number()) || self.runs.contains_key(&run.number()) => {}
                 RunState::Filtered => filtered += 1,
@@ -89,9 +100,11 @@ impl Model {
 
     pub(super) fn add(&mut self, run: Run) {
         let (number, is_queued) = (run.number(), run.state == RunState::Queued);
-        self.runs.insert(number, Run { made_at_step: self.step_count, ended_at_step: self.step_count, ..run });
+        let is_of_batch = self.route(run.route).grouping.is_some_and(Grouping::is_batch);
+        let step = self.step_count;
+        self.runs.insert(number, Run { is_of_batch, made_at_step: step, ended_at_step: step, ..run });
         if is_queued {
-            self.enqueue(number);
+            self.gather(number);
         }
     }
 

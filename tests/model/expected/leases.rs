@@ -8,37 +8,99 @@ use crate::model::{
     steps::{Leased, Reply, Settlement},
 };
 
+/// Its `maxConcurrent`, unless it has one.
+const CONCURRENT_FOR_DESTINATION: usize = 32;
+
 impl Model {
-    /// For each route that has any, the runs that can be leased now, in order.
-    pub fn ready_in(&self, queue: usize) -> Vec<Vec<usize>> {
-        let routes = self.route_ids().filter(|id| self.route(*id).queue == queue && !self.route(*id).is_paused);
-        routes.map(|route| self.ready_on(route)).filter(|runs| !runs.is_empty()).collect()
+    fn routes_in(&self, queue: usize) -> Vec<RouteId> {
+        self.route_ids().filter(|id| self.route(*id).queue == queue && !self.route(*id).has_destination).collect()
     }
 
-    fn ready_on(&self, route: RouteId) -> Vec<usize> {
-        let running = self.runs_of(route).filter(|(_, run)| run.state == RunState::Running).count();
-        let slots = self.route(route).max_concurrent.map_or(usize::MAX, |most| most.saturating_sub(running));
-        let ready = self.runs_of(route).filter(|(_, run)| run.state == RunState::Queued && !run.is_blocked);
-        ready.map(|(number, _)| number).take(slots).collect()
+    /// How many have a run that can be leased now.
+    pub fn routes_ready_in(&self, queue: usize) -> usize {
+        self.routes_in(queue).into_iter().filter_map(|route| self.next_on(route)).count()
+    }
+
+    /// How many leases an executor with credit enough would get, and how many transforms would fail.
+    pub fn outlook(&self, queue: usize) -> (usize, usize) {
+        let (started, failures) = self.clone().start_runs(&self.routes_in(queue), usize::MAX);
+        (started.len(), failures)
     }
 
     /// Whether it has runs that wait for something.
     pub fn holds_back(&self, queue: usize) -> bool {
         let waits = |run: &Run| run.is_unfinished() && run.state != RunState::Running;
-        self.runs.values().any(|run| self.route(run.route).queue == queue && waits(run))
+        self.routes_in(queue).into_iter().any(|route| self.runs_of(route).any(|(_, run)| waits(run)))
+    }
+
+    pub(super) fn running_on(&self, route: RouteId) -> usize {
+        self.runs_of(route).filter(|(_, run)| run.state == RunState::Running).count()
+    }
+
+    pub fn can_start_more(&self, id: RouteId) -> bool {
+        let route = self.route(id);
+        let most = route.max_concurrent.or(route.has_destination.then_some(CONCURRENT_FOR_DESTINATION));
+        !route.is_paused && most.is_none_or(|most| self.running_on(id) < most)
+    }
+
+    /// Those that have only the route's limits to pass, oldest first.
+    fn due_on(&self, route: RouteId) -> impl Iterator<Item = (usize, &Run)> {
+        self.runs_of(route).filter(|(_, run)| run.state == RunState::Queued && self.wait_of(run).is_none())
+    }
+
+    pub fn has_throttled(&self, route: RouteId) -> bool {
+        self.due_on(route).any(|(_, run)| self.is_throttled(run))
+    }
+
+    fn next_on(&self, route: RouteId) -> Option<usize> {
+        let (number, _) = self.due_on(route).find(|(_, run)| !self.is_throttled(run))?;
+        self.can_start_more(route).then_some(number)
+    }
+
+    /// Returns those that are running now, by route and oldest first; and how many failed in their transform.
+    pub(super) fn start_runs(&mut self, routes: &[RouteId], credit: usize) -> (Vec<usize>, usize) {
+        let (mut started, mut failures) = (Vec::new(), 0);
+        for &route in routes {
+            let mut failed_heads = 0;
+            loop {
+                let mut round = Vec::new();
+                while let Some(number) = self.next_on(route).filter(|_| started.len() + round.len() < credit) {
+                    self.start(number);
+                    round.push(number);
+                }
+                if round.is_empty() {
+                    break;
+                }
+                failures += round.iter().map(|number| self.apply_transform(*number)).sum::<usize>();
+                let is_running = |number: &usize| self.runs[number].state == RunState::Running;
+                let (running, failed): (Vec<_>, Vec<_>) = round.into_iter().partition(is_running);
+                failed_heads += failed.len();
+                started.extend(running);
+            }
+            // Each failure frees a place and an order key. Where not all can start, it matters which is stored first.
+            self.is_uncertain |= failed_heads > 1 && self.due_on(route).next().is_some();
+        }
+        started.sort_by_key(|number| (self.runs[number].route, *number));
+        (started, failures)
+    }
+
+    fn start(&mut self, number: usize) {
+        self.count_start(number);
+        self.seal_group(number);
+        let run = self.run_mut(number);
+        run.attempt += u32::from(!std::mem::take(&mut run.has_just_suspended));
+        (run.state, run.lease) = (RunState::Running, None);
     }
 
     pub(super) fn lease(&mut self, queue: usize, credit: usize) -> Vec<Leased> {
-        let ready = self.ready_in(queue).concat();
+        let (started, failures) = self.start_runs(&self.routes_in(queue), credit);
+        self.takes_a_moment |= failures > 0;
         let lease_one = |number| {
-            let lease = self.leases.len();
+            self.run_mut(number).lease = Some(self.leases.len());
             self.leases.push(number);
-            let run = self.run_mut(number);
-            run.attempt += u32::from(!std::mem::take(&mut run.has_just_suspended));
-            (run.state, run.lease) = (RunState::Running, Some(lease));
-            Leased { run: number, attempt: run.attempt, resume: self.resume(number) }
+            Leased { run: number, attempt: self.runs[&number].attempt, resume: self.resume(number) }
         };
-        ready.into_iter().take(credit).map(lease_one).collect()
+        started.into_iter().map(lease_one).collect()
     }
 
     pub(super) fn abandon(&mut self, queue: usize) -> Reply {
@@ -87,7 +149,7 @@ impl Model {
         LeaseStatus::Ok
     }
 
-    fn spend_attempt(&mut self, number: usize, error: &str, next: RunState) {
+    pub(super) fn spend_attempt(&mut self, number: usize, error: &str, next: RunState) {
         let max_attempts = self.route(self.runs[&number].route).max_attempts;
         let run = self.run_mut(number);
         run.errors.push(error.into());

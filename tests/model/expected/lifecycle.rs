@@ -28,6 +28,9 @@ impl Model {
     }
 
     pub(super) fn end(&mut self, number: usize, state: RunState) {
+        if state != RunState::Grouped {
+            self.seal_group(number);
+        }
         let (run, step) = (&self.runs[&number], self.step_count);
         if let Some(next) = self.oldest_rival(number).filter(|_| run.is_unfinished() && !run.is_blocked) {
             self.run_mut(next).is_blocked = false;

@@ -5,15 +5,21 @@ use hookrun_client::api::{RepairAction, RunState};
 use super::{Model, Run};
 
 impl Model {
-    pub(super) fn repair(&mut self, action: RepairAction, number: usize) -> Result<(), &'static str> {
+    pub(super) fn repair(&mut self, action: RepairAction, number: usize, ungroup: bool) -> Result<(), &'static str> {
         use {RepairAction::*, RunState::*};
         let run = self.runs.get(&number).ok_or("RUN_NOT_FOUND")?;
         match (action, run.state) {
-            (Retry, Queued) | (Cancel, Cancelled) => {}
-            (Retry, Failed | Cancelled | Retrying) => self.retry(number)?,
+            (Cancel, Cancelled) => {}
+            (Retry, Queued) => self.end_wait(number),
+            (Retry, Failed | Cancelled | Retrying) => {
+                self.retry(number)?;
+                if ungroup {
+                    self.ungroup(number);
+                }
+            }
             (Cancel, _) if run.is_unfinished() => self.end(number, Cancelled),
             (Discard, state) if state != Running => self.discard(number),
-            (Replay, _) => self.replay(number),
+            (Replay, _) => self.carried_by(number).into_iter().for_each(|run| self.replay(run)),
             _ => return Err("WRONG_RUN_STATE"),
         }
         Ok(())
@@ -53,9 +59,9 @@ impl Model {
     }
 
     fn replay(&mut self, number: usize) {
-        let Run { route, delivery, item, delivery_id, state, .. } = self.runs[&number].clone();
-        let template =
-            Run { route, event: self.event_count, delivery, item, delivery_id, is_replay: true, ..Run::default() };
+        let Run { route, first_event, delivery, item, delivery_id, state, .. } = self.runs[&number].clone();
+        let (event, is_replay) = (self.event_count, true);
+        let template = Run { route, event, first_event, delivery, item, delivery_id, is_replay, ..Run::default() };
         let runs = match state {
             RunState::Filtered => self.fan_out(route.0, &template),
             _ => vec![self.judge(template)],

@@ -9,36 +9,24 @@ use std::{
 use futures_util::future::try_join_all;
 use hookrun_client::api::*;
 
-use super::Server;
+use super::{Server, rows::error_of};
 use crate::{
     model::{
-        expected::{self, FILTER_FAILED, LEASE_EXPIRED, Model},
-        settings::{RouteId, Shape},
+        expected::{self, Model},
+        settings::RouteId,
     },
     support::*,
 };
 
-/// For what the server does by itself: retention, and the ends of leases, backoffs and callbacks.
+/// For what the server does by itself: retention, deliveries, and the ends of leases, waits and callbacks.
 const TIME_TO_CATCH_UP: Duration = Duration::from_secs(10);
-const STATES: [RunState; 8] = {
+const STATES: [RunState; 9] = {
     use RunState::*;
-    [Queued, Running, Retrying, Suspended, Succeeded, Failed, Cancelled, Filtered]
+    [Queued, Running, Retrying, Suspended, Succeeded, Failed, Cancelled, Filtered, Grouped]
 };
 
 /// An error says how the two differ.
-type Compared = Result<(), String>;
-
-/// A run, as a list shows it.
-#[derive(Debug, PartialEq)]
-struct Row {
-    state: RunState,
-    attempt: u32,
-    last_error: Option<String>,
-    delivery_id: String,
-    item_index: Option<u32>,
-    request_id: String,
-    is_replay: bool,
-}
+pub type Compared = Result<(), String>;
 
 impl Server<'_> {
     /// Compares every run's row and all counts; and for these deliveries, all that can be read of them.
@@ -60,7 +48,7 @@ impl Server<'_> {
         let lists = model.route_ids().filter(is_touched).flat_map(|route| STATES.map(|state| (route, state)));
         let runs = model.runs.iter().filter(|(_, run)| deliveries.contains(&run.delivery));
         tokio::try_join!(
-            try_join_all((0..model.triggers.len()).map(|trigger| self.compare_counts(model, trigger))),
+            self.compare_all_counts(model),
             try_join_all(lists.map(|(route, state)| self.compare_list(model, route, state))),
             try_join_all(runs.map(|(number, run)| self.compare_contents(model, *number, run))),
             try_join_all(deliveries.iter().map(|delivery| self.compare_findings(model, *delivery))),
@@ -68,46 +56,23 @@ impl Server<'_> {
         Ok(())
     }
 
-    /// Returns the id of each run.
-    async fn compare_rows(&self, model: &Model, route: RouteId) -> Result<Vec<(usize, String)>, String> {
-        let listed = self.list(model, route, RunState::Unspecified).await;
-        for (place, (number, run)) in model.runs_of(route).enumerate() {
-            same(format!("run {number}"), listed.get(place).map(shown_row), Some(self.expected_row(model, run)))?;
-        }
-        let more = listed.get(model.runs_of(route).count()).map(shown_row);
-        same(format!("one more run of {route:?}"), more, None)?;
-        Ok(model.runs_of(route).zip(listed).map(|((number, _), run)| (number, run.id)).collect())
-    }
-
-    fn expected_row(&self, model: &Model, run: &expected::Run) -> Row {
-        Row {
-            state: run.state,
-            attempt: run.attempt,
-            last_error: run.errors.last().filter(|_| run.state != RunState::Filtered).cloned(),
-            delivery_id: run.delivery_id.clone().unwrap_or_default(),
-            item_index: (model.triggers[run.route.0].shape != Shape::Whole).then_some(run.item as u32),
-            request_id: if run.is_replay { String::new() } else { self.request_ids[run.delivery].clone() },
-            is_replay: run.is_replay,
-        }
+    pub(super) async fn compare_all_counts(&self, model: &Model) -> Compared {
+        try_join_all((0..model.triggers.len()).map(|trigger| self.compare_counts(model, trigger))).await.map(drop)
     }
 
     async fn compare_counts(&self, model: &Model, trigger: usize) -> Compared {
         let it = self.stack.counts(&self.name_of(trigger)).await;
-        let shown =
-            [it.queued, it.running, it.retrying, it.suspended, it.succeeded, it.failed, it.cancelled, it.filtered];
+        let RunCounts { queued, running, retrying, suspended, succeeded, failed, cancelled, filtered, grouped } = it;
+        let shown = [queued, running, retrying, suspended, succeeded, failed, cancelled, filtered, grouped];
         let count =
             |state| model.runs.values().filter(|run| run.route.0 == trigger && run.state == state).count() as u64;
         same(format!("the counts of trigger {trigger}, for {STATES:?}"), shown, STATES.map(count))
     }
 
     async fn compare_list(&self, model: &Model, route: RouteId, state: RunState) -> Compared {
-        let listed: Vec<_> = self.list(model, route, state).await.iter().map(|run| self.number_of(run)).collect();
+        let listed: Vec<_> = self.list(model, route, state).await.iter().map(|run| self.number_of(&run.id)).collect();
         let expected = model.runs_of(route).filter(|(_, run)| run.state == state).map(|(number, _)| Some(number));
         same(format!("the {state:?} runs of {route:?}"), listed, expected.collect())
-    }
-
-    fn number_of(&self, run: &Run) -> Option<usize> {
-        self.run_ids.iter().find(|(_, id)| **id == run.id).map(|(number, _)| *number)
     }
 
     async fn compare_contents(&self, model: &Model, number: usize, run: &expected::Run) -> Compared {
@@ -124,9 +89,18 @@ impl Server<'_> {
             model.callbacks_of(number).map(|(number, callback)| (&self.callbacks[number].id, callback.state)).collect(),
         )?;
         let body = model.deliveries[run.delivery].body(model.triggers[run.route.0].shape);
-        for (part, sent) in [(RunPart::Body, body), (RunPart::Output, model.event_of(run).payload())] {
-            let read = client.read_run(&name, part).await.map_err(|error| failed(&error))?;
-            same(format!("whether the {part:?} of run {number} is as sent"), read == sent, true)?;
+        let (payload, output) = (model.event_of(run).payload(), model.output_of(number));
+        let is_shaped = output.as_ref() != Some(&payload);
+        let parts = [(RunPart::Body, Some(body)), (RunPart::Output, output)];
+        for (part, expected) in parts.into_iter().chain(is_shaped.then_some((RunPart::Payload, Some(payload)))) {
+            let read = match client.read_run(&name, part).await {
+                Err(error) if error.to_string().contains("`transform` failed") => None,
+                read => Some(read.map_err(|error| failed(&error))?),
+            };
+            let start = |bytes: &[u8]| String::from_utf8_lossy(&bytes[..bytes.len().min(400)]).into_owned();
+            let (read, expected) = (read.as_deref(), expected.as_ref().map(String::as_bytes));
+            same(format!("the start of the {part:?} of run {number}"), read.map(start), expected.map(start))?;
+            same(format!("whether all of the {part:?} of run {number} is right"), read == expected, true)?;
         }
         Ok(())
     }
@@ -156,30 +130,10 @@ impl Server<'_> {
     /// Without replays, which are found for as long as their originals are kept.
     fn originals_in(&self, findings: &[Finding]) -> BTreeSet<Option<usize>> {
         let runs = findings.iter().filter(|finding| !finding.duplicate).filter_map(|finding| finding.run.as_ref());
-        runs.filter(|run| run.replay_of.is_empty()).map(|run| self.number_of(run)).collect()
+        runs.filter(|run| run.replay_of.is_empty()).map(|run| self.number_of(&run.id)).collect()
     }
 }
 
-fn shown_row(run: &Run) -> Row {
-    Row {
-        state: run.state(),
-        attempt: run.attempt,
-        last_error: run.failed_attempts.last().filter(|_| run.state() != RunState::Filtered).map(error_of),
-        delivery_id: run.delivery_id.clone(),
-        item_index: run.item_index,
-        request_id: run.request_id.clone(),
-        is_replay: !run.replay_of.is_empty(),
-    }
-}
-
-fn error_of(failed: &FailedAttempt) -> String {
-    match &failed.error {
-        error if error.starts_with(LEASE_EXPIRED) => LEASE_EXPIRED.into(),
-        error if error.contains("filter") => FILTER_FAILED.into(),
-        error => error.clone(),
-    }
-}
-
-fn same<T: PartialEq + Debug>(subject: String, shown: T, expected: T) -> Compared {
+pub fn same<T: PartialEq + Debug>(subject: String, shown: T, expected: T) -> Compared {
     if shown == expected { Ok(()) } else { Err(format!("{subject}:\n  server: {shown:?}\n  model:  {expected:?}")) }
 }

@@ -21,27 +21,32 @@ const HEARTBEATS_FOR_NOTHING: usize = 2;
 /// About ten seconds.
 const HEARTBEATS_BEFORE_GIVING_UP: usize = 200;
 
+#[derive(Clone, Copy)]
+pub struct Ask {
+    pub queue: usize,
+    pub term: Duration,
+    pub credit: usize,
+    /// How many leases are to come.
+    pub due: usize,
+    /// Some transforms are to fail.
+    pub has_failures: bool,
+}
+
 impl Server<'_> {
-    pub(super) async fn lease(
-        &mut self,
-        model: &Model,
-        queue: usize,
-        term: Duration,
-        credit: usize,
-        due: usize,
-    ) -> Reply {
+    pub(super) async fn lease(&mut self, model: &Model, ask: Ask) -> Reply {
         let number_of = |lease: &Lease| {
             let known =
                 self.run_ids.iter().find(|(number, id)| **id == lease.run().id && model.runs.contains_key(number));
             *known.unwrap_or_else(|| panic!("a lease of a run that should not be there: {:?}", lease.run())).0
         };
-        let received = self.receive(queue, term, credit, due).await;
+        let received = self.receive(model, ask).await;
         let mut leases: Vec<_> = received.into_iter().map(|lease| (number_of(&lease), lease)).collect();
-        leases.sort_by_key(|(run, _)| model.runs[run].route);
+        // A failure can let an older run go after a newer one.
+        leases.sort_by_key(|(run, _)| (model.runs[run].route, ask.has_failures.then_some(*run)));
 
         let mut leased = Vec::new();
         for (run, lease) in leases {
-            assert!(lease.text() == model.event_of(&model.runs[&run]).payload(), "the output of run {run} differs");
+            assert!(Some(lease.text()) == model.output_of(run).as_deref(), "the output of run {run} differs");
             leased.push(Leased { run, attempt: lease.run().attempt, resume: lease.resume.as_ref().map(resume) });
             self.leases.push(lease);
         }
@@ -49,7 +54,7 @@ impl Server<'_> {
     }
 
     /// Waits for those that are due, and then reads the stream to its end, to catch any more.
-    async fn receive(&self, queue: usize, term: Duration, credit: usize, due: usize) -> Vec<Lease> {
+    async fn receive(&self, model: &Model, Ask { queue, term, credit, due, has_failures }: Ask) -> Vec<Lease> {
         let (requests, outgoing) = mpsc::unbounded_channel();
         let (parent, queue) = ("namespaces/default".into(), queue_name(self.seed, queue));
         let open = Subscription { parent, queue, lease_duration: term.try_into().ok() };
@@ -64,6 +69,7 @@ impl Server<'_> {
                 _ => heartbeats += 1,
             }
             let is_done = if due == 0 { heartbeats >= HEARTBEATS_FOR_NOTHING } else { leases.len() >= due };
+            let is_done = is_done && (!has_failures || self.compare_all_counts(model).await.is_ok());
             requests.take_if(|_| is_done || heartbeats >= HEARTBEATS_BEFORE_GIVING_UP);
         }
         leases

@@ -1,13 +1,16 @@
 //! Takes steps on the real server, and puts its replies in the model's terms.
 
 mod comparison;
+mod destination;
 mod leasing;
 mod routes;
+mod rows;
 
 use std::{collections::BTreeMap, time::Duration};
 
 use hookrun_client::api::{self, settlement::Outcome, *};
 
+use self::{destination::Destination, leasing::Ask};
 use super::{
     expected::Model,
     settings::Trigger,
@@ -18,6 +21,7 @@ use crate::support::*;
 pub struct Server<'a> {
     stack: &'a Stack<RedisGroup>,
     seed: u64,
+    destination: Destination,
     // These have what the server calls each thing that the model has a number for.
     urls: Vec<String>,
     request_ids: Vec<String>,
@@ -29,11 +33,20 @@ pub struct Server<'a> {
 impl<'a> Server<'a> {
     pub async fn set_up(stack: &'a Stack<RedisGroup>, seed: u64, triggers: &[Trigger]) -> Self {
         let (urls, request_ids, run_ids, leases, callbacks) = Default::default();
-        let mut server = Self { stack, seed, urls, request_ids, run_ids, leases, callbacks };
+        let destination = Destination::start().await;
+        let mut server = Self { stack, seed, destination, urls, request_ids, run_ids, leases, callbacks };
         for (number, trigger) in triggers.iter().enumerate() {
-            server.urls.push(stack.apply(&server.name_of(number), &trigger.file(seed)).await.url);
+            server.urls.push(server.apply(number, trigger).await.url);
         }
         server
+    }
+
+    async fn apply(&self, number: usize, trigger: &Trigger) -> api::Trigger {
+        self.stack.apply(&self.name_of(number), &trigger.file(self.seed, &self.destination.endpoint.url)).await
+    }
+
+    fn number_of(&self, run_id: &str) -> Option<usize> {
+        self.run_ids.iter().find(|(_, id)| *id == run_id).map(|(number, _)| *number)
     }
 
     fn name_of(&self, trigger: usize) -> String {
@@ -45,8 +58,16 @@ impl<'a> Server<'a> {
         let client = &self.stack.client;
         match step {
             Step::Deliver(delivery) => self.deliver(delivery, model).await,
-            Step::Lease { queue, credit, due } => self.lease(model, *queue, LONG_LEASE, *credit, *due).await,
-            Step::Abandon { queue } => self.lease(model, *queue, SHORT_LEASE, 1, 1).await,
+            &Step::Lease { queue, credit, due, failures } => {
+                self.lease(model, Ask { queue, term: LONG_LEASE, credit, due, has_failures: failures > 0 }).await
+            }
+            &Step::Abandon { queue } => {
+                self.lease(model, Ask { queue, term: SHORT_LEASE, credit: 1, due: 1, has_failures: false }).await
+            }
+            Step::Answer { run, status } => {
+                self.destination.answer(*run, *status);
+                Reply::Done
+            }
             Step::Extend { lease } => Reply::Statuses(vec![extend(client, &self.leases[*lease]).await.status()]),
             Step::Settle(settlements) => self.settle(settlements).await,
             Step::CreateCallback { lease, name, times_out } => self.create_callback(*lease, name, *times_out).await,
@@ -58,7 +79,7 @@ impl<'a> Server<'a> {
                 let cancelled = client.callbacks().cancel_callback(request).await;
                 cancelled.map_or_else(|status| Reply::Refused(status.code()), |_| Reply::Done)
             }
-            Step::Repair { action, runs } => self.repair(*action, runs).await,
+            Step::Repair { action, runs, ungroup } => self.repair(*action, runs, *ungroup).await,
             Step::Backfill(route) => self.backfill(model, *route).await,
             Step::Edit(route, _) => {
                 self.edit(model, *route).await;
@@ -100,11 +121,12 @@ impl<'a> Server<'a> {
         Reply::Callback { number, existed }
     }
 
-    async fn repair(&self, action: RepairAction, runs: &[usize]) -> Reply {
+    async fn repair(&self, action: RepairAction, runs: &[usize], ungroup: bool) -> Reply {
         let request = RepairRunsRequest {
             parent: "namespaces/default".into(),
             run_ids: runs.iter().map(|run| self.run_ids[run].clone()).collect(),
             action: action.into(),
+            ungroup,
             ..Default::default()
         };
         let response = self.stack.client.runs().repair_runs(request).await.unwrap().into_inner();

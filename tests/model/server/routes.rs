@@ -14,7 +14,7 @@ const PAGE_SIZE: i32 = 12;
 impl Server<'_> {
     /// Makes the server's settings those of the model.
     pub(super) async fn edit(&self, model: &Model, id: RouteId) {
-        let trigger = self.stack.apply(&self.name_of(id.0), &model.triggers[id.0].file(self.seed)).await;
+        let trigger = self.apply(id.0, &model.triggers[id.0]).await;
         let (name, route, mut triggers) = (trigger.name, model.route(id).name.to_owned(), self.stack.client.triggers());
         match (trigger.routes.iter().any(|it| it.name == route && it.paused), model.route(id).is_paused) {
             (false, true) => drop(triggers.pause_route(PauseRouteRequest { name, route }).await.unwrap()),

@@ -1,5 +1,7 @@
 //! Picks steps. It reads only the model, so a seed gives the same steps whatever the server does.
 
+mod routes;
+
 use hookrun_client::api::{CallbackState, RepairAction, RunState};
 use rand::{
     RngExt, SeedableRng,
@@ -9,8 +11,9 @@ use rand::{
 
 use super::{
     expected::Model,
-    settings::{Route, RouteId, Shape, Trigger, UNROUTED},
-    steps::{Amount, Delivery, Event, Settlement, Step},
+    settings::{FATAL_STATUS, Shape, Trigger, UNROUTED},
+    shaping::Hours,
+    steps::{Amount, Delivery, Event, Settlement, Step, Wait},
 };
 
 const ROUTE_NAMES: [&[&str]; 2] = [&["default"], &["a", "b", "c", UNROUTED]];
@@ -18,6 +21,7 @@ const ROUTE_NAMES: [&[&str]; 2] = [&["default"], &["a", "b", "c", UNROUTED]];
 const QUEUES: usize = 3;
 const IDS: u32 = 16;
 const ORDER_KEYS: u32 = 2;
+const DELAYS: [Hours; 2] = [3, 20];
 /// Past 32 KiB, a body is stored apart from its run.
 const LARGE_BYTES: usize = 40_000;
 
@@ -38,23 +42,26 @@ impl Generator {
             .collect()
     }
 
+    /// One whose outcome the model is sure of.
     pub fn step(&mut self, model: &Model) -> Step {
         loop {
-            let step = match self.rng.random_range(0..100) {
-                0..17 => self.deliver(model),
-                17..35 => self.lease(model),
-                35..37 => self.abandon(model),
-                37..39 => self.some_lease(model).map(|lease| Step::Extend { lease }),
-                39..61 => self.settle(model),
-                61..69 => self.create_callback(model),
-                69..75 => self.end_callback(model),
-                75..88 => self.repair(model),
-                88..91 => {
+            let step = match self.rng.random_range(0..120) {
+                0..20 => self.deliver(model),
+                20..38 => self.lease(model),
+                38..40 => self.abandon(model),
+                40..42 => self.some_lease(model).map(|lease| Step::Extend { lease }),
+                42..64 => self.settle(model),
+                64..72 => self.answer(model),
+                72..80 => self.create_callback(model),
+                80..86 => self.end_callback(model),
+                86..100 => self.repair(model),
+                100..106 => self.end_wait(model),
+                106..109 => {
                     model.route_ids().filter(|id| model.route(*id).is_named()).choose(&mut self.rng).map(Step::Backfill)
                 }
                 _ => self.edit(model),
             };
-            if let Some(step) = step {
+            if let Some(step) = step.filter(|step| model.is_sure_of(step)) {
                 return step;
             }
         }
@@ -62,40 +69,6 @@ impl Generator {
 
     fn one_of<T: Clone>(&mut self, choices: &[T]) -> T {
         choices.choose(&mut self.rng).unwrap().clone()
-    }
-
-    fn route(&mut self, name: &'static str) -> Route {
-        Route {
-            name,
-            queue: self.rng.random_range(0..QUEUES),
-            above: self.one_of(&[None, Some(1), Some(4)]),
-            is_ordered: self.rng.random_bool(0.5),
-            max_concurrent: self.one_of(&[None, None, Some(1), Some(3)]),
-            queue_size: self.one_of(&[None, Some(1), Some(2), Some(4)]),
-            max_attempts: self.rng.random_range(1..=4),
-            retention_count: self.one_of(&[0, 1, 3, 1000, 1000]),
-            is_paused: false,
-        }
-    }
-
-    fn edit(&mut self, model: &Model) -> Option<Step> {
-        let id: RouteId = model.route_ids().choose(&mut self.rng)?;
-        let mut route = model.route(id).clone();
-        let other = self.route(route.name);
-        match self.rng.random_range(0..9) {
-            _ if !route.is_named() => route.retention_count = other.retention_count,
-            _ if route.is_paused && self.rng.random_bool(0.6) => route.is_paused = false,
-            0 => route.is_paused = true,
-            1 => route.queue = other.queue,
-            2 => route.is_ordered = other.is_ordered,
-            3 => route.max_concurrent = other.max_concurrent,
-            4 => route.queue_size = other.queue_size,
-            5 => route.max_attempts = other.max_attempts,
-            6 => route.retention_count = other.retention_count,
-            // Often to none, which lets a run whose filter failed be retried.
-            _ => route.above = other.above.filter(|_| route.above.is_none() || self.rng.random_bool(0.5)),
-        }
-        (route != *model.route(id)).then_some(Step::Edit(id, route))
     }
 
     fn id(&mut self) -> Option<String> {
@@ -112,6 +85,12 @@ impl Generator {
                 11.. => Amount::List,
                 amount => Amount::Number(amount),
             },
+            label: self.rng.random_bool(0.72).then(|| self.rng.random()),
+            wait: match self.rng.random_range(0..10) {
+                0..5 => Wait::For(self.one_of(&DELAYS)),
+                5 => Wait::Garbled,
+                _ => Wait::Missing,
+            },
             padding_bytes: if self.rng.random_bool(0.12) { LARGE_BYTES } else { self.rng.random_range(0..200) },
         }
     }
@@ -122,20 +101,32 @@ impl Generator {
         Some(Step::Deliver(Delivery { trigger, id: self.id(), events: (0..count).map(|_| self.event()).collect() }))
     }
 
-    /// The model does not know whose turn it is, so where routes compete there is credit for all their runs.
+    /// The model knows neither whose turn it is nor when a failed transform gives its credit back. Where either
+    /// matters, there is credit for all.
     fn lease(&mut self, model: &Model) -> Option<Step> {
         let queue = self.rng.random_range(0..QUEUES);
-        let ready = model.ready_in(queue);
-        let total = ready.concat().len();
-        let credit = self.rng.random_range(1..=4) + if ready.len() > 1 { total } else { 0 };
+        let (total, failures) = model.outlook(queue);
+        let needs_all = model.routes_ready_in(queue) > 1 || failures > 0;
+        let credit = self.rng.random_range(1..=4) + if needs_all { total + failures } else { 0 };
         // To see that nothing comes takes a while, so that is mostly left to queues that hold something back.
-        let is_telling = total > 0 || model.holds_back(queue) && self.rng.random_bool(0.4);
-        is_telling.then_some(Step::Lease { queue, credit, due: credit.min(total) })
+        let is_telling = total + failures > 0 || model.holds_back(queue) && self.rng.random_bool(0.3);
+        is_telling.then_some(Step::Lease { queue, credit, due: credit.min(total), failures })
     }
 
     fn abandon(&mut self, model: &Model) -> Option<Step> {
-        let queue = (0..QUEUES).filter(|queue| model.ready_in(*queue).len() == 1).choose(&mut self.rng)?;
-        Some(Step::Abandon { queue })
+        let is_plain = |queue: &usize| model.routes_ready_in(*queue) == 1 && model.outlook(*queue).1 == 0;
+        Some(Step::Abandon { queue: (0..QUEUES).filter(is_plain).choose(&mut self.rng)? })
+    }
+
+    fn answer(&mut self, model: &Model) -> Option<Step> {
+        let run = model.runs_being_sent().choose(&mut self.rng)?;
+        Some(Step::Answer { run, status: self.one_of(&[200, 204, 204, 400, FATAL_STATUS, 503]) })
+    }
+
+    fn end_wait(&mut self, model: &Model) -> Option<Step> {
+        let waiting = model.runs.iter().filter(|(_, run)| model.wait_of(run).is_some_and(|(_, due)| due.is_some()));
+        let (run, _) = waiting.choose(&mut self.rng)?;
+        Some(Step::Repair { action: RepairAction::Retry, runs: vec![*run], ungroup: false })
     }
 
     /// Mostly one that is held; else a recent one, which may be settled or stale.
@@ -188,6 +179,8 @@ impl Generator {
         let action = self.one_of(&[Retry, Retry, Retry, Cancel, Cancel, Discard, Discard, Replay]);
         let is_aimed = action == Retry && self.rng.random_bool(0.8);
         let fit = model.runs.iter().filter(|(_, run)| !is_aimed || [Failed, Cancelled, Retrying].contains(&run.state));
+        let wants_head = self.rng.random_bool(0.25);
+        let fit = fit.filter(|(number, _)| !wants_head || model.group_size(**number) > 1);
         let gone = model.last_removed.filter(|_| self.rng.random_bool(0.2));
         let count = self.one_of(&[1, 1, 2]);
         let mut runs = fit.map(|(number, _)| *number).chain(gone).sample(&mut self.rng, count);
@@ -196,6 +189,11 @@ impl Generator {
         if runs.iter().skip(1).any(|run| model.runs.get(run).is_some_and(|run| run.is_under_retention())) {
             runs.truncate(1);
         }
-        (!runs.is_empty()).then_some(Step::Repair { action, runs })
+        // Replaying the first could add to the group of the second, before that is read or after.
+        if action == Replay && runs.iter().any(|run| model.group_size(*run) > 0) {
+            runs.truncate(1);
+        }
+        let ungroup = action == Retry && self.rng.random_bool(0.5);
+        (!runs.is_empty()).then_some(Step::Repair { action, runs, ungroup })
     }
 }
