@@ -2,8 +2,12 @@
 
 use hookrun_client::api::Run;
 use rand::{Rng, RngExt, SeedableRng, rngs::StdRng};
+use serde_json::Value;
 
-use crate::history::{Digest, Lane};
+use crate::{
+    history::{Digest, Lane},
+    support::text,
+};
 
 const MAX_ITEMS: u64 = 8;
 const MAX_ROUTES: u64 = 3;
@@ -24,33 +28,38 @@ pub struct Item {
     pub id: u64,
     pub order_key: u64,
     pub payload: Digest,
-    pub passes_filter: bool,
+    pub is_wanted: bool,
 }
 
 impl Delivery {
     pub fn new(lane: Lane, id: u64, order_key: u64, seed: u64) -> Self {
-        let (mut rng, is_split) =
-            (StdRng::seed_from_u64(seed ^ id << 16), [Lane::Split, Lane::Batched].contains(&lane));
+        let mut rng = StdRng::seed_from_u64(seed ^ id << 16);
+        let is_split =
+            matches!(lane, Lane::Split | Lane::Batched | Lane::Gathered | Lane::Throttled | Lane::ThrottledByKey);
         let (mut items, mut payloads) = (Vec::new(), Vec::new());
         let route_count = match lane {
             Lane::Fanned => MAX_ROUTES,
-            Lane::Ordered | Lane::Batched => 2,
+            Lane::Ordered | Lane::Batched | Lane::Gathered => 2,
             _ => 1,
         };
         for id in (0..if is_split { rng.random_range(1..=MAX_ITEMS) } else { 1 }).map(|item| id + item * MAX_ROUTES) {
-            let passes_filter = ![Lane::Split, Lane::Filtered, Lane::Fanned].contains(&lane) || rng.random_bool(0.6);
+            let is_wanted = match lane {
+                Lane::Split | Lane::Filtered | Lane::Fanned => rng.random_bool(0.6),
+                Lane::Gathered => rng.random_bool(0.9),
+                _ => true,
+            };
             let is_large = lane == Lane::Large || (is_split || lane == Lane::Repaired) && rng.random_bool(0.03);
             let mut padding = vec![0; rng.random_range(if is_large { LARGE_PADDING_BYTES } else { 0..16 })];
             rng.fill_bytes(&mut padding);
             let padding = data_encoding::HEXLOWER.encode(&padding);
             // The price and its spacing would not survive being parsed and written again.
             let payload =
-                format!(r#"{{"id":{id},"key":{order_key},"wanted":{passes_filter},"price": 1.10,"pad":"{padding}"}}"#);
+                format!(r#"{{"id":{id},"key":{order_key},"wanted":{is_wanted},"price": 1.10,"pad":"{padding}"}}"#);
             items.extend((0..route_count).map(|route| Item {
                 id: id + route,
                 order_key: order_key * MAX_ROUTES + route,
                 payload: Digest::of(&payload),
-                passes_filter: passes_filter || route > 0,
+                is_wanted: is_wanted || lane == Lane::Fanned && route > 0,
             }));
             payloads.push(payload);
         }
@@ -62,6 +71,20 @@ impl Delivery {
 /// The id of a run's event, for its route.
 pub fn id_of(run: &Run) -> u64 {
     let place = if run.trigger.ends_with("batched") { run.item_index() } else { 0 };
-    let route = run.route.strip_prefix('r').map_or(0, |number| number.parse().unwrap());
-    run.delivery_id.parse::<u64>().unwrap() + u64::from(place) * MAX_ROUTES + route
+    id_on_route(run.delivery_id.parse::<u64>().unwrap() + u64::from(place) * MAX_ROUTES, &run.route)
+}
+
+pub fn id_on_route(id: u64, route: &str) -> u64 {
+    id + route.strip_prefix('r').map_or(0, |number| number.parse().unwrap())
+}
+
+/// The id and the payload of each. It cuts the text, since parsing would hide a change of bytes. An output of
+/// another form gives events that nobody sent.
+pub fn events_in_batch(output: &[u8], route: &str) -> Vec<(u64, Digest)> {
+    let payloads = text(output).strip_prefix(r#"[{"event":"#).and_then(|rest| rest.strip_suffix("}]"));
+    let event = |payload: &str| {
+        let id = serde_json::from_str::<Value>(payload).ok().and_then(|event| event["id"].as_u64());
+        (id.map_or(u64::MAX, |id| id_on_route(id, route)), Digest::of(payload))
+    };
+    payloads.unwrap_or_default().split(r#"},{"event":"#).map(event).collect()
 }

@@ -6,7 +6,7 @@ use std::{
         Arc, Mutex,
         atomic::{AtomicU32, Ordering::Relaxed},
     },
-    time::Duration,
+    time::{Duration, SystemTime, UNIX_EPOCH},
 };
 
 use futures_util::future::join_all;
@@ -17,7 +17,7 @@ use tokio_stream::wrappers::UnboundedReceiverStream;
 use tokio_util::task::TaskTracker;
 
 use crate::{
-    bodies::id_of,
+    bodies::{events_in_batch, id_of},
     history::{Digest, Event, Repair},
     operator::Operator,
     support::*,
@@ -82,13 +82,25 @@ impl Executors {
         let resume =
             lease.resume.as_ref().map(|resume| &resume.callbacks["Pay"]).map(|it| (it.id.clone(), outcome_of(it)));
         let (id, token) = (id_of(run), lease.token.clone());
+        let mut payload = Digest::of(lease.output());
+        if run.trigger.ends_with("gathered") {
+            let events = events_in_batch(lease.output(), &run.route);
+            // The run is that of its first event.
+            payload = events[0].1;
+            history.record(Event::Gathered { run: run.id.clone(), events });
+        } else if run.trigger.ends_with("debounced") {
+            history.record(Event::Debounced { id, group_size: run.group_size });
+        } else if run.trigger.ends_with("throttled") {
+            let start = SystemTime::try_from(run.start_time.unwrap()).unwrap().duration_since(UNIX_EPOCH).unwrap();
+            history.record(Event::Started { id, redis_ms: start.as_millis() as u64 });
+        }
         history.record(Event::Leased {
             id,
             run: run.id.clone(),
             attempt: run.attempt,
             token,
             resume,
-            payload: Digest::of(lease.output()),
+            payload,
             is_replay: !run.replay_of.is_empty(),
             at: history.now(),
         });

@@ -1,4 +1,4 @@
-//! What the senders, executors, callers, admin and watcher saw. Times are microseconds on the suite's own clock.
+//! What the senders, executors, destination, callers, admin and watcher saw. Times are microseconds on the suite's own clock.
 
 use std::{sync::Mutex, time::Instant};
 
@@ -24,6 +24,15 @@ pub enum Lane {
     Large,
     /// Each run is cancelled, or fails for good and is then retried, replayed or discarded.
     Repaired,
+    /// To a destination.
+    Delivered,
+    /// Splits that are batched by key and transformed, for an executor and for a destination.
+    Gathered,
+    Debounced,
+    Delayed,
+    /// These two are splits, so that one delivery can pass the limit however slow the senders are.
+    Throttled,
+    ThrottledByKey,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
@@ -45,6 +54,12 @@ impl Digest {
 }
 
 pub const MAX_CONCURRENT: usize = 3;
+pub const MAX_BATCH_SIZE: usize = 12;
+pub const DELAY_MS: u64 = 1000;
+/// Of both throttles.
+pub const PERIOD_MS: u64 = 500;
+pub const UNKEYED_LIMIT: usize = 6;
+pub const KEYED_LIMIT: usize = 3;
 
 #[derive(Debug, Clone, Serialize)]
 pub enum Event {
@@ -58,7 +73,8 @@ pub enum Event {
         end: u64,
         accepted: bool,
         payload: Digest,
-        passes_filter: bool,
+        /// Otherwise the filter turns it down, or the transform of its batch fails on it.
+        is_wanted: bool,
     },
     /// The URL with this number was replaced.
     Rotated {
@@ -76,6 +92,32 @@ pub enum Event {
         payload: Digest,
         is_replay: bool,
         at: u64,
+    },
+    /// When a lease under a throttle began, by Redis's clock.
+    Started {
+        id: u64,
+        redis_ms: u64,
+    },
+    /// What a lease under a debounce said.
+    Debounced {
+        id: u64,
+        group_size: u32,
+    },
+    /// The output of a batch, as an executor leased it or the destination took it: each event's id and payload.
+    Gathered {
+        run: String,
+        events: Vec<(u64, Digest)>,
+    },
+    /// Once all is quiet, this event of a batch is listed as failed.
+    FailedAlone {
+        id: u64,
+    },
+    /// The destination got a request with one event.
+    Posted {
+        id: u64,
+        run: String,
+        payload: Digest,
+        is_taken: bool,
     },
     /// `start` is that of its first try. If it `was_repeated`, an earlier try may have been honoured.
     Settled {

@@ -4,9 +4,11 @@
 mod bodies;
 mod broken_histories;
 mod checker;
+mod destination;
 mod executors;
 mod faults;
 mod history;
+mod lanes;
 mod operator;
 mod recovery;
 mod rig;

@@ -15,7 +15,8 @@ use tonic::{Code, Response};
 use crate::{
     bodies::{IDS_PER_DELIVERY, id_of},
     history::{Digest, Event, Lane, Repair},
-    workload::{Workload, lanes, name_of},
+    lanes::trigger_of,
+    workload::{Workload, name_of},
 };
 
 const READS_AT_ONCE: usize = 32;
@@ -74,10 +75,27 @@ impl Operator {
             history.select(|event| if let Event::Repaired { run, .. } = event { Some(run.clone()) } else { None });
         stream::iter(repaired).for_each_concurrent(READS_AT_ONCE, |run| self.read(run)).await;
         let filtered = history.select(|event| match *event {
-            Event::Sent { id, lane, passes_filter: false, .. } => Some((id, lane)),
+            Event::Sent { id, lane, is_wanted: false, .. } if lane != Lane::Gathered => Some((id, lane)),
             _ => None,
         });
         stream::iter(filtered).for_each_concurrent(READS_AT_ONCE, |(id, lane)| self.look_up(id, lane)).await;
+        self.list_failed_alone().await;
+    }
+
+    async fn list_failed_alone(&self) {
+        let (trigger, state) = (trigger_of(Lane::Gathered).into(), RunState::Failed.into());
+        let (parent, filter) = ("namespaces/default".into(), Some(RunFilter { trigger, state, ..Default::default() }));
+        let mut request = ListRunsRequest { parent, filter, page_size: 200, ..Default::default() };
+        loop {
+            let asked = &request;
+            let list = |client: Client| async move { client.runs().list_runs(asked.clone()).await };
+            let page = self.workload.call(0, list).await.unwrap();
+            page.runs.iter().for_each(|run| self.workload.history.record(Event::FailedAlone { id: id_of(run) }));
+            if page.next_page_token.is_empty() {
+                return;
+            }
+            request.page_token = page.next_page_token;
+        }
     }
 
     async fn read(&self, run: String) {
@@ -98,7 +116,7 @@ impl Operator {
     }
 
     async fn look_up(&self, id: u64, lane: Lane) {
-        let (_, trigger, ..) = lanes().into_iter().find(|it| it.0 == lane).unwrap();
+        let trigger = trigger_of(lane);
         let request = &FindRequest { parent: "namespaces/default".into(), id: id.to_string(), trigger: trigger.into() };
         let found = self.workload.call(0, |client| async move { client.runs().find(request.clone()).await }).await;
         self.workload.history.record(Event::LookedUp { id, is_known: !found.unwrap().findings.is_empty() });

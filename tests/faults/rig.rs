@@ -85,6 +85,7 @@ impl Rig {
             ),
         };
         command.args(&self.options).env("HOOKRUN_TICK", "50ms").env("HOOKRUN_HEARTBEAT", "250ms");
+        command.env("HOOKRUN_ALLOW_OUTBOUND", "127.0.0.1").env("HOOKRUN_OUTBOUND_LEASE", "2s");
         if let Some(skew) = skew {
             let library = finish(Command::new("faketime").args(["-f", "+0", "printenv", "LD_PRELOAD"]))
                 .await

@@ -14,12 +14,14 @@ use tokio::task::JoinSet;
 
 use crate::{
     checker::{Violations, check},
+    destination,
     executors::Executors,
     faults::{Fault, with_redis_stopped},
     history::{Event, History, Lane},
+    lanes::lanes,
     rig::Rig,
     support::*,
-    workload::{Workload, lanes, path_of},
+    workload::{Workload, path_of},
 };
 
 const COMMON_SETTINGS: &str =
@@ -118,11 +120,16 @@ impl Round {
         for url in lost_urls.iter().cycle().take(20) {
             workload.send_once(Lane::Plain, 0, &path_of(url)).await;
         }
-        let (mut partitions, mut lanes) = (Vec::new(), lanes().to_vec());
+        let endpoint = destination::start(workload.clone()).await;
+        let (mut partitions, mut lanes) = (Vec::new(), lanes(&endpoint.url).to_vec());
+        tasks.spawn(destination::forget_requests(endpoint));
         lanes.retain(|(lane, ..)| !self.is_reckless || *lane == Lane::Held);
-        for (lane, name, settings, senders) in lanes.clone() {
-            let path = path_of(&live(rig, name, &settings).await);
+        let mut paths = Vec::new();
+        for (_, name, settings, _) in &lanes {
+            paths.push(path_of(&live(rig, name, settings).await));
             partitions.push(partition_of(&trigger(workload, name).await));
+        }
+        for (&(lane, _, _, senders), path) in lanes.iter().zip(paths) {
             if lane == Lane::Rotating {
                 workload.rotating_paths.lock().unwrap().push(path.clone());
                 workload.senders.spawn(workload.clone().rotate());

@@ -16,38 +16,13 @@ use tonic::Code;
 
 use crate::{
     bodies::{Delivery, IDS_PER_DELIVERY, Item},
-    history::{Event, History, Lane, MAX_CONCURRENT},
+    history::{Event, History, Lane},
     support::*,
 };
 
 /// Longer than the services take to answer 503.
 const PATIENCE: Duration = Duration::from_secs(6);
 pub const PAUSE: Duration = Duration::from_millis(50);
-
-/// Each lane's trigger, its settings, and how many senders it has.
-pub fn lanes() -> [(Lane, &'static str, String, u64); 12] {
-    let (filter, split) = ("queueSize: 50\nfilter: payload.wanted", "dataField: items");
-    let two_routes = "routes: {r0: {}, r1: {}}";
-    [
-        (Lane::Plain, "plain", "queueSize: 5000".into(), 96),
-        (Lane::Held, "held", "queue: held".into(), 24),
-        (Lane::Ordered, "ordered", format!("queueSize: 100\norderBy: payload.key\n{two_routes}"), 4),
-        (Lane::Limited, "limited", format!("queueSize: 100\nmaxConcurrent: {MAX_CONCURRENT}"), 2),
-        (Lane::Rotating, "rotating", "queueSize: 5000".into(), 4),
-        (Lane::Calling, "calling", "queueSize: 20".into(), 1),
-        (Lane::Split, "split", format!("{filter}\n{split}\ndedupe: {{by: payload.id}}"), 2),
-        (Lane::Batched, "batched", format!("queueSize: 50\n{split}\n{two_routes}"), 2),
-        (Lane::Filtered, "filtered", filter.into(), 2),
-        (
-            Lane::Fanned,
-            "fanned",
-            "routes: {r0: {filter: payload.wanted}, r1: {queueSize: 2000}, r2: {queue: held}}".into(),
-            16,
-        ),
-        (Lane::Large, "large", "queueSize: 20".into(), 1),
-        (Lane::Repaired, "repaired", "queueSize: 20".into(), 2),
-    ]
-}
 
 pub struct Workload {
     pub history: History,
@@ -122,8 +97,8 @@ impl Workload {
 
     fn record_sent(&self, delivery: &Delivery, url: usize, start: u64, accepted: bool) {
         let (lane, end) = (delivery.lane, self.history.now());
-        for &Item { id, order_key, payload, passes_filter } in &delivery.items {
-            self.history.record(Event::Sent { id, lane, order_key, url, start, end, accepted, payload, passes_filter });
+        for &Item { id, order_key, payload, is_wanted } in &delivery.items {
+            self.history.record(Event::Sent { id, lane, order_key, url, start, end, accepted, payload, is_wanted });
         }
     }
 

@@ -1,7 +1,10 @@
 //! Judges a history against Hookrun's promises. It concludes only what must be so, however late a reply came.
 
 mod contents;
+mod destinations;
+mod groups;
 mod repairs;
+mod timing;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
@@ -25,6 +28,12 @@ pub enum Broken {
     FilterIgnored,
     LostRepair,
     RefusedRepair,
+    LostFromGroup,
+    TwiceInGroups,
+    WrongEventFailed,
+    MisshapenBatch,
+    DelayCutShort,
+    ThrottleExceeded,
 }
 
 pub type Violations = BTreeMap<Broken, Vec<String>>;
@@ -92,6 +101,11 @@ pub fn check(events: &[Event]) -> Violations {
         Checker::payloads,
         Checker::filters,
         Checker::repairs,
+        Checker::destinations,
+        Checker::batches,
+        Checker::debounces,
+        Checker::delays,
+        Checker::throttles,
     ];
     let mut violations = Violations::new();
     rules
@@ -139,9 +153,11 @@ impl<'a> Checker<'a> {
     fn deliveries(&self) -> Found {
         let retired = self.to_retired_urls();
         let judge = |event: &Event| {
-            let Event::Sent { id, accepted, passes_filter: true, .. } = *event else { return None };
+            let Event::Sent { id, lane, accepted, is_wanted: true, .. } = *event else { return None };
+            // These have rules of their own.
+            let needs_lease = ![Lane::Delivered, Lane::Gathered, Lane::Debounced].contains(&lane);
             let broken = match self.leases_of(id).is_empty() {
-                true if accepted => Broken::LostDelivery,
+                true if accepted && needs_lease => Broken::LostDelivery,
                 false if retired.get(&id) == Some(&true) => Broken::RunFromRotatedUrl,
                 _ => return None,
             };
@@ -300,11 +316,13 @@ impl<'a> Checker<'a> {
                 Event::Watched { ref run, state, attempt } => {
                     let follows = match last.insert(run, (state, attempt)) {
                         None => {
-                            (state, attempt) == ("queued", 0)
+                            matches!((state, attempt), ("queued" | "grouped", 0))
                                 || sent_at.get(&run[..]).is_none_or(|at| Some(*at) < began)
                         }
                         Some(("queued" | "retrying", _)) if state == "cancelled" => was_repaired(run),
                         Some(("failed", _)) => ["queued", "discarded"].contains(&state) && was_repaired(run),
+                        Some(("queued", 0)) if state == "grouped" => true,
+                        Some(("grouped", _)) => ["queued", "failed"].contains(&state),
                         Some(("queued", before)) => state == "running" && attempt <= before + 1,
                         Some(("running", _)) => state != "running",
                         Some(("retrying" | "suspended", _)) => state == "queued",

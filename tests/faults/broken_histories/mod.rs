@@ -1,5 +1,7 @@
 //! The checker passes a sound history, and names each way of breaking it.
 
+mod shaping;
+
 use crate::{
     checker::{Broken, check},
     history::{Digest, Event, Event::*, Lane, Repair},
@@ -50,12 +52,12 @@ fn call(body: &str, status: u16) -> Event {
 }
 
 fn sent(id: u64, lane: Lane, start: u64, accepted: bool) -> Event {
-    Sent { id, lane, order_key: 0, url: 0, start, end: start + 1, accepted, payload: payload(id), passes_filter: true }
+    Sent { id, lane, order_key: 0, url: 0, start, end: start + 1, accepted, payload: payload(id), is_wanted: true }
 }
 
 fn filtered_out(id: u64) -> Event {
     let (lane, payload) = (Lane::Filtered, payload(id));
-    Sent { id, lane, order_key: 0, url: 0, start: 0, end: 1, accepted: true, payload, passes_filter: false }
+    Sent { id, lane, order_key: 0, url: 0, start: 0, end: 1, accepted: true, payload, is_wanted: false }
 }
 
 fn repair(id: u64, repair: Repair, tries: u32, acknowledged: bool) -> Event {
