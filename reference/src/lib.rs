@@ -73,8 +73,17 @@ impl Template {
 
     /// What its references read, with repeats.
     pub fn sources(&self) -> impl Iterator<Item = &Source> {
+        self.references().map(|reference| &reference.source)
+    }
+
+    /// Its references as they were written, which is how errors quote them.
+    pub fn written(&self) -> impl Iterator<Item = &str> {
+        self.references().map(|reference| &reference.written[..])
+    }
+
+    fn references(&self) -> impl Iterator<Item = &syntax::Reference> {
         self.pieces.iter().filter_map(|piece| match piece {
-            Piece::Reference(reference) => Some(&reference.source),
+            Piece::Reference(reference) => Some(reference),
             Piece::Text(_) => None,
         })
     }

@@ -7,6 +7,7 @@ use std::{
 };
 
 use hookrun_proto::v1::{Destination, TriggerSpec};
+use hookrun_reference::{Landing, Template};
 use url::{Origin, Url};
 
 use super::tls::MAX_PEM_BYTES;
@@ -75,16 +76,25 @@ impl HeldSecrets {
         for (field, value) in secret_fields(&mut filled) {
             *value = self.fields.get(&field).cloned().ok_or_else(|| InvalidField::new(field, "needs its value"))?;
         }
-        let expand = |field, text: &str| {
-            expand_setting(text, |name| self.variables.get(name).cloned()).map_err(|it| InvalidField::new(field, it))
-        };
         if has_opening(&shown.url) {
-            filled.url = expand("url", &shown.url)?;
+            filled.url = self.expand(&shown.url).map_err(|problem| InvalidField::new("url", problem))?;
         }
         for (name, value) in shown.headers.iter().filter(|(_, value)| has_opening(value)) {
-            filled.headers.insert(name.clone(), expand("headers", value)?);
+            filled.headers.insert(name.clone(), self.expand(value).map_err(|it| InvalidField::new("headers", it))?);
         }
         Ok(filled)
+    }
+
+    /// An error about a reference quotes it, so no variable may have a part in one.
+    fn expand(&self, text: &str) -> Result<String, String> {
+        let filled = expand_setting(text, |name| self.variables.get(name).cloned())?;
+        let references = |text: &str| {
+            Template::new(text, Landing::Header).ok().map(|it| it.written().map(String::from).collect::<Vec<_>>())
+        };
+        match references(&filled) == references(&expand_setting(text, |_| Some("x".into()))?) {
+            true => Ok(filled),
+            false => Err("a `${NAME}` cannot be part of a reference, or hold one".into()),
+        }
     }
 
     /// With the last word of each, since an endpoint may quote a token without its `Bearer`.

@@ -92,6 +92,11 @@ impl Endpoint {
                 }
             }
         }
+        let Destination { headers, auth, .. } = &self.settings;
+        let is_ours = |name: &HeaderName| {
+            headers.iter().any(|(own, _)| own == name) || matches!(auth, Some(Auth::Header(own, _)) if own == name)
+        };
+        received::drop_twins(&mut attempt.request.headers, is_ours);
         let sent = match &self.tokens {
             None => self.send(&attempt, deadline).await,
             Some(tokens) => Box::pin(self.send_with_token(tokens, &mut attempt, deadline)).await,

@@ -2,18 +2,34 @@
 
 use hookrun_core::redact::REDACTED;
 use hookrun_proto::v1::HttpHeader;
-use http::{HeaderName, HeaderValue};
+use http::{HeaderMap, HeaderName, HeaderValue};
 use url::Url;
 
 /// For a body that is not the one received, `is_raw` is false.
 pub(super) fn passed_on(header: &HttpHeader, is_raw: bool) -> Option<(HeaderName, HeaderValue)> {
-    // Some frameworks read `_` as `-`.
-    let respelled = header.name.contains('_').then(|| header.name.replace('_', "-"));
+    let respelled = respelled(&header.name);
     let name = respelled.as_ref().unwrap_or(&header.name);
     if is_about_the_way(name) || !is_raw && is_about_the_body(name) || header.value == REDACTED {
         return None;
     }
     Some((header.name.parse().ok()?, HeaderValue::from_bytes(&header.value).ok()?))
+}
+
+/// Some frameworks read `_` as `-`.
+fn respelled(name: &str) -> Option<String> {
+    name.contains('_').then(|| name.replace('_', "-"))
+}
+
+/// Of headers that such a framework would take for one, the sender's must not stand beside ours.
+pub(super) fn drop_twins(headers: &mut HeaderMap, is_ours: impl Fn(&HeaderName) -> bool) {
+    let odd: Vec<_> = headers.keys().filter_map(|name| Some((name.clone(), respelled(name.as_str())?))).collect();
+    for (name, plain) in &odd {
+        if is_ours(name) {
+            headers.remove(plain);
+        } else if headers.contains_key(plain) || odd.iter().any(|(other, its)| its == plain && is_ours(other)) {
+            headers.remove(name);
+        }
+    }
 }
 
 /// It is about the sender's connection, or could be taken for a proxy's or ours.

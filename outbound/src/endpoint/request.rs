@@ -92,8 +92,9 @@ impl Plan {
             // Libraries of Standard Webhooks may read these first.
             ["svix-id", "svix-signature", "svix-timestamp"].into_iter().for_each(|name| drop(headers.remove(name)));
         }
-        // The sender's signature covers its own id.
-        let keeps_their_id = is_raw && !self.is_signed && headers.contains_key("webhook-signature");
+        // The sender's signature covers its own id. That can stand for the run only if dedupe has made it the run's alone.
+        let is_own_id = run.replay_of.is_empty() && headers.get(WEBHOOK_ID).is_some_and(|id| *id == *run.delivery_id);
+        let keeps_their_id = is_raw && !self.is_signed && is_own_id && headers.contains_key("webhook-signature");
         if self.identifies && !keeps_their_id {
             headers.insert(WEBHOOK_ID, header_value(&run.id));
         }

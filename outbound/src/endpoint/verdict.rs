@@ -53,7 +53,7 @@ impl Verdict {
         let status = reply.status;
         if settings.success.contains(status.as_u16()) {
             // The endpoint has done the work, so a reply that is cut short or too long must not repeat or fail the run.
-            let whole = (settings.reply && reply.is_whole).then(|| for_sender(reply));
+            let whole = (settings.reply && reply.is_whole).then(|| for_sender(reply, secrets));
             return Self::Delivered {
                 answer: with_body(status.to_string(), reply, secrets, ANSWER_BYTES),
                 reply: whole,
@@ -104,10 +104,11 @@ fn start_of_body(reply: &Reply, secrets: &Secrets, most: usize) -> String {
     String::from_utf8_lossy(&secrets.mask_start(near, sure)).into_owned()
 }
 
-fn for_sender(reply: &Reply) -> HttpReply {
-    let content_type = reply.headers.get(header::CONTENT_TYPE).map(|value| value.as_bytes().to_vec());
-    let header = content_type.map(|value| HttpHeader { name: "content-type".into(), value: value.into() });
-    HttpReply { status: reply.status.as_u16().into(), headers: Vec::from_iter(header), body: reply.body.clone().into() }
+fn for_sender(reply: &Reply, secrets: &Secrets) -> HttpReply {
+    let masked = |bytes: &[u8]| secrets.mask_start(bytes, usize::MAX).into();
+    let content_type = reply.headers.get(header::CONTENT_TYPE);
+    let header = content_type.map(|value| HttpHeader { name: "content-type".into(), value: masked(value.as_bytes()) });
+    HttpReply { status: reply.status.as_u16().into(), headers: Vec::from_iter(header), body: masked(&reply.body) }
 }
 
 fn retry_after(value: &str) -> Option<Duration> {

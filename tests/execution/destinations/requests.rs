@@ -27,14 +27,40 @@ async fn a_delivery_goes_on_as_it_was_received_and_its_run_keeps_the_answer() {
 }
 
 #[tokio::test]
-async fn a_senders_webhook_id_stays_only_while_its_signature_holds() {
+async fn a_senders_webhook_id_stays_only_while_its_signature_holds_and_it_names_one_run() {
     let (stack, mut endpoint) = (stack().await, Endpoint::accepting().await);
-    for (more, stays) in [("", true), ("body: output", false)] {
-        let url = stack.live("orders", &format!("dedupe: off\n{}", destination(&endpoint.url, more))).await;
-        post(&url, "{}").header("webhook-id", "theirs").header("webhook-signature", "v1,theirs").accepted().await;
+    let by_id = "dedupe: {by: 'headers[\"webhook-id\"]'}";
+    for (id, dedupe, more, stays) in [("a", "", "", false), ("b", by_id, "body: output", false), ("c", by_id, "", true)]
+    {
+        let url = stack.live("orders", &format!("{dedupe}\n{}", destination(&endpoint.url, more))).await;
+        post(&url, "{}").header("webhook-id", id).header("webhook-signature", "v1,theirs").accepted().await;
         let got = endpoint.next().await;
-        assert_eq!(got.header("webhook-id"), if stays { Some("theirs") } else { got.header("hookrun-run-id") });
+        assert_eq!(got.header("webhook-id"), if stays { Some(id) } else { got.header("hookrun-run-id") });
     }
+    stack.line(&format!("run replay {}", stack.runs().await[0].id)).await.ok();
+    let got = endpoint.next().await;
+    assert_eq!(got.header("webhook-id"), got.header("hookrun-run-id"));
+}
+
+#[tokio::test]
+async fn a_sender_cannot_shadow_a_header_by_spelling_it_otherwise() {
+    let (stack, mut endpoint) = (stack().await, Endpoint::accepting().await);
+    let url = stack.live("orders", &destination(&endpoint.url, "headers: {x-team: ours, x_a_b: ours}")).await;
+    let forged = ["x_team", "webhook_id", "x-a-b", "x-a_b"];
+    let sent = forged.iter().fold(post(&url, "{}"), |sent, name| sent.header(name, "theirs"));
+    sent.header("x_other", "harmless").accepted().await;
+    let got = endpoint.next().await;
+    assert!(got.headers.values().all(|value| value != "theirs"), "{:?}", got.headers);
+    assert_eq!(["x-team", "x_a_b", "x_other"].map(|name| got.header(name).unwrap()), ["ours", "ours", "harmless"]);
+}
+
+#[tokio::test]
+async fn a_sender_that_waits_gets_no_credential_that_the_endpoint_echoes() {
+    let (stack, endpoint) =
+        (stack().await, Endpoint::start(|got| reply(200, got.header("authorization").unwrap())).await);
+    let own = destination(&endpoint.url, "reply: true, auth: {bearer: the-token-of-the-erp}");
+    let url = stack.live("orders", &format!("respond: {{wait: 1m}}\n{own}")).await;
+    assert_eq!(text(&post(&url, "{}").send().await.body), "Bearer [redacted]");
 }
 
 #[tokio::test]
