@@ -89,7 +89,7 @@ pub async fn of_stored(
         return of_event(rules, run, content).await;
     }
     let (json, failures) = of_batch(store, rules, run, content).await?;
-    failures.into_iter().next().map_or(Ok(json), |(_, error)| Err(error))
+    failures.into_iter().next().map_or(Ok(json), |(member, error)| Err(ApiError::Member(member, error.into())))
 }
 
 /// One that was folded into a batch, or turned down, shows only its own event.

@@ -66,4 +66,9 @@ async fn eight_pushes_to_a_branch_make_one_build() {
     let build = |branch, commit| json!({"repository": "shop/site", "ref": branch, "commit": commit}).to_string();
     assert_eq!(outputs, [build("main", 7), build("fix", 8)]);
     assert_eq!(stack.counts("pushes").await.grouped, 7);
+    stack.line("trigger send pushes --event-type push").await.ok();
+    assert_eq!(
+        builds.lease().await.text(),
+        r#"{"repository":"shop/site","ref":"refs/heads/main","commit":"6113728f27ae82c7b1a177c8d03f9e96e0adf246"}"#
+    );
 }

@@ -39,7 +39,7 @@ impl Repair<'_> {
         // What is done to a group's run is done to the events that were folded into it.
         let is_for_grouped = selection.id.is_some() || selection.filters.state.is_some();
         let wanted = |run: &Run| {
-            repairs::applies(self.action, run.state())
+            self.applies(run.state())
                 && (is_for_tests || !run.test)
                 && (is_for_grouped || run.state() != RunState::Grouped)
         };
@@ -54,11 +54,16 @@ impl Repair<'_> {
         let mut done = 0;
         let result = self.many(&selection, &chosen, &mut done).await;
         result.with_context(|| format!("stopped after {done} of {}", counted(chosen.count(), "run")))?;
-        let mut sentence = format!("{} {}.", counted(done, "run"), self.done());
+        let mut sentence = format!("{} {}.{}", counted(done, "run"), self.done(), chosen.groups_note());
         if done < chosen.count() {
             sentence += &format!(" {} left alone; --json says why.", counted(chosen.count() - done, "run"));
         }
         Ok(if self.format.json { Ok(()) } else { print::line(sentence) }?)
+    }
+
+    /// Retrying a queued run ends its wait.
+    fn applies(&self, state: RunState) -> bool {
+        repairs::applies(self.action, state) || (self.action, state) == (RepairAction::Retry, RunState::Queued)
     }
 
     fn done(&self) -> &'static str {
@@ -70,7 +75,7 @@ impl Repair<'_> {
         ensure!(*filters != Filters::default(), "give a run's id, filters such as --trigger and --state, or --all");
         match (filters.state, self.action) {
             (Some(state), _) => {
-                ensure!(repairs::applies(self.action, state), "a {} run cannot be {}", state.keyword(), self.done())
+                ensure!(self.applies(state), "a {} run cannot be {}", state.keyword(), self.done())
             }
             (None, RepairAction::Retry) => filters.state = Some(RunState::Failed),
             (None, RepairAction::Discard | RepairAction::Replay) => {

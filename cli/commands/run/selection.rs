@@ -49,6 +49,7 @@ fn rate(text: &str) -> Result<f64, &'static str> {
 pub struct Chosen {
     pub id: String,
     pub state: RunState,
+    group_size: u32,
 }
 
 /// By trigger, each one's newest first.
@@ -66,10 +67,11 @@ impl Selection {
             (BTreeMap::<_, Vec<_>>::new(), print::progress(None, "{spinner} listing: {human_pos} runs"));
         let mut take = |run: Run| {
             if wanted(&run) {
-                chosen
-                    .entry(short_name(&run.trigger).to_owned())
-                    .or_default()
-                    .push(Chosen { state: run.state(), id: run.id });
+                chosen.entry(short_name(&run.trigger).to_owned()).or_default().push(Chosen {
+                    state: run.state(),
+                    group_size: run.group_size,
+                    id: run.id,
+                });
                 found.inc(1);
             }
             Ok(())
@@ -94,6 +96,14 @@ impl ChosenRuns {
         self.0.values().map(Vec::len).sum()
     }
 
+    /// One run can stand for thousands of events.
+    pub fn groups_note(&self) -> String {
+        match self.0.values().flatten().map(|run| run.group_size.saturating_sub(1) as usize).sum() {
+            0 => String::new(),
+            count => format!(" Their groups hold {}.", counted(count, "more event")),
+        }
+    }
+
     /// Keeps the order in which events arrived.
     pub fn put_oldest_first(&mut self) {
         self.0.values_mut().for_each(|runs| runs.reverse());
@@ -115,7 +125,7 @@ impl ChosenRuns {
                 .map(|((trigger, state), count)| json!({"trigger": trigger, "state": state.keyword(), "count": count}));
             format.rows(DRY_RUN_COLUMNS, rows)?;
         }
-        Ok(print::line(format!("{} would be {done}.", counted(self.count(), "run")))?)
+        Ok(print::line(format!("{} would be {done}.{}", counted(self.count(), "run"), self.groups_note()))?)
     }
 }
 

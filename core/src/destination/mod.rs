@@ -10,6 +10,7 @@ mod tls;
 use std::time::Duration;
 
 use hookrun_proto::v1::{self as api, DestinationBody, DestinationSigning, Sender, sender::Kind};
+use hookrun_reference::{Landing, Template};
 use http::{HeaderName, Method};
 
 pub(crate) use self::secrets::{destinations, is_complete, secret_fields, variable_names};
@@ -84,6 +85,11 @@ impl Destination {
             fail,
             auth,
         })
+    }
+
+    pub(crate) fn has_references(&self) -> bool {
+        let mut texts = self.headers.iter().map(|(_, value)| value).chain([&self.url]);
+        texts.any(|text| Template::new(text, Landing::Header).is_ok_and(|it| it.sources().next().is_some()))
     }
 }
 

@@ -79,6 +79,11 @@ impl Route {
         let transform = Transform::compile(inherited_text(&own.transform, shared_transform))?;
         if let Some(destination) = &mut destination {
             destination.sends_output |= transform.is_some() || style.is_batch;
+            if style.is_batch && timing.has_one_group() && destination.has_references() {
+                let problem = "is required: the destination's references are filled from a batch's first event, so \
+                               group by what they read";
+                return Err(InvalidField::new("batch.by", problem));
+            }
         }
         let max_concurrent = positive("max_concurrent", own.max_concurrent.or(trigger.max_concurrent))?;
         check_line("workflow", &style.workflow)?;

@@ -76,6 +76,10 @@ impl Timing {
             || matches!(self.group_by, Some(GroupKey::By(_)))
     }
 
+    pub fn has_one_group(&self) -> bool {
+        matches!(self.group_by, Some(GroupKey::One))
+    }
+
     /// Completes a run that has its order key. The error is for a run that is stored as failed.
     pub fn place<'a>(&self, run: Placement, event: &impl Fn() -> Event<'a>) -> Result<Placement, String> {
         let delay = match &self.delay {

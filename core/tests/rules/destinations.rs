@@ -239,6 +239,11 @@ fn mistakes_in_a_destination_are_named_and_quote_no_secret() {
             "url: 'http://a/', headers: {Authorization: a}, auth: {bearer: b}",
             "headers: `authorization` is set by `auth`",
         ),
+        ("url: 'http://a/{{record.${SET}}}'", "url: a `${NAME}` cannot be part of a reference"),
+        (
+            "url: 'http://a/', headers: {x-a: \"{{record['${SET}']}}\"}",
+            "headers: a `${NAME}` cannot be part of a reference",
+        ),
         ("url: 'http://a/', success: [200, 99]", "success: `99` is no status"),
         ("url: 'http://a/', fail: 204", "fail: names only statuses that are a success"),
         ("url: 'http://a/', timeout: 11m", "timeout: must be from 1ms to 10m"),
@@ -274,6 +279,7 @@ fn mistakes_in_a_destination_are_named_and_quote_no_secret() {
         assert!(!error.contains("from-env"), "{error}");
     }
     for (settings, expected) in [
+        ("batch: {maxWait: 1s}\ndestination: {url: 'http://a/{{record.id}}'}", "batch.by: is required"),
         ("queue: q\ndestination: {url: 'http://a/'}", "destination: takes the place of `queue`"),
         ("transform: payload\ndestination: {url: 'http://a/', body: received}", "destination.body: must be `output`"),
         ("destination: {url: 'http://a/', auth: from-env}", "expected `none`, or keys such as `bearer`"),

@@ -98,12 +98,12 @@ impl Api {
         let (loads, subscribers) = tokio::try_join!(self.store().waiting_triggers(None), self.store().subscribers())?;
         let mut unserved: BTreeMap<_, u64> = BTreeMap::new();
         for TriggerLoad { name, figures } in &loads {
-            for route in figures.routes.iter().filter(|route| !route.is_paused && route.figures.runs().queued > 0) {
+            for route in figures.routes.iter().filter(|route| !route.is_paused && route.figures.due() > 0) {
                 // This very dispatcher serves them, though it may not have said so yet.
                 if route.queue != DESTINATIONS
                     && !subscribers.iter().any(|group| group.queue == route.queue && group.serve(Some(&name.namespace)))
                 {
-                    *unserved.entry((&name.namespace, &route.queue)).or_default() += route.figures.runs().queued;
+                    *unserved.entry((&name.namespace, &route.queue)).or_default() += route.figures.due();
                 }
             }
         }

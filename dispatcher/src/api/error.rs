@@ -97,6 +97,8 @@ pub enum ApiError {
     ExpressionFails(String),
     #[error(transparent)]
     Transform(#[from] TransformError),
+    #[error("{0} of its batch has no output: {1}")]
+    Member(hookrun_store::RunId, Box<Self>),
     #[error(
         "the batch's output is over {}; `hookrun run retry --ungroup` runs its events one by one",
         format_size(MAX_BATCH_BYTES)
@@ -181,6 +183,7 @@ impl ApiError {
             Self::Unreadable(_) | Self::Store(hookrun_store::Error::Damaged(_)) => (Code::DataLoss, "DAMAGED_RECORD"),
             Self::ExpressionFails(_) => (Code::FailedPrecondition, "EXPRESSION_FAILS"),
             Self::Transform(_) => (Code::FailedPrecondition, "TRANSFORM_FAILS"),
+            Self::Member(_, error) => error.code_and_reason(),
             Self::BatchTooLarge => (Code::FailedPrecondition, "BATCH_TOO_LARGE"),
             Self::NoCallback => (Code::NotFound, "CALLBACK_NOT_FOUND"),
             Self::NoCall => (Code::NotFound, "CALL_NOT_FOUND"),

@@ -1,7 +1,16 @@
 //! Tries a trigger with a test run, which uses no network.
 
 use bytes::Bytes;
-use hookrun_core::{InvalidField, diagnosis, names::TriggerName, rules::Rules, runs};
+use hookrun_core::{
+    InvalidField,
+    delivery::{Delay, Delivery},
+    diagnosis,
+    names::TriggerName,
+    rules::Rules,
+    runs,
+    time::rfc3339,
+    units::format_duration,
+};
 use hookrun_proto::v1::{Run, TestTriggerRequest, TestTriggerResponse};
 use hookrun_service::now_ms;
 use hookrun_store::{Append, Appended, Nonce, Origin, StoredRun};
@@ -33,7 +42,8 @@ impl Api {
                 let mut delivery = runs::unverified(&rules, headers, payload, now_ms())
                     .map_err(|refusal| InvalidField::new(field, refusal.message()))?;
                 runs::mark_as_test(&mut delivery, request.dispatch);
-                let notes = diagnosis::of_delivery(&rules, &delivery).into_iter().map(|it| it.message).collect();
+                let notes = diagnosis::of_delivery(&rules, &delivery).into_iter().map(|it| it.message);
+                let notes = notes.chain(delays(&rules, &delivery)).collect();
                 Ok::<_, InvalidField>((
                     Append::new(id, stored.revision, Origin::Test, Nonce::random(), delivery),
                     notes,
@@ -57,4 +67,15 @@ impl Api {
         }
         Err(ApiError::Contended)
     }
+}
+
+/// Those of its first event.
+fn delays(rules: &Rules, delivery: &Delivery) -> impl Iterator<Item = String> {
+    delivery.events.iter().take(1).flat_map(|event| &event.runs).filter_map(|run| {
+        let wait = match run.delay? {
+            Delay::After(wait) => format!("by {}", format_duration(wait)),
+            Delay::Until(time_ms) => format!("until {}", rfc3339(time_ms)),
+        };
+        Some(format!("the route `{}` delays it {wait}", rules.routes.by_serial(run.route)?.name))
+    })
 }

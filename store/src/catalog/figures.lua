@@ -20,7 +20,7 @@ end
 
 -- Its runs by state, the age of its oldest queued run and `ready_wait_ms`; and its health.
 local function route_figures(route)
-  local figures, health = { oldest_wait_ms = 0, ready_wait_ms = ready_wait_ms(route) }, route.health
+  local figures, health = { oldest_wait_ms = 0, ready_wait_ms = ready_wait_ms(route), not_due = route.counts.waiting }, route.health
   for state, count in pairs(route.counts) do
     figures[shown_state(state)] = (figures[shown_state(state)] or 0) + count
     local first = IS_QUEUED[state] and Blocks.first(route, state)

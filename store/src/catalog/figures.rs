@@ -90,6 +90,11 @@ impl Figures {
         }
     }
 
+    /// Those that are queued, and wait for no delay or group.
+    pub fn due(&self) -> u64 {
+        self.get("queued") - self.get("not_due")
+    }
+
     pub fn unfinished_or_failed(&self) -> u64 {
         ["queued", "running", "retrying", "suspended", "failed"].map(|state| self.get(state)).iter().sum()
     }

@@ -29,7 +29,7 @@ end
 while more_arguments() do
   local position, source, index, split, size, state, order_key, reason, timing = take(9)
   give(position, source, tonumber(index), split, tonumber(size),
-    { state = state, order_key = order_key, reason = reason, timing = timing })
+    { state = state, order_key = order_key, reason = reason, timing = timing, is_backfill = true })
 end
 if is_trial ~= '1' then Trigger.save() end
 return added

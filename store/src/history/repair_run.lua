@@ -19,7 +19,7 @@ local actions = {}
 function actions.retry(route, run, standing, detail, timing)
   local is_unjudged = run.state == 'failed' and run.started_ms == 0
   if is_unjudged and standing == '' then return 'unjudged' end
-  run.attempt, run.token, run.just_suspended = 0, '', false
+  run.attempt, run.token, run.just_suspended, run.fails_alone = 0, '', false, false
   if run.state == 'retrying' then return Runs.transition(route, run, 'queued') end
   if is_unjudged and standing == 'filtered' then
     Failures.note(route, run, detail)
@@ -67,6 +67,7 @@ local function repair(serial, position, tag, ...)
   if not is_ours or not run then return { 'missing', '' } end
   local state = shown_state(run.state)
   if state == done_state and state == 'queued' then end_wait(route, run) end
+  if state == done_state and action == 'ungroup' then Ungrouping.dissolve(route, run) end
   if state == done_state then return { 'done', '' } end
   if not string.find(changed_states, state, 1, true) then return { 'refused', state } end
   return { actions[action](route, run, ...) or 'done', '' }

@@ -13,9 +13,11 @@ use crate::{
         keys::Scope,
     },
     log::plan::plan_of,
-    queue::runs::parse_state,
+    queue::runs::{StoredRun, parse_state},
     redis::{link::With, script},
 };
+
+const MEMBERS_PER_CALL: usize = 256;
 
 #[derive(Debug, PartialEq)]
 pub enum Repaired {
@@ -73,7 +75,46 @@ impl Store {
     async fn repair_some(&self, ids: &[RunId], repair: Repair<'_>) -> Result<Vec<(String, String)>> {
         // Only a run's event knows its delivery id. A damaged one can be discarded all the same.
         let runs = if repair.action == RepairAction::Discard { self.get_runs(ids).await? } else { Vec::new() };
-        let events: HashMap<_, _> = runs.iter().flatten().map(|run| (run.id, &run.event)).collect();
+        let is_wanted = |run: &StoredRun| {
+            let (span, state) = (&run.span, run.span.state);
+            span.trigger.is_in(repair.namespace)
+                && repair.state.is_none_or(|it| it == state)
+                && repairs::applies(repair.action, state)
+        };
+        for head in runs.iter().flatten().filter(|run| run.span.group_size > 1 && is_wanted(run)) {
+            self.discard_members(head).await?;
+        }
+        self.send_repair(ids, runs.iter().flatten(), repair).await
+    }
+
+    /// The sweep would remove them too, but could not free their delivery ids.
+    async fn discard_members(&self, head: &StoredRun) -> Result<()> {
+        let discard =
+            Repair { action: RepairAction::Discard, ungroups: false, namespace: None, state: Some(RunState::Grouped) };
+        let mut after = Some(Vec::new());
+        while let Some(stretch) = after {
+            let Some((page, last)) = self.members_after(head, stretch).await? else { break };
+            for found in page.chunks(MEMBERS_PER_CALL) {
+                let (ids, runs): (Vec<_>, _) =
+                    (found.iter().map(|run| run.id).collect(), self.read_each(found.into()).await?);
+                let mut done = 0;
+                while done < ids.len() {
+                    done += self.send_repair(&ids[done..], runs.iter().flatten(), discard).await?.len();
+                }
+            }
+            after = last;
+        }
+        Ok(())
+    }
+
+    /// `runs` are those of them whose delivery ids are to be freed.
+    async fn send_repair(
+        &self,
+        ids: &[RunId],
+        runs: impl Iterator<Item = &StoredRun>,
+        repair: Repair<'_>,
+    ) -> Result<Vec<(String, String)>> {
+        let events: HashMap<_, _> = runs.map(|run| (run.id, &run.event)).collect();
         let call = ids.iter().fold(repair.call(ids[0].trigger), |call, id| {
             let event = events.get(id);
             let call = with_run(call, *id).with(event.map_or(&[][..], |event| &event.id));

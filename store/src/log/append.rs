@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use bytes::Bytes;
 use hookrun_core::{
-    delivery::{Content, Delivery, IdKey, NewEvent, Placement, UsedSignature},
+    delivery::{Content, DedupeKey, Delivery, IdKey, NewEvent, Placement, UsedSignature},
     reply::Refusal,
     rules::Rules,
     time::millis,
@@ -155,7 +155,11 @@ struct Marks {
 impl Marks {
     /// What is stored of it, what the script is told, and its item.
     fn split(self, new: NewEvent) -> (Event, Planned, Option<Bytes>) {
-        let NewEvent { mut summary, item, dedupe_key, runs } = new;
+        let NewEvent { mut summary, item, dedupe_key, mut runs } = new;
+        // A test must neither displace a real event nor travel with it.
+        for key in runs.iter_mut().filter(|_| summary.is_test).filter_map(|run| run.group_key.as_mut()) {
+            *key = DedupeKey::of_parts([&b"test"[..], &key.0]);
+        }
         let ids = dedupe_key.or(self.shared_id).into_iter().flat_map(|id| [Some(id.dedupe), id.alias]).flatten();
         let item_size = item.as_ref().map(|item| item.len() as u32);
         let payload_size = item_size.unwrap_or(summary.body_size);

@@ -2,6 +2,7 @@
 --   state, reason  they may have been filtered, or have failed, as they arrived
 --   order_key
 --   timing         '', or a packed table that may have `delay_ms` or `until_ms`, `throttle_key`, `group_key`, `first_us`
+--   is_backfill
 --@include failure
 --@include grouping
 
@@ -25,7 +26,8 @@ function Arrival.add(route, run, plan, is_tight, place, size_at)
   if not timing or not timing.group_key then
     Runs.add(route, run, plan.state, place)
   elseif route.batch then
-    Grouping.batch(route, run, timing.group_key, size_at, place)
+    -- Old events are batched apart from new ones, or either could be carried past the others.
+    Grouping.batch(route, run, timing.group_key .. (plan.is_backfill and ':old' or ''), size_at, place)
   else
     Grouping.debounce(route, run, timing.group_key, timing.first_us, place)
   end

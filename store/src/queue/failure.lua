@@ -32,6 +32,13 @@ do
     release_texts(all_of(route, run), run.count)
   end
 
+  -- When its last one ended, or nil.
+  function Failures.last_ms(run)
+    if run.failure == '' then return nil end
+    local _, start_ms, length = struct.unpack(FAILURE, run.failure)
+    return start_ms + length
+  end
+
   -- Each is the attempt, its start and end, and its error.
   function Failures.rows(route, run, wants_all)
     local failures, rows = wants_all and all_of(route, run) or run.failure, {}

@@ -4,15 +4,18 @@
 --   since_ms       when the trouble began, and `tried_ms` when it last showed
 --   next_ms        when the next attempt may start
 --   window         how many may be under way
---   last_tried     the position of a run that was tried alone and failed, so that another has the next turn
---@include routes
+--   last_tried     the position of the last run that was tried in its turn and failed, so that another has the next
+--   tries_newest   every other try goes to the newest run, since a stretch of older ones may all be bad
+-- Its `answered_ms` is when the latest attempt began that the endpoint has answered. A run that fails both before and after
+-- that `fails_alone`: the fault is its own, and from then on says nothing of the endpoint.
+--@include failure
 
 local Health = {}
 do
   -- Fewer could be events that always fail.
   local RUNS_IN_A_ROW = 5
   -- The wait is a share of how long the trouble has lasted, so that it is over soon after the trouble is.
-  local WAIT_SHARE, MIN_WAIT_MS, MAX_WAIT_MS = 0.25, 1000, 60000
+  local WAIT_SHARE, MIN_WAIT_MS, MAX_WAIT_MS = 0.25, 1000, 15000
   local MIN_ASKED_MS = 100
   local FULL_WINDOW = 256
 
@@ -35,26 +38,48 @@ do
       health.next_ms = math.max(health.next_ms, now_ms + (asked_ms or 0))
       return
     end
-    health.since_ms, health.last_tried = was_troubled and health.since_ms or now_ms, was_troubled and run.position or nil
+    if not was_troubled then
+      health.since_ms = now_ms
+    elseif health.tries_newest then
+      health.tries_newest = nil
+    else
+      health.last_tried, health.tries_newest = run.position, true
+    end
     local wait_ms = math.min(math.max(math.floor((now_ms - health.since_ms) * WAIT_SHARE), MIN_WAIT_MS), MAX_WAIT_MS)
     health.mode, health.tried_ms, health.window = mode, now_ms, 1
     health.next_ms = now_ms + (asked_ms and math.max(asked_ms, MIN_ASKED_MS) or wait_ms)
   end
 
+  -- Nothing is left to ramp up for.
+  function Health.end_recovery_if_idle(route)
+    local health = route.health
+    if health and health.mode == 'recovering' and not route.counts.queued and not route.counts.running then health.mode = nil end
+  end
+
   local function ramp_up(route, health, run)
     if not health.mode or is_outdated(health, run) then return end
-    health.mode, health.window, health.next_ms, health.last_tried = 'recovering', health.window + run.count, 0, nil
+    health.mode, health.window, health.next_ms = 'recovering', health.window + run.count, 0
+    health.last_tried, health.tries_newest = nil, nil
     local full = route.max_concurrent > 0 and math.min(route.max_concurrent, FULL_WINDOW) or FULL_WINDOW
-    if health.window >= full or not route.counts.queued and not route.counts.running then health.mode = nil end
+    if health.window >= full then health.mode = nil end
+    Health.end_recovery_if_idle(route)
   end
 
   -- For attempts that the endpoint has answered, however. They have been put in their new state.
   function Health.note_answer(route, run)
     local health = route.health
+    route.answered_ms = math.max(route.answered_ms or 0, run.started_ms)
     if not health then return end
     health.failing, health.gone = {}, {}
     ramp_up(route, health, run)
     route.health = health.mode and health or nil
+  end
+
+  -- For a failure that has yet to be noted.
+  function Health.fails_alone(route, run)
+    if Routes.is_troubled(route.health) then return false end
+    run.fails_alone = run.fails_alone or (Failures.last_ms(run) or math.huge) < (route.answered_ms or 0)
+    return run.fails_alone
   end
 
   -- `trouble` is 'down', 'busy' or 'gone', and `asked_ms` a Retry-After. Returns true if the endpoint is gone for good.
@@ -73,11 +98,23 @@ do
     end
   end
 
-  -- How many attempts may be under way, from when, and the position from which to look for the next run.
+  -- How many attempts may be under way, and from when.
   function Health.allowance(route)
     local health = route.health
-    if not health or not health.mode then return math.huge, 0, 0 end
-    return health.window, health.next_ms, health.last_tried and health.last_tried + 1 or 0
+    if not health or not health.mode then return math.huge, 0 end
+    return health.window, health.next_ms
+  end
+
+  -- The position from which a lease is to look for runs.
+  function Health.next_in_turn(route)
+    local health, position = route.health, 0
+    if not health or not health.last_tried then return 0 end
+    local from = health.tries_newest and 0 or health.last_tried + 1
+    Blocks.each(route, 'queued', from, END_OF_TIME, health.tries_newest, function(run)
+      position = run.position + (health.tries_newest and run.count - 1 or 0)
+      return true
+    end)
+    return position
   end
 
   -- For a change of settings, which may be the cure.

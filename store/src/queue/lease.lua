@@ -3,6 +3,7 @@
 -- Arguments: the member of the turn order that led here, route, queue, most runs, term in ms, lease secret.
 -- Returns false if the route has left this queue. Else the trigger's namespace and name; its revision, if leasing needs the
 -- route's settings, or ''; 1 if it has set a timer that may be due soon; and a row for each span.
+--@include grouping
 --@include health
 --@include rows
 --@include throttle
@@ -12,7 +13,7 @@ local route = Trigger.load() and Routes.get(ARGV[2])
 if not route or route.turn ~= turn then redis.call('ZREM', keys.rota, turn) end
 if not route or route.queue ~= queue or route.is_paused then return false end
 
-local window, healthy_ms, first_position = Health.allowance(route)
+local window, healthy_ms = Health.allowance(route)
 local slots = math.min(window, route.max_concurrent > 0 and route.max_concurrent or math.huge) - (route.counts.running or 0)
 local is_keyed = route.throttle and route.throttle.is_keyed
 local rows, leased, has_line = {}, 0, {}
@@ -36,12 +37,17 @@ local function show_callbacks(run)
   return shown
 end
 
-local function lease(run)
+local function start(run)
   run.count = math.min(run.count, wanted - leased)
   if run.just_suspended then run.just_suspended = false else run.attempt = run.attempt + 1 end
   run.token, run.term_ms, run.started_ms = token, term_ms, now_ms
   Runs.transition(route, run, 'running', now_ms + math.min(term_ms, route.attempt_ms))
   rows[#rows + 1], leased = row_of(route, run, false, run.resumes and show_callbacks(run)), leased + run.count
+end
+
+local function lease(run)
+  run = Grouping.last_of(route, run)
+  if run.state == 'queued' then start(run) end
   return leased == wanted or work_left <= 0
 end
 
@@ -50,9 +56,10 @@ local function lease_by_key(run)
   local key = run.throttle_key or ''
   local allowed = has_line[key] and 0 or math.min(Throttle.permits_at(route, key, run.position), run.count)
   local rest = allowed < run.count and Spans.slice(run, allowed, run.count - allowed)
-  if allowed > 0 then
+  if allowed > 0 then run = Grouping.last_of(route, run) end
+  if allowed > 0 and run.state == 'queued' and (run.throttle_key or '') == key then
     run.count = allowed
-    lease(run)
+    start(run)
     Throttle.spend(route, key, run.count)
   end
   if rest and leased < wanted then
@@ -65,8 +72,9 @@ local function lease_by_key(run)
 end
 
 wanted = math.min(wanted, slots, (permits()))
-if first_position > 0 and not Blocks.first(route, 'queued', first_position) then first_position = 0 end
-if wanted > 0 then Blocks.each(route, 'queued', first_position, END_OF_TIME, false, is_keyed and lease_by_key or lease) end
+if wanted > 0 then
+  Blocks.each(route, 'queued', Health.next_in_turn(route), END_OF_TIME, false, is_keyed and lease_by_key or lease)
+end
 if leased > 0 and route.throttle and not is_keyed then Throttle.spend(route, '', leased) end
 
 -- At its concurrency limit it leaves the turn order, and the end of a lease brings it back.

@@ -8,6 +8,7 @@
 --   resumes          its leases carry its state and callbacks
 --   just_suspended   its last lease suspended it, so the next goes on with the same attempt
 --   has_parts        it may have a result, a reply, earlier failures or replays
+--   fails_alone      see health.lua
 --   not_before       when its delay ends, or nil
 --   throttle_key     or nil
 --   group            the id of the group that it heads or was folded into, or nil
@@ -33,8 +34,8 @@ do
     }
     -- These are left out while they are false, since a table of more than 16 fields takes twice the memory.
     if flags and flags > 0 then
-      span.has_callbacks, span.resumes, span.just_suspended, span.has_parts =
-        flags % 2 >= 1, flags % 4 >= 2, flags % 8 >= 4, flags >= 8
+      span.has_callbacks, span.resumes, span.just_suspended, span.has_parts, span.fails_alone =
+        flags % 2 >= 1, flags % 4 >= 2, flags % 8 >= 4, flags % 16 >= 8, flags >= 16
     end
     if not_before or throttle_key or group or answer then
       span.not_before, span.throttle_key, span.group, span.answer = not_before, throttle_key, group, answer
@@ -46,7 +47,7 @@ do
   function Spans.pack_details(span)
     local number = NUMBERS[span.state] + (span.failure ~= '' and HAS_FAILED or 0)
     local flags = (span.has_callbacks and 1 or 0) + (span.resumes and 2 or 0) + (span.just_suspended and 4 or 0)
-      + (span.has_parts and 8 or 0)
+      + (span.has_parts and 8 or 0) + (span.fails_alone and 16 or 0)
     if span.not_before or span.throttle_key or span.group or span.answer then
       return cmsgpack.pack(number, span.source, span.style, span.split, span.attempt, span.changed_ms, span.token,
         span.term_ms, span.started_ms, span.due_ms, span.order_key, span.failure, flags, span.not_before,

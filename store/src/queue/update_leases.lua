@@ -14,6 +14,8 @@
 --@include quota
 --@include ungrouping
 
+local MIN_BUSY_MS = 1000
+
 local memory_is_short, namespace = take(1) == '1', take(1)
 local is_ours = Trigger.load() and (namespace == '' or namespace == trigger.namespace)
 local actions, room = {}, nil
@@ -55,13 +57,20 @@ end
 
 function actions.retry(route, run, error, terms)
   local delay_ms, least_ms, trouble = string.match(terms, '^(%d*) (%d*) (%l*)$')
+  local earlier_ms, is_alone = Failures.last_ms(run), trouble ~= '' and Health.fails_alone(route, run)
   Failures.note(route, run, error, is_tight())
-  if trouble == 'busy' then
-    Runs.release(route, run)
-  else
+  if trouble ~= 'busy' then
     Failures.retry_or_fail(route, run, tonumber(delay_ms), tonumber(least_ms))
+  elseif is_alone then
+    -- It spends no attempt, so its backoff grows with the time since it was last turned away.
+    local wait_ms = math.min(2 * (now_ms - earlier_ms), route.max_backoff_ms)
+    run.attempt = run.attempt - 1
+    Runs.transition(route, run, 'retrying', now_ms + math.max(wait_ms, tonumber(least_ms) or 0, MIN_BUSY_MS))
+  else
+    Runs.release(route, run)
   end
   if trouble == '' then return Health.note_answer(route, run) end
+  if is_alone then return Health.end_recovery_if_idle(route) end
   return Health.note_trouble(route, run, trouble, tonumber(least_ms)) and 'route_gone' or nil
 end
 

@@ -161,6 +161,38 @@ async fn one_event_that_always_fails_does_not_stop_its_route() {
 }
 
 #[tokio::test]
+async fn a_good_event_gets_past_a_stretch_of_bad_ones_which_then_fail_by_themselves() {
+    let (stack, endpoint) =
+        (stack().await, Endpoint::start(|got| reply(if got.body == "true" { 204 } else { 500 }, "")).await);
+    let retry = "retry: {maxAttempts: 10000, initialBackoff: 300ms, maxBackoff: 300ms}";
+    let (url, _) = Courier::Destination.start(&stack, &endpoint, retry).await;
+    post(&url, numbers(25)).accepted().await;
+    let health = async || stack.trigger("orders").await.routes[0].health;
+    until("the route to back off", async || health().await.is_some()).await;
+    post(&url, "[true]").accepted().await;
+    stack.until_succeeded("orders", 1).await;
+    let attempts = async || stack.runs().await.iter().skip(1).map(|run| run.attempt).min();
+    until("each bad event's own retries", async || attempts().await > Some(5)).await;
+    until("the end of the recovery", async || health().await.is_none()).await;
+}
+
+#[tokio::test]
+async fn an_event_that_always_gets_429_comes_to_wait_by_itself() {
+    let (stack, endpoint) =
+        (stack().await, Endpoint::start(|got| reply(if got.body == "0" { 429 } else { 204 }, "")).await);
+    let (url, _) = Courier::Destination.start(&stack, &endpoint, "retry: {maxAttempts: 1}").await;
+    post(&url, "[0]").accepted().await;
+    let refused = &stack.runs().await[0];
+    until("the route to slow", async || stack.trigger("orders").await.routes[0].health.is_some()).await;
+    post(&url, "[1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20]").accepted().await;
+    assert_eq!(stack.run_when(refused, RunState::Retrying).await.attempt, 0);
+    stack.until_succeeded("orders", 20).await;
+    let count = stack.run(refused).await.failed_attempts.len();
+    until("another 429", async || stack.run(refused).await.failed_attempts.len() > count).await;
+    assert_eq!(stack.run_when(refused, RunState::Retrying).await.wait_reason(), WaitReason::Unspecified);
+}
+
+#[tokio::test]
 async fn several_410s_pause_a_destination_which_holds_its_runs_until_it_is_resumed() {
     let (stack, (endpoint, status, _)) = (stack().await, switchable(410).await);
     let (url, _) =

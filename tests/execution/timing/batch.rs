@@ -75,6 +75,59 @@ async fn an_event_whose_transform_fails_fails_alone_even_if_it_is_the_first() {
 }
 
 #[tokio::test]
+async fn good_events_outlast_any_number_of_bad_ones_before_them() {
+    let stack = Stack::start().await;
+    // Two keys in turn, so that each event of a batch is listed by itself.
+    let url = stack
+        .live("rows", "dataField: .\nbatch: {maxSize: 1202, maxWait: 1h, by: payload.key}\ntransform: payload.v")
+        .await;
+    let bad = [r#"{"key":1}"#, r#"{"key":2,"v":0}"#].repeat(1200).join(",");
+    post(&url, format!(r#"[{bad},{{"key":1,"v":7}},{{"key":1,"v":8}}]"#)).accepted().await;
+    assert_eq!(stack.subscribe(LONG_LEASE, 100).await.lease().await.text(), "[7,8]");
+    assert_eq!(stack.counts("rows").await.failed, 1200);
+}
+
+#[tokio::test]
+async fn a_discarded_batch_frees_every_delivery_id() {
+    let stack = Stack::start().await;
+    let url = stack.live("rows", "batch: {maxWait: 1h}").await;
+    deliver(&url, &["a1", "a2", "a3"]).await;
+    assert!(
+        stack
+            .line("run discard --all --dry-run")
+            .await
+            .ok()
+            .contains("1 run would be discarded. Their groups hold 2 more")
+    );
+    stack.line("run discard --all").await.ok();
+    assert_eq!(stack.counts("rows").await, RunCounts::default());
+    deliver(&url, &["a1", "a2", "a3"]).await;
+    assert_eq!(run_of(&stack, "a1").await.group_size, 3);
+
+    stack.line("run retry --state queued --ungroup").await.ok();
+    assert_eq!(stack.subscribe(LONG_LEASE, 100).await.leases(3).await[0].text(), r#"[{"key":"a","id":"a1"}]"#);
+}
+
+#[tokio::test]
+async fn backfilled_batches_go_before_newer_events_of_their_key() {
+    let stack = Stack::start().await;
+    let url = stack.live("rows", "routes: {log: {queue: log}}").await;
+    deliver(&url, &["a1", "a2", "a3", "a4", "a5"]).await;
+    let rows = "rows: {transform: payload.id, orderBy: payload.key, batch: {maxSize: 3, maxWait: 1h}}";
+    stack.live("rows", &format!("routes: {{log: {{queue: log}}, {rows}}}")).await;
+    deliver(&url, &["a6"]).await;
+    stack.line("route backfill rows rows").await.ok();
+    deliver(&url, &["a7"]).await;
+    stack.line("run retry --state queued").await.ok();
+    let mut executor = stack.subscribe(LONG_LEASE, 100).await;
+    for expected in [r#"["a1","a2","a3"]"#, r#"["a4","a5"]"#, r#"["a6","a7"]"#] {
+        let lease = executor.lease().await;
+        assert_eq!(lease.text(), expected);
+        settle(&stack.client, &lease, complete()).await;
+    }
+}
+
+#[tokio::test]
 async fn a_failed_batch_is_retried_whole_replayed_whole_or_run_one_by_one_in_order() {
     let stack = Stack::start().await;
     let url = stack.live("rows", &format!("{OF_IDS}orderBy: payload.key\nbatch: {{maxSize: 3, maxWait: 1h}}")).await;

@@ -77,3 +77,30 @@ async fn with_an_order_key_events_gather_behind_the_run_that_is_under_way() {
     until("retention", async || stack.counts("builds").await == RunCounts::default()).await;
     until_no_trace_is_left(&stack).await;
 }
+
+#[tokio::test]
+async fn a_test_displaces_no_real_event() {
+    let stack = Stack::start().await;
+    deliver(&stack.live("builds", UNTIL_HURRIED).await, &["a1"]).await;
+    stack.line(r#"trigger send builds -d {"key":"a"}"#).await.ok();
+    stack.line(r#"trigger test builds --dispatch -d {"key":"a"}"#).await.ok();
+    let sizes: Vec<_> = stack.runs().await.iter().map(|run| (run.test, run.group_size)).collect();
+    assert_eq!(sizes, [(true, 2), (true, 0), (false, 1)]);
+}
+
+#[tokio::test]
+async fn past_max_wait_a_busy_key_keeps_its_place_in_a_backlog() {
+    for throttle in ["", "throttle: {limit: 1, period: 50ms, by: '\"all\"'}"] {
+        let stack = Stack::start().await;
+        let url =
+            stack.live("builds", &format!("debounce: {{quiet: 1ms, maxWait: 1ms, by: payload.key}}\n{throttle}")).await;
+        for event in ["a1", "b1", "c1", "b2", "a2", "b3"] {
+            deliver(&url, &[event]).await;
+            let is_due = |run: &Run| run.wait_reason() == WaitReason::Unspecified;
+            until("its quiet", async || stack.runs().await.iter().all(is_due)).await;
+        }
+        let leases = stack.subscribe(LONG_LEASE, 100).await.leases(3).await;
+        assert_eq!(ids(&leases), ["a2", "b3", "c1"]);
+        assert_eq!(run_of(&stack, "b1").await.grouped_into, leases[1].run().id);
+    }
+}

@@ -53,7 +53,13 @@ async fn a_time_in_the_payload_is_kept_to_and_one_that_is_too_far_fails_its_run(
     let far = run_of(&stack, "far").await;
     assert_eq!(far.state(), RunState::Failed);
 
-    stack.live("later", "delay: 1h").await;
+    stack.live("later", "delay: 1h\nsamplePayload: {}").await;
     stack.cli(&["run", "retry", &far.id]).await.ok();
     assert_eq!(stack.run(&far).await.wait_reason(), WaitReason::Delay);
+    let tested = stack
+        .client
+        .triggers()
+        .test_trigger(TestTriggerRequest { name: trigger_name("later"), ..Default::default() })
+        .await;
+    assert_eq!(tested.unwrap().into_inner().notes, ["the route `default` delays it by 1h"]);
 }

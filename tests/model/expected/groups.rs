@@ -14,8 +14,14 @@ pub struct Group {
     /// `None` on a route that has only one group.
     key: Option<u32>,
     is_batch: bool,
+    /// A batch of backfilled events.
+    is_old: bool,
     is_open: bool,
+    opened_at_step: usize,
     head: usize,
+    /// For a debounce, when its last event first arrived; and that one's run, if the head only keeps its place for it.
+    last_event: usize,
+    heir: Option<usize>,
     has_had_members: bool,
     /// When `maxWait` is over.
     deadline: Hours,
@@ -42,12 +48,11 @@ impl Model {
 
     /// Closes an open group that cannot take the run.
     fn group_with_room(&mut self, number: usize, key: Option<u32>, grouping: Grouping) -> Option<usize> {
-        let Run { route, delay, first_event, .. } = self.runs[&number];
-        let id = self.groups.iter().position(|it| it.is_open && it.route == route && it.key == key)?;
+        let (Run { route, delay, .. }, is_old) = (self.runs[&number].clone(), self.is_old(number, grouping));
+        let id =
+            self.groups.iter().position(|it| it.is_open && (it.route, it.key, it.is_old) == (route, key, is_old))?;
         let Group { is_batch, deadline, head, .. } = self.groups[id];
-        // Of two delays of the same length, the one of the event that came first may end a millisecond sooner, or not.
-        self.is_uncertain |= is_batch && delay > 0 && number < head && first_event < self.runs[&head].first_event;
-        let outwaits_event = is_batch && deadline > delay + grouping.max_wait;
+        let outwaits_event = is_batch && (deadline > delay + grouping.max_wait || number < head);
         match grouping.fold {
             _ if is_batch != grouping.is_batch() || delay > deadline || outwaits_event => {
                 self.groups[id].is_open = false
@@ -58,17 +63,42 @@ impl Model {
         None
     }
 
+    fn is_old(&self, number: usize, grouping: Grouping) -> bool {
+        grouping.is_batch() && self.given.contains(&number)
+    }
+
     fn open_group(&mut self, head: usize, key: Option<u32>, grouping: Grouping) -> usize {
         let Run { route, delay, .. } = self.runs[&head];
         let (is_batch, deadline) = (grouping.is_batch(), delay + grouping.max_wait);
         let (is_open, has_had_members, due) = (true, false, deadline);
-        self.groups.push(Group { route, key, is_batch, is_open, head, has_had_members, deadline, delay, due });
+        let (is_old, opened_at_step, last_event, heir) = (self.is_old(head, grouping), self.step_count, 0, None);
+        self.groups.push(Group {
+            route,
+            key,
+            is_batch,
+            is_old,
+            is_open,
+            opened_at_step,
+            head,
+            last_event,
+            heir,
+            has_had_members,
+            deadline,
+            delay,
+            due,
+        });
         self.groups.len() - 1
     }
 
     fn debounce(&mut self, id: usize, number: usize, quiet: Hours) {
         let (head, Run { first_event, delay, .. }) = (self.groups[id].head, self.runs[&number].clone());
-        if first_event < self.runs[&head].first_event {
+        let group = &mut self.groups[id];
+        let is_last = first_event >= group.last_event;
+        let is_overdue = group.deadline == 0 && group.opened_at_step < self.step_count && !self.runs[&head].is_blocked;
+        if is_last {
+            (group.last_event, group.heir) = (first_event, is_overdue.then_some(number));
+        }
+        if !is_last || is_overdue {
             self.run_mut(number).state = RunState::Grouped;
             return;
         }
@@ -81,6 +111,23 @@ impl Model {
         (group.head, group.delay, group.due) = (number, delay, group.deadline.min(delay + quiet));
         self.takes_a_moment |= group.due == 0;
         self.enqueue(number);
+    }
+
+    /// For a run whose turn it is. Returns the one that is to start in its place, if any is.
+    pub(super) fn give_way(&mut self, head: usize) -> Option<usize> {
+        let heir = self.group_led_by(head).and_then(|id| Some((id, self.groups[id].heir.take()?)));
+        let Some((id, heir)) = heir.filter(|(_, heir)| self.runs.contains_key(heir)) else { return Some(head) };
+        self.end(head, RunState::Grouped);
+        self.groups[id].head = heir;
+        self.enqueue(heir);
+        // Under another throttle key it waits for a turn of its own, which may come in this round or the next.
+        self.is_uncertain |= self.runs[&heir].throttle_key != self.runs[&head].throttle_key;
+        (!self.runs[&heir].is_blocked).then_some(heir)
+    }
+
+    /// Those that were folded into it.
+    pub(super) fn members_of(&self, head: usize) -> Vec<usize> {
+        self.group_led_by(head).into_iter().flat_map(|id| self.events_in(id)).filter(|it| *it != head).collect()
     }
 
     fn batch(&mut self, id: usize, number: usize, max_size: usize) {

@@ -65,6 +65,7 @@ impl Model {
             loop {
                 let mut round = Vec::new();
                 while let Some(number) = self.next_on(route).filter(|_| started.len() + round.len() < credit) {
+                    let Some(number) = self.give_way(number) else { continue };
                     self.start(number);
                     round.push(number);
                 }

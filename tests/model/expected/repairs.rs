@@ -10,9 +10,11 @@ impl Model {
         let run = self.runs.get(&number).ok_or("RUN_NOT_FOUND")?;
         match (action, run.state) {
             (Cancel, Cancelled) => {}
-            (Retry, Queued) => self.end_wait(number),
-            (Retry, Failed | Cancelled | Retrying) => {
-                self.retry(number)?;
+            (Retry, state @ (Queued | Failed | Cancelled | Retrying)) => {
+                match state {
+                    Queued => self.end_wait(number),
+                    _ => self.retry(number)?,
+                }
                 if ungroup {
                     self.ungroup(number);
                 }
@@ -45,6 +47,7 @@ impl Model {
     }
 
     fn discard(&mut self, number: usize) {
+        self.members_of(number).into_iter().for_each(|member| self.discard(member));
         let Run { route, delivery_id, is_replay, .. } = self.runs[&number].clone();
         self.remove(number);
         if let Some(id) = delivery_id.filter(|id| !is_replay && self.runs_with_id(route.0, id).is_empty()) {

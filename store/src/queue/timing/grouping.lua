@@ -2,7 +2,8 @@
 -- Beside what group.lua lists, its record has:
 --   deadline_ms  when `maxWait` is over
 --   not_before   for a batch, when the last of its events' delays ends
---   first_us     for a debounce, when its head's request first arrived
+--   first_us     for a debounce, when its last event first arrived
+--   heir         the position of that event, if the head is only keeping its place in the queue for it
 --@include transition
 
 local Grouping = {}
@@ -13,12 +14,13 @@ do
     return math.max(now_ms, run.not_before or 0)
   end
 
-  -- A group takes no event that would hold it past its deadline, and a batch none that it would hold past its own.
+  -- A group takes no event that would hold it past its deadline. A batch takes none that it would hold past its own,
+  -- nor one that is older than its head, whose place in the order is the batch's.
   local function group_for(route, key, run)
     local group, start_ms = Groups.open_for(route, key), start_ms_of(run)
     if not group then return nil end
     local fits = group.is_batch == (route.batch ~= false) and start_ms <= math.max(now_ms, group.deadline_ms)
-      and (not route.batch or group.deadline_ms <= start_ms + route.batch.max_wait_ms)
+      and (not route.batch or group.deadline_ms <= start_ms + route.batch.max_wait_ms and group.head < run.position + run.count)
     if fits then return group end
     Groups.close(route, group)
   end
@@ -45,16 +47,36 @@ do
     Runs.add(route, run, 'grouped', place)
   end
 
+  local function depose(route, group, head)
+    Groups.list_members(route, group, head)
+    Runs.transition(route, head, 'grouped')
+    group.heir = nil
+  end
+
+  -- For a run that is about to be leased. Returns the one that is to be, which has yet to be if it is not queued.
+  function Grouping.last_of(route, head)
+    local group = head.group and Groups.get(route, head.group)
+    local heir = group and group.heir and Blocks.get(route, group.heir)
+    if not heir then return head end
+    depose(route, group, head)
+    group.head, group.tag = heir.position, string.sub(heir.source, 1, 3)
+    Groups.put(route, group)
+    Runs.enqueue(route, heir)
+    return heir
+  end
+
   -- `first_us` is for a replay.
   function Grouping.debounce(route, run, key, first_us, place)
     local group, last = group_for(route, key, run), Spans.slice(run, run.count - 1, 1)
     first_us = first_us or last.position
     if group and first_us < group.first_us then return add_members(route, group, run, place) end
-    if group then
-      local displaced = Blocks.get(route, group.head)
-      Groups.list_members(route, group, displaced)
-      Runs.transition(route, displaced, 'grouped')
+    local head = group and Blocks.get(route, group.head)
+    -- Or a busy key would go to the back of a backlog with each event, for ever.
+    if head and now_ms >= group.deadline_ms and (head.state == 'queued' or head.state == 'throttled') then
+      group.first_us, group.heir = first_us, last.position
+      return add_members(route, group, run, place)
     end
+    if head then depose(route, group, head) end
     group = group or new_group(route, key, run)
     if run.count > 1 then add_members(route, group, Spans.slice(run, 0, run.count - 1), place) end
     group.first_us, group.ready_ms = first_us, math.min(start_ms_of(run) + route.debounce.quiet_ms, group.deadline_ms)

@@ -10,11 +10,14 @@ do
 
   -- The oldest member becomes the head. It joins the order key's line before the old head leaves it, so no later run slips in.
   local function hand_over(route, group)
-    local heir
-    Groups.each_member(route, group.id, '', function(run)
-      heir = Spans.slice(run, 0, 1)
-      return true
-    end)
+    local heir, after = nil, ''
+    -- However many have failed before it: a group without an heir is removed.
+    while after and group.size > 0 do
+      after = Groups.each_member(route, group.id, after, function(run)
+        heir = Spans.slice(run, 0, 1)
+        return true
+      end)
+    end
     if not heir then return Groups.abandon(route, group) end
     group.head, group.tag = heir.position, string.sub(heir.source, 1, 3)
     Runs.enqueue(route, heir)
