@@ -79,7 +79,10 @@ impl Operator {
             _ => None,
         });
         stream::iter(filtered).for_each_concurrent(READS_AT_ONCE, |(id, lane)| self.look_up(id, lane)).await;
-        self.list_failed_alone().await;
+        // Not every round has that lane.
+        if !history.select(|event| matches!(event, Event::Sent { lane: Lane::Gathered, .. }).then_some(())).is_empty() {
+            self.list_failed_alone().await;
+        }
     }
 
     async fn list_failed_alone(&self) {
