@@ -54,8 +54,9 @@ fn default_seeds(topology: Topology) -> Range<u64> {
 
 async fn play(topology: Topology) {
     let mut stack = Stack::on(Site::on(RedisGroup::start(topology, false).await), &["--log", "info"]).await;
-    (stack.dispatcher, stack.client) =
-        stack.another_dispatcher(&["--log", "info", "--allow-outbound", "127.0.0.1"]).await;
+    // However busy the machine is, no attempt may lose its lease while it waits for the step that answers it.
+    let options = ["--log", "info", "--allow-outbound", "127.0.0.1", "--outbound-lease", "10m"];
+    (stack.dispatcher, stack.client) = stack.another_dispatcher(&options).await;
     let seeds = default_seeds(topology);
     let first_seed = variable("SEED").unwrap_or(seeds.start);
     for seed in first_seed..first_seed + variable("EPISODES").unwrap_or(seeds.end - seeds.start) {
