@@ -20,7 +20,7 @@ use crate::{
 };
 
 /// The last few of so many requests fail, which is enough for their route to back off.
-const REQUESTS_PER_SPELL: u64 = 400;
+const REQUESTS_PER_SPELL: u64 = 100;
 const FAILURES_PER_SPELL: u64 = 6;
 
 pub async fn start(workload: Arc<Workload>) -> Endpoint {
