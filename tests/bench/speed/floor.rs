@@ -1,8 +1,18 @@
 //! The same I/O with no work: a receiver that checks nothing, and writes each batch of bodies with one `XADD`.
 
+use std::{
+    iter::repeat_n,
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering::Relaxed},
+    },
+    time::Instant,
+};
+
 use bytes::Bytes;
 use tokio::{
-    net::TcpListener,
+    io::{AsyncReadExt, AsyncWriteExt},
+    net::{TcpListener, TcpStream},
     runtime::Runtime,
     sync::{mpsc, oneshot},
 };
@@ -15,37 +25,69 @@ use crate::{
     support::*,
 };
 
+const POSTERS: usize = 256;
+
 type Waiting = (Bytes, oneshot::Sender<()>);
 
-/// The bodies that arrive during one write make the next, compressed as Hookrun's are.
-async fn write_batches(port: u16, mut waiting: mpsc::UnboundedReceiver<Waiting>) {
+/// Posts bodies on one connection, as plainly as can be. Counts those that are done.
+async fn pass_on(endpoint: String, mut bodies: mpsc::UnboundedReceiver<Bytes>, done: Arc<AtomicU64>) {
+    let host = endpoint.trim_start_matches("http://").trim_end_matches('/');
+    let (mut stream, mut reply) = (TcpStream::connect(host).await.unwrap(), [0; 1024]);
+    while let Some(body) = bodies.recv().await {
+        let head = format!("POST / HTTP/1.1\r\nHost: {host}\r\nContent-Length: {}\r\n\r\n", body.len());
+        stream.write_all(&[head.as_bytes(), &body].concat()).await.unwrap();
+        assert!(stream.read(&mut reply).await.unwrap() > 0 && reply.starts_with(b"HTTP/1.1 20"));
+        done.fetch_add(1, Relaxed);
+    }
+}
+
+/// The bodies that arrive during one write make the next, compressed as Hookrun's are. Then `posters` take turns at them.
+async fn write_batches(
+    port: u16,
+    mut waiting: mpsc::UnboundedReceiver<Waiting>,
+    posters: Vec<mpsc::UnboundedSender<Bytes>>,
+) {
     let client = redis::Client::open(format!("redis://127.0.0.1:{port}")).unwrap();
     let (mut redis, mut batch) = (client.get_multiplexed_async_connection().await.unwrap(), Vec::new());
+    let mut posters = posters.iter().cycle();
     while waiting.recv_many(&mut batch, usize::MAX).await > 0 {
         let bodies: Vec<_> = batch.iter().map(|(body, _)| &body[..]).collect();
         let entry = ("deliveries", "*", batch.len(), lz4_flex::block::compress(&bodies.concat()));
         redis::cmd("XADD").arg(entry).exec_async(&mut redis).await.unwrap();
-        batch.drain(..).for_each(|(_, stored)| stored.send(()).unwrap_or_default());
+        for (body, stored) in batch.drain(..) {
+            stored.send(()).unwrap_or_default();
+            posters.next().inspect(|poster| poster.send(body).unwrap());
+        }
     }
 }
 
-pub async fn rate(corpus: &Corpus, connections: u64, seconds: u32) -> f64 {
+/// With an `endpoint`, each body goes on to that from memory, and the clock stops once the last has.
+pub async fn rate(corpus: &Corpus, connections: u64, seconds: u32, endpoint: Option<&str>) -> f64 {
     let (redis_port, listener) = (spare_port(), std::net::TcpListener::bind(ANY_PORT).unwrap());
     let (site, url) = (fresh_redis(redis_port).await, format!("http://{}/", listener.local_addr().unwrap()));
     let ((bodies, waiting), runtime) = (mpsc::unbounded_channel(), Runtime::new().unwrap());
+    let passed_on = Arc::new(AtomicU64::new(0));
+    let posters = endpoint.into_iter().flat_map(|url| repeat_n(url, POSTERS)).map(|url| {
+        let (poster, bodies) = mpsc::unbounded_channel();
+        runtime.spawn(pass_on(url.into(), bodies, passed_on.clone()));
+        poster
+    });
     let receive = warp::body::bytes().then(move |body| {
         let (stored, answer) = oneshot::channel();
         bodies.send((body, stored)).unwrap();
         async { answer.await.map_or(StatusCode::SERVICE_UNAVAILABLE, |()| StatusCode::ACCEPTED) }
     });
     listener.set_nonblocking(true).unwrap();
-    runtime.spawn(write_batches(redis_port, waiting));
+    runtime.spawn(write_batches(redis_port, waiting, posters.collect()));
     runtime.spawn(async { warp::serve(receive).incoming(TcpListener::from_std(listener).unwrap()).run().await });
     let load = Load::full(&url, corpus, connections, seconds).await;
+    let ended = Instant::now();
+    until("the last post", async || endpoint.is_none() || passed_on.load(Relaxed) >= load.accepted).await;
+    let rate = load.accepted as f64 / (load.accepted as f64 / load.rate + ended.elapsed().as_secs_f64());
     runtime.shutdown_background();
     let count =
         "local n = 0 for _, it in ipairs(redis.call('XRANGE', KEYS[1], '-', '+')) do n = n + it[2][1] end return n";
     load.assert_count(site.ask(&["EVAL", count, "1", "deliveries"]).await);
     stop_redis(site).await;
-    load.rate
+    rate
 }

@@ -45,14 +45,11 @@ impl Report {
         self.add(work, format!("{ours} | {other}: {theirs} | {}", ratio.show()), ratio.median, target);
     }
 
-    /// Like `compare`, and for the chart too.
-    pub fn race(&mut self, work: &str, peer: &'static str, rates: &[[f64; 2]], factor: f64) {
-        self.compare(&format!("{work}, /s"), peer, rates, Target::AtLeast(factor));
+    /// Like `compare`, and for the chart too. Each round has Hookrun's rate, the peer's and the floor's.
+    pub fn race(&mut self, work: &str, peer: &'static str, rounds: &[[f64; 3]], factor: f64) {
+        let rates: Vec<_> = rounds.iter().map(|[ours, theirs, _]| [*ours, *theirs]).collect();
+        self.compare(&format!("{work}, /s"), peer, &rates, Target::AtLeast(factor));
         self.bars.push((work.into(), peer, [0, 1].map(|side| Spread::of(rates.iter().map(|it| it[side])).median)));
-    }
-
-    /// Each round has Hookrun's rate, the peer's and the floor's.
-    pub fn floor(&mut self, work: &str, rounds: &[[f64; 3]]) {
         let spread = |figure: fn(&[f64; 3]) -> f64| Spread::of(rounds.iter().map(figure)).show();
         let cells = [spread(|it| it[2]), spread(|it| it[2] / it[1]), spread(|it| it[0] / it[2])];
         self.floors.push(format!("| {work} | {} |", cells.join(" | ")));

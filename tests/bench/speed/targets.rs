@@ -46,11 +46,9 @@ pub async fn accept(report: &mut Report, size: &str, corpus: &Corpus, connection
         let hookrun = Hookrun::start("").await;
         let ours = hookrun.accept(corpus, connections, SECONDS).await;
         hookrun.stop().await;
-        [ours.rate, nginx_rate(corpus, connections).await, floor::rate(corpus, connections, SECONDS).await]
+        [ours.rate, nginx_rate(corpus, connections).await, floor::rate(corpus, connections, SECONDS, None).await]
     });
-    let (work, rates) = (format!("Accept, {size}, {connections} connections"), rates.await);
-    report.race(&work, "nginx + Lua", &Vec::from_iter(rates.iter().map(|[ours, theirs, _]| [*ours, *theirs])), factor);
-    report.floor(&work, &rates);
+    report.race(&format!("Accept, {size}, {connections} connections"), "nginx + Lua", &rates.await, factor);
 }
 
 pub async fn p99(report: &mut Report, corpus: &Corpus) {
@@ -73,7 +71,8 @@ pub async fn settle(report: &mut Report, corpus: &Corpus) {
         let hookrun = Hookrun::start("").await;
         let ours = hookrun.accept_and_settle(corpus, 2 * SECONDS).await;
         hookrun.stop().await;
-        [ours.rate, bullmq_accept_and_settle("work", corpus, 2 * SECONDS).await.rate]
+        let theirs = bullmq_accept_and_settle("work", corpus, 2 * SECONDS).await;
+        [ours.rate, theirs.rate, floor::rate(corpus, CONNECTIONS, SECONDS, None).await]
     });
     report.race("POST to settled, 1 KB", "Fastify + BullMQ", &rates.await, 6.0);
 }
@@ -88,7 +87,10 @@ pub async fn destination(report: &mut Report, corpus: &Corpus) {
         let endpoint = NginxEndpoint::start().await;
         let theirs = bullmq_accept_and_settle("post", corpus, 2 * SECONDS).await;
         theirs.assert_count(endpoint.stop().await);
-        [ours.rate, theirs.rate]
+        let endpoint = NginxEndpoint::start().await;
+        let floor = floor::rate(corpus, CONNECTIONS, SECONDS, Some(&endpoint.url)).await;
+        endpoint.stop().await;
+        [ours.rate, theirs.rate, floor]
     });
     report.race("POST to an nginx endpoint, 1 KB", "Fastify + BullMQ + undici", &rates.await, 5.0);
 }
