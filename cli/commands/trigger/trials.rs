@@ -30,7 +30,8 @@ impl Test {
     pub async fn run(&self, client: &Client, connection: &Connection, format: Format) -> Result<()> {
         let (name, payload) = (connection.trigger(&self.name)?, self.body.read()?);
         let request = TestTriggerRequest { name, payload, headers: self.header.clone(), dispatch: self.dispatch };
-        let TestTriggerResponse { runs, run_count, notes } = reply(client.triggers().test_trigger(request).await)?;
+        let TestTriggerResponse { runs, run_count, notes, delays } =
+            reply(client.triggers().test_trigger(request).await)?;
         for run in &runs {
             let output = run::view::output(client, run).await?;
             if format.json {
@@ -51,7 +52,7 @@ impl Test {
             let lines: Vec<_> = shown.lines().map(printable).collect();
             print::line(format!("{fate}\n{}", lines.join("\n")))?;
         }
-        notes.iter().for_each(|note| eprintln!("{}", printable(note)));
+        notes.iter().chain(&delays).for_each(|note| eprintln!("{}", printable(note)));
         if runs.len() < run_count as usize {
             eprintln!("These are the first of {}.", counted(run_count as usize, "run"));
         }

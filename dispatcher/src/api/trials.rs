@@ -42,14 +42,15 @@ impl Api {
                 let mut delivery = runs::unverified(&rules, headers, payload, now_ms())
                     .map_err(|refusal| InvalidField::new(field, refusal.message()))?;
                 runs::mark_as_test(&mut delivery, request.dispatch);
-                let notes = diagnosis::of_delivery(&rules, &delivery).into_iter().map(|it| it.message);
-                let notes = notes.chain(delays(&rules, &delivery)).collect();
+                let notes = diagnosis::of_delivery(&rules, &delivery).into_iter().map(|it| it.message).collect();
+                let delays = delays(&rules, &delivery).collect();
                 Ok::<_, InvalidField>((
                     Append::new(id, stored.revision, Origin::Test, Nonce::random(), delivery),
                     notes,
+                    delays,
                 ))
             });
-            let (append, notes) = prepared.await?;
+            let (append, notes, delays) = prepared.await?;
             let subject = Subject::new(&*name.namespace, &name, if request.dispatch { "dispatched" } else { "" });
             let store = async { Ok(self.store().append(id, &[append]).await?.remove(0)?) };
             let (first, run_count) =
@@ -63,7 +64,7 @@ impl Api {
                 None => None,
             };
             let runs = started.into_iter().flat_map(|started| started.runs).map(|run| to_api(run, None));
-            return Ok(TestTriggerResponse { runs: runs.collect(), run_count, notes });
+            return Ok(TestTriggerResponse { runs: runs.collect(), run_count, notes, delays });
         }
         Err(ApiError::Contended)
     }

@@ -61,5 +61,5 @@ async fn a_time_in_the_payload_is_kept_to_and_one_that_is_too_far_fails_its_run(
         .triggers()
         .test_trigger(TestTriggerRequest { name: trigger_name("later"), ..Default::default() })
         .await;
-    assert_eq!(tested.unwrap().into_inner().notes, ["the route `default` delays it by 1h"]);
+    assert_eq!(tested.unwrap().into_inner().delays, ["the route `default` delays it by 1h"]);
 }
