@@ -10,8 +10,7 @@ end
 
 -- How long its oldest run that an executor could take has been so.
 local function ready_wait_ms(route)
-  local window, health = route.max_concurrent > 0 and route.max_concurrent or math.huge, route.health
-  if health and health.mode then window = math.min(window, health.window) end
+  local window = Routes.allowance(route)
   local first = not route.is_paused and (route.counts.running or 0) < window and Blocks.first(route, 'queued')
   if not first then return 0 end
   local was_timed = first.not_before or first.group or route.throttle

@@ -98,13 +98,6 @@ do
     end
   end
 
-  -- How many attempts may be under way, and from when.
-  function Health.allowance(route)
-    local health = route.health
-    if not health or not health.mode then return math.huge, 0 end
-    return health.window, health.next_ms
-  end
-
   -- The position from which a lease is to look for runs.
   function Health.next_in_turn(route)
     local health, position = route.health, 0

@@ -13,8 +13,8 @@ local route = Trigger.load() and Routes.get(ARGV[2])
 if not route or route.turn ~= turn then redis.call('ZREM', keys.rota, turn) end
 if not route or route.queue ~= queue or route.is_paused then return false end
 
-local window, healthy_ms = Health.allowance(route)
-local slots = math.min(window, route.max_concurrent > 0 and route.max_concurrent or math.huge) - (route.counts.running or 0)
+local window, healthy_ms = Routes.allowance(route)
+local slots = window - (route.counts.running or 0)
 local is_keyed = route.throttle and route.throttle.is_keyed
 local rows, leased, has_line = {}, 0, {}
 

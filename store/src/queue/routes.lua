@@ -57,6 +57,13 @@ do
     return health ~= nil and (health.mode == 'down' or health.mode == 'busy')
   end
 
+  -- How many attempts may be under way, and from when.
+  function Routes.allowance(route)
+    local most, health = route.max_concurrent > 0 and route.max_concurrent or math.huge, route.health
+    if not health or not health.mode then return most, 0 end
+    return math.min(most, health.window), health.next_ms
+  end
+
   local function listings(counts, health)
     local listed = {}
     for state in pairs(counts) do

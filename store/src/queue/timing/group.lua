@@ -64,6 +64,10 @@ do
     head.group = nil
   end
 
+  function Groups.set_head(group, run)
+    group.head, group.tag = run.position, string.sub(run.source, 1, 3)
+  end
+
   function Groups.list_members(route, group, run)
     Writes.member(keys.index, string.format('%s %016d %d', words_of(route, group.id), run.position, run.count), '0')
     group.has_members, trigger.bytes = true, trigger.bytes + MEMBER_BYTES

@@ -35,7 +35,8 @@ do
   end
 
   local function add_head(route, group, run, place)
-    run.group, group.head, group.tag, group.size = group.id, run.position, string.sub(run.source, 1, 3), group.size + 1
+    run.group, group.size = group.id, group.size + 1
+    Groups.set_head(group, run)
     Groups.put(route, group)
     Runs.add(route, run, 'queued', place)
   end
@@ -59,7 +60,7 @@ do
     local heir = group and group.heir and Blocks.get(route, group.heir)
     if not heir then return head end
     depose(route, group, head)
-    group.head, group.tag = heir.position, string.sub(heir.source, 1, 3)
+    Groups.set_head(group, heir)
     Groups.put(route, group)
     Runs.enqueue(route, heir)
     return heir

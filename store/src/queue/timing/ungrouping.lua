@@ -19,7 +19,7 @@ do
       end)
     end
     if not heir then return Groups.abandon(route, group) end
-    group.head, group.tag = heir.position, string.sub(heir.source, 1, 3)
+    Groups.set_head(group, heir)
     Runs.enqueue(route, heir)
   end
 
