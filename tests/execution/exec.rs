@@ -61,6 +61,24 @@ async fn an_executor_that_is_killed_mid_run_loses_nothing() {
 }
 
 #[tokio::test]
+async fn a_command_that_outlives_exec_still_reads_its_whole_input() {
+    let stack = Stack::start().await;
+    let larger_than_a_pipe = format!("[{}0]", "0,".repeat(200_000));
+    deliver(&stack, "", &larger_than_a_pipe).await;
+    // With `-m`, the reader has a process group of its own, which is not killed.
+    let reader = "echo started; for _ in {1..3000}; do [ -e go ] && break; sleep 0.02; done; cat >part; mv part input";
+    let mut doomed = exec(&stack, &[], &format!("exec bash -c 'set -m; ({reader}) & wait'"));
+    doomed.wait_for("started").await;
+    doomed.signal(Signal::KILL);
+    doomed.exit().await;
+
+    let file = |name| stack.site.dir.path().join(name);
+    fs::write(file("go"), "").unwrap();
+    until("the input to be read", async || file("input").exists()).await;
+    assert_eq!(fs::read(file("input")).unwrap().len(), larger_than_a_pipe.len());
+}
+
+#[tokio::test]
 async fn the_lease_is_extended_while_the_command_runs_and_a_cancel_kills_it() {
     let stack = Stack::start().await;
     let run = deliver(&stack, "", "{}").await;

@@ -2,7 +2,8 @@
 
 use std::{
     ffi::OsString,
-    io::{self, Write},
+    fs::File,
+    io::{self, Seek, Write},
     path::Path,
     process::{ExitStatus, Stdio},
     sync::Arc,
@@ -71,6 +72,18 @@ fn resume_file(Resume { state, callbacks }: &Resume) -> io::Result<NamedTempFile
     Ok(file)
 }
 
+/// Whole before the command starts: a pipe would end early, with no error, if `exec` were killed.
+fn input_file(output: &[u8]) -> io::Result<File> {
+    // In memory, since a container may have nowhere to write.
+    #[cfg(target_os = "linux")]
+    let mut file = File::from(rustix::fs::memfd_create("input", rustix::fs::MemfdFlags::CLOEXEC)?);
+    #[cfg(not(target_os = "linux"))]
+    let mut file = tempfile::tempfile()?;
+    file.write_all(output)?;
+    file.rewind()?;
+    Ok(file)
+}
+
 async fn run(
     Program { path, variables, secrets, replies, watchdog, .. }: &Program,
     arguments: Vec<OsString>,
@@ -103,7 +116,7 @@ async fn run(
         // A variable cannot hold a NUL.
         .envs(facts.map(|(name, value)| (name, value.replace('\0', "\u{fffd}"))))
         .env("HOOKRUN_RESUME", resume_file.as_ref().map_or(Path::new(""), NamedTempFile::path))
-        .stdin(Stdio::piped())
+        .stdin(input_file(&job.output)?)
         .stdout(if *replies { Stdio::piped() } else { Stdio::inherit() })
         .stderr(Stdio::piped())
         // Ctrl-C then leaves it its grace time, and it can be killed with all that it started.
@@ -113,18 +126,8 @@ async fn run(
     let (tail_sender, tail) = watch::channel(Vec::new());
     let stderr = child.stderr.take().expect("it is piped");
     let relay = tokio::spawn(relay_stderr(stderr, tail_sender, STDERR_TAIL_BYTES + secrets.margin()));
-    let mut stdin = child.stdin.take().expect("it is piped");
-    let feed = async {
-        // The command need not read its input.
-        let _ = stdin.write_all(&job.output).await;
-        drop(stdin);
-        std::future::pending().await
-    };
     let reply = read_reply(child.stdout.take());
-    let (status, reply) = tokio::select! {
-        ended = async { tokio::try_join!(child.wait(), reply) } => ended?,
-        never = feed => never,
-    };
+    let (status, reply) = tokio::try_join!(child.wait(), reply)?;
     group.finished();
     let _ = timeout(STDERR_LINGER, relay).await;
     Ok(outcome(job, status, reply, &secrets.mask_end(&tail.borrow(), STDERR_TAIL_BYTES)))
