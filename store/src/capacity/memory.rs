@@ -176,6 +176,13 @@ impl Store {
         }
     }
 
+    /// Bytes that were noted as stored and then refused must not get others refused.
+    pub(crate) fn note_unstored(&self, partition: Partition) {
+        if self.memory_is_short(partition) {
+            self.forget_memory(partition);
+        }
+    }
+
     /// Trims a partition's stream of events, and purges some of its largest triggers if memory is short.
     /// Says whether there is more to purge.
     pub async fn free_memory(&self, partition: Partition) -> Result<bool> {

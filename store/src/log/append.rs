@@ -259,7 +259,11 @@ impl Store {
         let portions: Vec<_> = alike.into_values().map(Portion::new).collect();
         // Ahead of the write, so that the next batch does not count on the same room.
         self.note_stored(partition, portions.iter().map(Portion::size).sum());
-        send(link, partition, &portions, terms, false, &mut results).await.map(|()| results)
+        send(link, partition, &portions, terms, false, &mut results).await?;
+        if results.iter().any(|result| matches!(result, Ok(Appended::Refused(_)))) {
+            self.note_unstored(partition);
+        }
+        Ok(results)
     }
 }
 

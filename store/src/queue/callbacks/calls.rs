@@ -96,7 +96,11 @@ impl Store {
                 _ => Called::TooLate,
             })
         });
-        outcomes.collect()
+        let outcomes: Vec<_> = outcomes.collect();
+        if outcomes.iter().any(|outcome| matches!(outcome, Ok(Called::Refused(_)))) {
+            self.note_unstored(first.ticket.id.trigger.partition());
+        }
+        outcomes
     }
 
     /// The call that won, or the first that was late.
