@@ -20,13 +20,15 @@ use cel::{
     },
 };
 
+use rustix::time::{ClockId, clock_gettime};
+
 use crate::units::format_duration;
 
 /// No source can spell a name with `@`.
 pub(super) const VARIABLE: &str = "@budget";
 pub(super) const CHARGE: &str = "@charge";
 /// For all the expressions of one request.
-pub(super) const MAX_TIME: Duration = Duration::from_secs(2);
+const MAX_TIME: Duration = Duration::from_secs(2);
 
 pub(super) const MAX_STEPS: usize = 1_000_000;
 /// About a millisecond's worth.
@@ -43,11 +45,33 @@ pub enum Effort {
     Full,
 }
 
+/// Counts the time that this thread works, so that a busy machine or a stopped process fails no run.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Stopwatch {
+    began: Instant,
+    had_worked: Duration,
+}
+
+impl Stopwatch {
+    pub fn start() -> Self {
+        Self { began: Instant::now(), had_worked: thread_time() }
+    }
+
+    /// The first of these clocks is much the cheaper to read.
+    fn has_time_left(self) -> bool {
+        self.began.elapsed() < MAX_TIME || thread_time().saturating_sub(self.had_worked) < MAX_TIME
+    }
+}
+
+fn thread_time() -> Duration {
+    clock_gettime(ClockId::ThreadCPUTime).try_into().unwrap_or_default()
+}
+
 #[derive(Debug, Clone)]
 pub(super) struct Budget {
     account: Arc<Account>,
     max_steps: usize,
-    deadline: Instant,
+    stopwatch: Stopwatch,
 }
 
 #[derive(Debug, Default)]
@@ -58,14 +82,14 @@ struct Account {
 }
 
 impl Budget {
-    pub fn until(deadline: Instant) -> Self {
-        Self { account: Arc::default(), max_steps: MAX_STEPS, deadline }
+    pub fn timed_by(stopwatch: Stopwatch) -> Self {
+        Self { account: Arc::default(), max_steps: MAX_STEPS, stopwatch }
     }
 
     /// For an expression that has the time limit to itself.
     pub fn of(effort: Effort) -> Self {
         let max_steps = if effort == Effort::Light { LIGHT_STEPS } else { MAX_STEPS };
-        Self { max_steps, ..Self::until(Instant::now() + MAX_TIME) }
+        Self { max_steps, ..Self::timed_by(Stopwatch::start()) }
     }
 
     /// As the argument of a function.
@@ -93,7 +117,7 @@ impl Budget {
 
     pub fn check(&self) -> Result<(), String> {
         check_steps(self.account.spent.load(Relaxed), self.max_steps)?;
-        match Instant::now() < self.deadline {
+        match self.stopwatch.has_time_left() {
             true => Ok(()),
             false => Err(format!("it passes the limit of {} for one request", format_duration(MAX_TIME))),
         }
@@ -157,3 +181,14 @@ impl Val for Budget {
 }
 
 impl StaticVal for Budget {}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn time_in_which_the_thread_did_not_run_is_not_counted() {
+        let stopwatch = Stopwatch { began: Instant::now() - MAX_TIME, ..Stopwatch::start() };
+        assert_eq!(Budget::timed_by(stopwatch).check(), Ok(()));
+    }
+}

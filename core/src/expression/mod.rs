@@ -11,17 +11,18 @@ mod script;
 mod transform;
 mod values;
 
-use std::{
-    sync::{Arc, LazyLock},
-    time::Instant,
-};
+use std::sync::{Arc, LazyLock};
 
 use cel::{Context, Env, ExecutionError, IdedExpr, Value, common::value::Val};
 
-use self::{budget::Budget, comparisons::Comparisons, values::Wanted};
 pub use self::{
     budget::Effort,
     transform::{Transform, TransformError},
+};
+use self::{
+    budget::{Budget, Stopwatch},
+    comparisons::Comparisons,
+    values::Wanted,
 };
 pub(crate) use self::{
     delay::DelayExpression,
@@ -65,7 +66,7 @@ enum Failure {
 /// What the expressions of one request share: its headers, its query and a time limit.
 pub(crate) struct Scope {
     context: Context<'static, 'static>,
-    deadline: Instant,
+    stopwatch: Stopwatch,
 }
 
 impl Scope {
@@ -73,7 +74,7 @@ impl Scope {
         let mut context = Context::with_env(ENV.clone());
         context.add_variable_as_val("headers", values::whole(&request.headers_json()));
         context.add_variable_as_val("query", values::whole(&request.query_json()));
-        Self { context, deadline: Instant::now() + budget::MAX_TIME }
+        Self { context, stopwatch: Stopwatch::start() }
     }
 }
 
@@ -117,7 +118,7 @@ impl Expression {
         scope: &Scope,
         bind: impl FnOnce(&mut Context<'_, 'static>) -> Result<(), String>,
     ) -> Result<Value, Failure> {
-        let budget = Budget::until(scope.deadline);
+        let budget = Budget::timed_by(scope.stopwatch);
         let mut context = scope.context.new_inner_scope();
         bind(&mut context).map_err(Failure::Error)?;
         let value = self.resolve(context, &budget, |value| value.try_into().map_err(|error| self.describe(error)))?;
@@ -173,8 +174,9 @@ impl Expression {
     }
 }
 
-fn with_stack<T>(work: impl FnOnce() -> T) -> T {
-    stacker::maybe_grow(STACK_BYTES, STACK_BYTES, work)
+/// A new stack has room to spare, so that many evaluations within one call of this share it.
+pub(crate) fn with_stack<T>(work: impl FnOnce() -> T) -> T {
+    stacker::maybe_grow(STACK_BYTES, 2 * STACK_BYTES, work)
 }
 
 /// `a.b` or `a["b"]`, where `a` is null or otherwise has no fields.

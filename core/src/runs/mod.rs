@@ -11,7 +11,7 @@ use self::labels::{DeliveryId, Labels};
 pub use self::manual::{mark_as_test, offer, replay, unverified};
 use crate::{
     delivery::{Delivery, NewEvent, Placement, Standing, Summary},
-    expression::{Event, KeyExpression, Scope},
+    expression::{Event, KeyExpression, Scope, with_stack},
     reply::Refusal,
     request::{Head, Request},
     rules::Rules,
@@ -31,7 +31,7 @@ pub(crate) fn of_request(
     now_ms: u64,
 ) -> Result<Delivery, Refusal> {
     let mut stored = rules.confidential.stored_request(head);
-    let mut delivery = decide(rules, request, &Request::stored(&stored, body, rules.reading()), now_ms)?;
+    let mut delivery = with_stack(|| decide(rules, request, &Request::stored(&stored, body, rules.reading()), now_ms))?;
     let masked = rules.confidential.mask_body(request, &mut stored)?;
     if let Some(masked) = &masked {
         let request = Request::stored(&stored, masked, rules.reading());

@@ -1,5 +1,3 @@
-use std::time::{Duration, Instant};
-
 use hookrun_core::{
     delivery::{IdKey, Standing},
     rules::Rules,
@@ -154,10 +152,8 @@ fn only_what_an_expression_reads_counts_against_it() {
 fn the_items_of_a_split_share_one_time_limit() {
     let request = post(format!("[{}0]", "0,".repeat(9999))).header("x-list", ",".repeat(9999));
     let rules = live("dataField: .\nfilter: headers['x-list'].split(',').all(piece, piece.trim() == '')");
-    let start = Instant::now();
     let last = request.accepted(&rules).events.remove(9999).runs.remove(0).standing;
     assert_says(&format!("{last:?}"), &["Failed", "limit of 2s"]);
-    assert!(start.elapsed() < Duration::from_secs(20));
 }
 
 #[test]
