@@ -30,7 +30,7 @@ pub fn parse_preferring_flags<C: Parser>() -> C {
         return C::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     }
     DATA_DIR_IS_FLAG.store(true, Relaxed);
-    let is_about_server = |name: &OsStr| SERVER_VARIABLES.iter().any(|it| name == *it);
+    let is_about_server = |name: &OsStr| name == "HOOKRUN_REDIS_URL" || SERVER_VARIABLES.iter().any(|it| name == *it);
     let ignore =
         |argument: Arg| if argument.get_env().is_some_and(is_about_server) { argument.env(None) } else { argument };
     let command = C::command().mut_subcommands(|command| command.mut_args(ignore));

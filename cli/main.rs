@@ -16,8 +16,8 @@ use clap::{CommandFactory, Parser, Subcommand, ValueEnum};
 use tracing::level_filters::LevelFilter;
 
 use self::commands::{
-    apply, audit, callback, dev, doctor, exec, forward, generate, import, key, migrate, namespace, route, run, serve,
-    status, tail, trigger,
+    apply, audit, backup, callback, dev, doctor, exec, forward, generate, import, key, migrate, namespace, route, run,
+    serve, status, tail, trigger,
 };
 
 #[global_allocator]
@@ -58,6 +58,10 @@ enum Command {
     Init(serve::Init),
     /// Bring the data of an earlier release up to date. Safe to repeat, and to interrupt
     Migrate(migrate::Migrate),
+    /// Copy Redis's data and the archive into a directory, under traffic. Without --redis-url, those of `hookrun dev`
+    Backup(backup::Backup),
+    /// Put a backup into an empty Redis, or without --redis-url into the data directory of `hookrun dev`. Safe to repeat
+    Restore(backup::Restore),
     /// Serve senders over HTTP
     Ingress(serve::Ingress),
     /// Serve executors and admin calls over gRPC
@@ -107,6 +111,8 @@ async fn main() -> ExitCode {
         Command::Dev(command) => command.run().await,
         Command::Init(command) => command.run().await,
         Command::Migrate(command) => command.run().await,
+        Command::Backup(command) => command.run().await,
+        Command::Restore(command) => command.run().await,
         Command::Route(command) => command.run().await,
         Command::Ingress(command) => command.run().await,
         Command::Dispatcher(command) => command.run().await,

@@ -1,5 +1,6 @@
 pub mod apply;
 pub mod audit;
+pub mod backup;
 pub mod callback;
 pub mod dev;
 pub mod doctor;

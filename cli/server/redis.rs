@@ -18,8 +18,8 @@ const REDIS_RETRY_PAUSE: Duration = Duration::from_millis(100);
 pub struct RedisOptions {
     /// redis://HOST:PORT, redis+unix:///PATH, redis+sentinel://HOST:PORT,…/NAME or redis+cluster://HOST:PORT,…;
     /// rediss for TLS
-    #[arg(long, env = "HOOKRUN_REDIS_URL", hide_env_values = true, value_name = "URL")]
-    redis_url: String,
+    #[arg(long, env = "HOOKRUN_REDIS_URL", hide_env_values = true, required = true, value_name = "URL")]
+    redis_url: Option<String>,
     /// Encrypts secrets and URL tokens: 64 hex digits, such as from `openssl rand -hex 32`. To rotate it: NEW,OLD
     #[arg(long, env = "HOOKRUN_SECRET_KEY", hide_env_values = true, value_name = "HEX")]
     secret_key: Option<String>,
@@ -42,10 +42,19 @@ pub struct RedisOptions {
 }
 
 impl RedisOptions {
+    /// Only commands that can do without one make it optional.
+    pub fn has_url(&self) -> bool {
+        self.redis_url.is_some()
+    }
+
+    pub fn secret_key(&self) -> Option<&str> {
+        self.secret_key.as_deref()
+    }
+
     pub fn settings(&self) -> Result<RedisSettings> {
         let read = |file: &Option<PathBuf>| file.as_deref().map(input::read).transpose();
         Ok(RedisSettings {
-            url: self.redis_url.clone(),
+            url: self.redis_url.clone().unwrap_or_default(),
             wait_replicas: self.redis_wait_replicas,
             allow_unsafe: self.allow_unsafe_redis,
             ca: read(&self.redis_ca)?,
@@ -55,7 +64,7 @@ impl RedisOptions {
 
     /// Checked here because clap would quote a bad value.
     pub fn secret_keys(&self) -> Result<SecretKeys> {
-        let key = self.secret_key.as_deref().and_then(SecretKeys::from_hex);
+        let key = self.secret_key().and_then(SecretKeys::from_hex);
         key.context("set HOOKRUN_SECRET_KEY to 64 hex digits: make one with `openssl rand -hex 32`, and keep it safe")
     }
 

@@ -65,3 +65,14 @@ tests:
       - expr: count by (alertname) (ALERTS{alertstate="firing"})
         eval_time: 10m
         exp_samples: [{labels: '{alertname="HookrunMemoryHigh"}', value: 1}, {labels: '{alertname="HookrunUnavailable"}', value: 1}]
+
+  - name: a backup is old after two days, and one that was never taken is not
+    interval: 1m
+    input_series:
+      - {series: hookrun_backup_age_seconds, values: NaN NaN NaN NaN NaN NaN NaN 172000x6 173000x6}
+    promql_expr_test:
+      - {expr: 'ALERTS{alertname="HookrunBackupOld"}', eval_time: 6m, exp_samples: []}
+      - {expr: 'ALERTS{alertname="HookrunBackupOld"}', eval_time: 13m, exp_samples: []}
+      - expr: count(ALERTS{alertname="HookrunBackupOld", alertstate="firing"})
+        eval_time: 20m
+        exp_samples: [{labels: '{}', value: 1}]

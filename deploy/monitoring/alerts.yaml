@@ -43,6 +43,14 @@ groups:
         annotations:
           summary: Redis is over 75% full. From 80%, the largest triggers get 503.
 
+      - alert: HookrunBackupOld
+        # Before the first backup the age is NaN, so this stays silent.
+        expr: min(hookrun_backup_age_seconds) > 2 * 86400
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The last `hookrun backup` is over two days old.
+
       - alert: HookrunUnavailable
         expr: min(hookrun_redis_up) == 0 or absent(hookrun_leases_total) or absent(hookrun_request_duration_seconds_count)
         for: 2m

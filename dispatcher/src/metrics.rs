@@ -63,6 +63,7 @@ pub struct Census {
     store: Store,
     metrics: Metrics,
     due: Mutex<Instant>,
+    backup_age: Gauge,
     runs: Family<Labels<2, String>, Gauge>,
     waits: Family<Labels<1, String>, Gauge>,
     executors: Family<Labels<1, String>, Gauge>,
@@ -79,6 +80,7 @@ impl Census {
             store: store.clone(),
             metrics: metrics.clone(),
             due: Instant::now().into(),
+            backup_age: metrics.add("backup_age_seconds", "Of the last backup; NaN if none", Gauge::default()),
             runs: metrics.add("runs", "Unfinished and failed runs", Family::default()),
             waits: metrics.add("queue_wait_seconds", wait, Family::default()),
             executors: metrics.add("queue_executors", "Open subscriptions, on all dispatchers", Family::default()),
@@ -95,6 +97,9 @@ impl Census {
         if let Ok(memory) = self.store.fullest_memory().await {
             self.used_bytes.set(memory.used_bytes as f64);
             self.max_bytes.set(memory.max_bytes as f64);
+        }
+        if let Ok(age_ms) = self.store.last_backup_age_ms().await {
+            self.backup_age.set(age_ms.map_or(f64::NAN, |age_ms| age_ms as f64 / 1000.0));
         }
         let (began, Ok(mut due)) = (Instant::now(), self.due.try_lock()) else { return };
         if began >= *due

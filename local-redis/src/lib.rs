@@ -1,5 +1,6 @@
 //! A private, durable Redis as a child process, for `hookrun dev` and for tests.
 
+mod address;
 mod program;
 mod repair;
 
@@ -12,18 +13,15 @@ use std::{
 };
 
 use rustix::process::{Pid, Signal, kill_process};
-use tempfile::TempDir;
 use tokio::{
     process::{Child, Command},
     time::{Instant, sleep, timeout},
 };
 use tokio_util::sync::CancellationToken;
 
-use self::program::Program;
+pub use self::address::LocalAddress;
+use self::{address::SOCKET, program::Program};
 
-const SOCKET: &str = "redis.sock";
-/// The shortest `sun_path` among the systems that Hookrun runs on.
-const MAX_SOCKET_PATH_BYTES: usize = 103;
 const POLL: Duration = Duration::from_millis(10);
 const RESTART_DELAY: Duration = Duration::from_millis(250);
 const STOP_TIMEOUT: Duration = Duration::from_secs(5);
@@ -56,10 +54,9 @@ pub struct LocalRedis {
     dir: PathBuf,
     /// Added to the command line, after the defaults.
     arguments: Vec<String>,
-    socket: PathBuf,
+    address: LocalAddress,
     running: Option<Running>,
     _dir_lock: File,
-    _short_path: Option<TempDir>,
 }
 
 struct Running {
@@ -75,18 +72,15 @@ impl LocalRedis {
         fs::create_dir_all(dir)?;
         let dir = dir.canonicalize()?;
         let dir_lock = try_lock(&dir.join("supervisor.lock"))?.ok_or_else(|| LocalError::InUse(dir.clone()))?;
-        let (socket, short_path) = reachable_socket(&dir)?;
+        let address = LocalAddress::of(&dir)?;
         let arguments = arguments.iter().map(|&argument| argument.into()).collect();
-        let mut redis =
-            Self { program, dir, arguments, socket, running: None, _dir_lock: dir_lock, _short_path: short_path };
+        let mut redis = Self { program, dir, arguments, address, running: None, _dir_lock: dir_lock };
         redis.launch().await?;
         Ok(redis)
     }
 
     pub fn url(&self) -> String {
-        let mut url = url::Url::parse("redis+unix:///").expect("a valid URL");
-        url.set_path(&self.socket.to_string_lossy().replace('%', "%25"));
-        url.into()
+        self.address.url()
     }
 
     pub fn pid(&self) -> Option<Pid> {
@@ -100,7 +94,7 @@ impl LocalRedis {
         let log = File::create(self.dir.join("redis.log"))?;
         let server = Command::new(&self.program.path)
             .args(["--port", "0", "--unixsocket", SOCKET, "--unixsocketperm", "700", "--pidfile", "redis.pid"])
-            .args(["--appendonly", "yes", "--appendfsync", "always", "--save", ""])
+            .args(["--appendonly", "yes", "--appendfsync", "always", "--save", "", "--repl-diskless-sync-delay", "0"])
             .args(["--maxmemory", &memory_limit()?.to_string(), "--maxmemory-policy", "noeviction"])
             .args(&self.arguments)
             .current_dir(&self.dir)
@@ -122,7 +116,7 @@ impl LocalRedis {
             .process_group(0)
             .spawn()?;
         let running = self.running.insert(Running { watchdog, server });
-        let socket = self.socket.clone();
+        let socket = self.address.socket.clone();
         tokio::select! {
             () = answers(&socket) => Ok(()),
             status = running.server.wait() => {
@@ -174,7 +168,7 @@ impl LocalRedis {
             if let Some(lock) = try_lock(&self.dir.join("redis.lock"))? {
                 return Ok(lock);
             }
-            send(&self.socket, "SHUTDOWN").await;
+            send(&self.address.socket, "SHUTDOWN").await;
             sleep(POLL).await;
         }
         Err(LocalError::Predecessor(self.dir.clone()))
@@ -188,17 +182,6 @@ fn try_lock(path: &Path) -> io::Result<Option<File>> {
         Err(TryLockError::WouldBlock) => Ok(None),
         Err(TryLockError::Error(error)) => Err(error),
     }
-}
-
-/// A socket's address has a length limit, so a deep directory is reached through a link.
-fn reachable_socket(dir: &Path) -> io::Result<(PathBuf, Option<TempDir>)> {
-    let socket = dir.join(SOCKET);
-    if socket.as_os_str().len() <= MAX_SOCKET_PATH_BYTES {
-        return Ok((socket, None));
-    }
-    let short = TempDir::with_prefix_in("hookrun-", "/tmp")?;
-    std::os::unix::fs::symlink(dir, short.path().join("dir"))?;
-    Ok((short.path().join("dir").join(SOCKET), Some(short)))
 }
 
 async fn answers(socket: &Path) {

@@ -19,6 +19,8 @@ mod capacity;
 
 mod migration;
 
+mod backup;
+
 mod error;
 #[cfg(feature = "fuzzing")]
 pub mod fuzzing;
@@ -27,17 +29,14 @@ use std::sync::Arc;
 
 use tokio::sync::Notify;
 
-use self::{
-    capacity::memory::Gauges,
-    catalog::marker::Installation,
-    format::keys::Scope,
-    log::frames::FrameCache,
-    redis::{
-        link::{Clock, Link},
-        server::{Node, Server},
-    },
-};
 pub use self::{
+    backup::{
+        BackupError,
+        hold::Hold,
+        restore::Restore,
+        snapshot::Snapshot,
+        survey::{Source, Survey},
+    },
     capacity::{
         census::{QueueLoad, TriggerLoad},
         memory::Memory,
@@ -84,6 +83,16 @@ pub use self::{
     },
     redis::{examination::NodeReport, server::RedisSettings, wake::Channel},
 };
+use self::{
+    capacity::memory::Gauges,
+    catalog::{marker::Installation, unknown_urls::UnknownUrls},
+    format::keys::Scope,
+    log::frames::FrameCache,
+    redis::{
+        link::{Clock, Link},
+        server::{Node, Server},
+    },
+};
 
 pub type Result<T> = std::result::Result<T, Error>;
 
@@ -102,6 +111,7 @@ struct Shared {
     /// For each partition's timekeeper.
     alerts: [Notify; MAX_PARTITIONS as usize],
     secret_keys: SecretKeys,
+    unknown_urls: UnknownUrls,
     /// Tells this process's announcements from others'.
     process_id: u64,
 }
@@ -125,6 +135,7 @@ impl Store {
             gauges: Gauges::default(),
             alerts: [const { Notify::const_new() }; _],
             secret_keys: secret_keys.clone(),
+            unknown_urls: UnknownUrls::default(),
             process_id: rand::random(),
         })))
     }

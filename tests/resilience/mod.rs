@@ -1,5 +1,6 @@
 //! Crashes, restarts, upgrades, and every kind of Redis.
 
+mod backup;
 mod crashes;
 mod failover;
 mod fixture;

@@ -4,6 +4,8 @@ mod endpoint;
 mod executor;
 mod process;
 mod redis_group;
+#[allow(dead_code, reason = "the fault suite uses the rest")]
+pub mod s3;
 mod sender;
 mod stack;
 mod tenant;

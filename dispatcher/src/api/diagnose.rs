@@ -21,7 +21,7 @@ const MAX_SKEW_MS: i64 = 5000;
 const MAX_PROBLEMS_PER_TOPIC: usize = 10;
 
 /// The problems, and what to say if there are none.
-type Findings = (Vec<(Health, String)>, String);
+pub(super) type Findings = (Vec<(Health, String)>, String);
 type Nodes = [(String, Result<NodeReport>)];
 
 impl Api {
@@ -36,6 +36,8 @@ impl Api {
             ("secret-key", secret_key.await),
             ("api-keys", self.check_api_keys().await),
             ("clocks", services.map(|services| check_clocks(&nodes, services))),
+            ("backups", self.check_backups().await),
+            ("urls", self.check_urls().await),
             ("quotas", self.check_quotas().await),
             ("queues", self.check_queues().await),
             ("endpoints", self.check_endpoints().await),

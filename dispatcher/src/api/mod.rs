@@ -4,6 +4,7 @@ mod access;
 mod audit;
 mod callbacks;
 mod diagnose;
+mod diagnose_backups;
 mod error;
 mod executor;
 mod find;

@@ -101,7 +101,13 @@ impl Store {
             UrlKey::Callback(ticket, given) => Either::Left(self.callback_addressee(*ticket, given)),
             _ => Either::Right(self.addressee(key, replies.take())),
         });
-        Ok(join_all(addressees).await)
+        let addressees = join_all(addressees).await;
+        for (key, addressee) in keys.iter().zip(&addressees) {
+            if matches!(addressee, Err(Error::StrangeUrl | Error::Lost(_))) {
+                self.0.unknown_urls.note(key);
+            }
+        }
+        Ok(addressees)
     }
 
     /// Anyone who may see a callback can write its ticket, so only the whole token counts.

@@ -60,6 +60,9 @@ pub async fn init(
     if link.read(redis::cmd("EXISTS").with(Scope::Directory.key("marker"))).await? {
         return Err(Error::AlreadyInitialised);
     }
+    if link.read(redis::cmd("EXISTS").with(Scope::Directory.key("restoring"))).await? {
+        return Err(Error::Unsupported("a restore into it has not ended; run `hookrun restore` again"));
+    }
     let partition_count = partition_count.unwrap_or(match server.topology() {
         Topology::Cluster => (PARTITIONS_PER_SHARD * server.shard_count()).min(MAX_PARTITIONS.into()) as u16,
         _ => 1,
@@ -132,7 +135,7 @@ impl Marker {
     }
 
     /// Of a marker that has opened.
-    fn key_id(&self) -> SealingKeyId {
+    pub fn key_id(&self) -> SealingKeyId {
         slice_at(&self.sealed_token_key, 0)
     }
 

@@ -14,3 +14,4 @@ pub(crate) mod reseal;
 pub(crate) mod sessions;
 pub(crate) mod settings;
 pub(crate) mod triggers;
+pub(crate) mod unknown_urls;

@@ -89,7 +89,7 @@ impl Store {
         };
         let terms = (self.service_id(kind), public_url.unwrap_or(""), millis(3 * ANNOUNCE_INTERVAL));
         let call = script::ANNOUNCE.call(Scope::Directory).with(terms).with(presence.encode_to_vec());
-        self.0.writes.write(Scope::Directory, call).await
+        tokio::try_join!(self.0.writes.write::<()>(Scope::Directory, call), self.report_unknown_urls()).map(drop)
     }
 
     /// Takes a service off the list at once. If it fails, the service lapses.

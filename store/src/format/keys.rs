@@ -2,8 +2,15 @@
 
 use crate::format::ids::{Partition, TriggerId};
 
+/// Matches them all.
+pub(crate) const PATTERN: &str = "hookrun:{*";
+
 const DIRECTORY_KEYS: &[&str] = &[
     "marker",
+    "restoring",
+    "backups",
+    "unknown_urls",
+    "archive",
     "touched",
     "names",
     "paths",
@@ -23,6 +30,8 @@ const DIRECTORY_KEYS: &[&str] = &[
 ];
 const PARTITION_KEYS: &[&str] = &[
     "marker",
+    "restoring",
+    "archive_hold",
     "sealing_key",
     "touched",
     "tokens",
@@ -72,6 +81,16 @@ pub(crate) fn slot_of_key(key: &[u8]) -> Option<u16> {
 impl Scope {
     pub fn slot(self) -> u16 {
         slot_of_key(self.key("marker").as_bytes()).expect("every key has a hash tag")
+    }
+
+    /// The hash tag of its keys.
+    pub fn tag(self) -> String {
+        Self::tag_and_name(&self.key("marker")).expect("every key has a hash tag").0.into()
+    }
+
+    /// For a key of a trigger, the name starts with its id.
+    pub fn tag_and_name(key: &str) -> Option<(&str, &str)> {
+        key.strip_prefix("hookrun:{")?.split_once("}:")
     }
 
     /// Panics if this scope has no such key, which is a mistake in the code or in a script.

@@ -57,6 +57,14 @@ impl Script {
         self.call_with_more(scope, &[])
     }
 
+    /// For a script that works on any one key of the scope's hash tag, which it finds last in `KEYS`.
+    pub fn call_with_key(&self, scope: Scope, key: &str) -> Cmd {
+        let mut command = redis::cmd("EVALSHA");
+        command.arg(&self.sha).arg(self.key_names.len() + 1);
+        command.arg(Vec::from_iter(self.key_names.iter().map(|name| scope.key(name)))).arg(key);
+        command
+    }
+
     /// `more` are further triggers of the same partition.
     pub fn call_with_more(&self, scope: Scope, more: &[TriggerId]) -> Cmd {
         let (mut command, own_keys) = (redis::cmd("EVALSHA"), &self.key_names[self.shared_key_count..]);

@@ -55,6 +55,10 @@ impl Node {
         self.endpoint.name()
     }
 
+    pub fn connection_info(&self) -> &redis::ConnectionInfo {
+        self.endpoint.client.get_connection_info()
+    }
+
     pub async fn connect(&self, on_push: impl Fn(PushInfo) + Send + Sync + 'static) -> Result<Connection> {
         let closed = self.deposed.child_token();
         let on_close = closed.clone();

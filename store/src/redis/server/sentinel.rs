@@ -24,7 +24,8 @@ pub(super) fn questions(primary_name: &str) -> Pipeline {
 
 pub(super) fn read_answers(((host, port), about, mut replicas): ((String, String), Fields, Vec<Fields>)) -> View {
     let primary = address(&host, &port);
-    replicas.retain(|replica| address_of(replica) != primary);
+    // A client that has only taken a snapshot stays listed, without a port.
+    replicas.retain(|replica| address_of(replica) != primary && number(replica, "port") != 0);
     // Sentinel promotes the lowest priority but 0, and only among those the replica with the most data.
     let priority = |replica: &Fields| Some(number(replica, "slave-priority")).filter(|priority| *priority > 0);
     let first_choice = replicas.iter().filter_map(priority).min();
