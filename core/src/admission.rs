@@ -67,15 +67,16 @@ pub fn screen(rules: &Rules, head: &Head) -> Option<Verdict> {
         };
         return Some(answer.map_or_else(Verdict::Refuse, |reply| Verdict::Answer(with_cors(rules, head, reply))));
     }
+    let checked = if rules.state == TriggerState::Draft { Err(Refusal::NotPublished) } else { check_head(rules, head) };
+    checked.err().map(Verdict::Refuse)
+}
+
+/// The size that it declares, and its address.
+pub(crate) fn check_head(rules: &Rules, head: &Head) -> Result<(), Refusal> {
     let declared_size = head.headers.get(header::CONTENT_LENGTH).and_then(|value| value.to_str().ok()?.parse().ok());
     let is_allowed = rules.allowed_networks.is_empty() || address::contains(&rules.allowed_networks, head.client);
-    let refusal = match runs::check_size(rules, declared_size.unwrap_or(0)) {
-        _ if rules.state == TriggerState::Draft => Refusal::NotPublished,
-        Err(too_large) => too_large,
-        Ok(()) if is_allowed => return None,
-        Ok(()) => Refusal::AddressNotAllowed,
-    };
-    Some(Verdict::Refuse(refusal))
+    runs::check_size(rules, declared_size.unwrap_or(0))?;
+    if is_allowed { Ok(()) } else { Err(Refusal::AddressNotAllowed) }
 }
 
 /// Whether `judge`, or the diagnosis of its verdict, can take long enough to hold up an I/O thread.

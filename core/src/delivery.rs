@@ -176,9 +176,12 @@ pub struct Summary {
     /// Credentials in its body were masked.
     #[prost(bool, tag = "16")]
     pub is_masked: bool,
-    /// For a replay, the position of the first original, which says which of a group's events is the last.
+    /// For a replay or a readmitted event, when its request first came, which says which of a group's events is the last.
     #[prost(uint64, tag = "17")]
     pub first_stored_us: u64,
+    /// If it was readmitted, the request id that its sender got.
+    #[prost(string, tag = "18")]
+    pub refused_as: String,
 }
 
 /// What a run's output is made from. A stored format.

@@ -2,8 +2,8 @@
 
 use hookrun_proto::v1::{
     CallbackState, DestinationBody, EndpointState, ErrorAction, HandshakeProof, Health, OutputFormat, ParseMode,
-    RepairAction, RetiredUrl, Role, RunState, TextEncoding, TimestampUnit, TriggerState, UrlForm, VerifyType,
-    WaitReason,
+    ReadmitOutcome, RepairAction, RetiredUrl, Role, RunState, TextEncoding, TimestampUnit, TriggerState, UrlForm,
+    VerifyType, WaitReason,
 };
 
 pub trait Keyword: Copy + TryFrom<i32> {
@@ -42,6 +42,7 @@ keywords! {
     Health => "HEALTH_",
     OutputFormat => "OUTPUT_FORMAT_",
     ParseMode => "PARSE_MODE_",
+    ReadmitOutcome => "READMIT_OUTCOME_",
     RepairAction => "REPAIR_ACTION_",
     RetiredUrl => "RETIRED_URL_",
     Role => "ROLE_",

@@ -6,6 +6,7 @@
 pub mod access;
 pub mod address;
 pub mod admission;
+pub mod arrival;
 mod body;
 pub mod callback;
 mod cors;
@@ -28,6 +29,7 @@ pub mod output;
 pub mod path;
 mod placeholder;
 mod plan;
+pub mod readmission;
 pub mod redact;
 pub mod repairs;
 pub mod reply;

@@ -15,6 +15,7 @@ use crate::{
     limits::{MAX_BODY_SIZE, check_count, check_length, check_line, known_value},
     path,
     plan::Plan,
+    readmission::Keeping,
     redact::Confidential,
     reply::Reply,
     routes::{RouteSerial, Routes},
@@ -48,6 +49,8 @@ pub struct Rules {
     pub drops_429: bool,
     /// A retired URL answers as if all were well.
     pub accepts_retired_urls: bool,
+    /// `None` when refused requests are not kept.
+    pub keeping: Option<Keeping>,
     /// Never empty.
     pub(crate) methods: Vec<Method>,
     /// Empty allows any address.
@@ -94,6 +97,7 @@ impl Rules {
                 .unwrap_or(30 * SECOND),
             drops_429: profile.drops_429,
             accepts_retired_urls: known_value::<RetiredUrl>("retired_url", spec.retired_url)? == RetiredUrl::Accept,
+            keeping: Keeping::compile(spec.keep_refused)?,
             methods: methods(&spec.methods)?,
             allowed_networks: address::compile_allowed(&spec.allow_ips)?,
             cors: spec.cors.as_ref().map(Cors::compile).transpose()?,

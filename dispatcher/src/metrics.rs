@@ -7,7 +7,7 @@ use std::{
 };
 
 use hookrun_core::keyword::Keyword;
-use hookrun_proto::v1::{EndpointState, RunCounts};
+use hookrun_proto::v1::{EndpointState, ReadmitOutcome, RunCounts};
 use hookrun_service::metrics::{Counter, Family, Gauge, Histogram, Labels, Metrics};
 use hookrun_store::{QueueLoad, Store};
 use tokio::sync::Mutex;
@@ -29,11 +29,15 @@ pub struct Counters {
     pub settlements: Family<Labels<1>, Counter>,
     attempts: Family<Labels<1>, Counter>,
     attempt_seconds: Histogram,
+    readmissions: Family<Labels<1, String>, Counter>,
 }
 
 impl Counters {
     pub fn new(metrics: &Metrics) -> Self {
         let first_lease = Histogram::new(FIRST_LEASE_SECONDS);
+        let readmissions: Family<Labels<1, String>, Counter> =
+            metrics.add("readmissions", "Kept refusals that were judged again, by outcome", Family::default());
+        ReadmitOutcome::all().for_each(|outcome| drop(readmissions.get_or_create(&[("outcome", outcome.keyword())])));
         Self {
             calls: metrics.add("grpc_calls", "Calls, by method and status", Family::default()),
             leases: metrics.add("leases", "Leases given to executors and destinations", Counter::default()),
@@ -43,6 +47,7 @@ impl Counters {
                 first_lease,
             ),
             settlements: metrics.add("settlements", "Settlements that were honoured, by outcome", Family::default()),
+            readmissions,
             attempts: metrics.add("destination_attempts", "Attempts at destinations, by outcome", Family::default()),
             attempt_seconds: metrics.add("destination_attempt_seconds", "Their time", Histogram::new(ATTEMPT_SECONDS)),
         }
@@ -51,6 +56,10 @@ impl Counters {
     pub fn count_attempt(&self, outcome: &'static str, time: Duration) {
         self.attempts.get_or_create(&[("outcome", outcome)]).inc();
         self.attempt_seconds.observe(time.as_secs_f64());
+    }
+
+    pub fn count_readmission(&self, outcome: String) {
+        self.readmissions.get_or_create(&[("outcome", outcome)]).inc();
     }
 
     pub fn count_call(&self, method: &str, code: tonic::Code) {
@@ -71,6 +80,8 @@ pub struct Census {
     full_namespaces: Gauge,
     used_bytes: Gauge,
     max_bytes: Gauge,
+    refused_bytes: Gauge,
+    dropped_refusals: Family<Labels<1>, Counter>,
 }
 
 impl Census {
@@ -87,6 +98,16 @@ impl Census {
             troubled_routes: metrics.add("routes_troubled", "Whose runs wait for their endpoint", Family::default()),
             full_namespaces: metrics.add("namespaces_full", "At or near their quota of bytes", Gauge::default()),
             used_bytes: metrics.add("redis_memory_used_bytes", "In a Cluster, of the fullest shard", Gauge::default()),
+            refused_bytes: metrics.add(
+                "redis_memory_refused_bytes",
+                "What kept refusals take of that",
+                Gauge::default(),
+            ),
+            dropped_refusals: metrics.add(
+                "refusals_dropped",
+                "Refused requests lost for lack of room",
+                Family::default(),
+            ),
             max_bytes: metrics.add("redis_memory_max_bytes", "That Redis's maxmemory", Gauge::default()),
         });
         metrics.before_scrape(move || census.clone().refresh());
@@ -94,8 +115,10 @@ impl Census {
 
     /// While Redis is out, the last figures stay.
     async fn refresh(self: Arc<Self>) {
+        self.dropped_refusals.get_or_create(&[("cause", "memory")]).inc_by(self.store.take_shed_count());
         if let Ok(memory) = self.store.fullest_memory().await {
             self.used_bytes.set(memory.used_bytes as f64);
+            self.refused_bytes.set(memory.refused_bytes as f64);
             self.max_bytes.set(memory.max_bytes as f64);
         }
         if let Ok(age_ms) = self.store.last_backup_age_ms().await {

@@ -24,6 +24,7 @@ pub fn to_api(mut run: StoredRun, request: Option<HttpRequest>) -> Run {
     let (id, span) = (run.id.to_string(), run.span.clone());
     let is_batch = output::is_batch(&run);
     let (request_id, result, summary) = (take(&mut run.request_id), take(&mut run.result), run.into_summary());
+    let readmitted = !summary.refused_as.is_empty() && summary.replay_of.is_empty();
     let mut failed_attempts = span.failures.clone();
     // The store keeps a filter's reason where a run has its errors.
     let filter_reason =
@@ -38,7 +39,8 @@ pub fn to_api(mut run: StoredRun, request: Option<HttpRequest>) -> Run {
         create_time: timestamp(summary.received_ms),
         update_time: timestamp(span.changed_ms).or(timestamp(summary.received_ms)),
         due_time: timestamp(span.due_ms),
-        request_id,
+        request_id: if readmitted { summary.refused_as } else { request_id },
+        readmitted,
         output_format: if is_batch { 0 } else { span.style.output().max(OutputFormat::Payload).into() },
         callback_id: if summary.of_callback { summary.delivery_id.clone() } else { String::new() },
         callbacks: Vec::new(),

@@ -52,6 +52,11 @@ impl Activity {
         is_sample
     }
 
+    /// For what has no entries.
+    pub fn count(&self, trigger: TriggerId, counter: Counter) {
+        self.period().tallies.entry((trigger, counter)).or_default().unwritten += 1;
+    }
+
     /// `None` if the store failed, which has been logged.
     pub async fn write(&self, note: Note) -> Option<()> {
         self.notes.ask(note.trigger.partition(), note).await

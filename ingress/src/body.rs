@@ -34,6 +34,11 @@ impl MemoryBudget {
         Self::new(32 * MIB, 75 * MIB)
     }
 
+    /// For all bodies that are read only to be kept. Beside one trigger's share, it still fits the process's.
+    pub fn for_refusals() -> Self {
+        Self::new(8 * MIB, MAX_BODY_SIZE)
+    }
+
     fn new(start_bytes: usize, rest_bytes: usize) -> Self {
         Self { starts: Semaphore::new(start_bytes).into(), rests: Semaphore::new(rest_bytes).into() }
     }
@@ -97,6 +102,10 @@ impl<'a> Body<'a> {
             (self.read, self.permits) = Default::default();
         }
         self.failure.clone().map_or_else(|| Ok(self.read.clone()), Err)
+    }
+
+    pub fn is_whole(&self) -> bool {
+        self.chunks.is_none() && self.failure.is_none()
     }
 
     fn keep(&mut self, chunk: Bytes, share: &MemoryBudget) -> Result<(), Refusal> {

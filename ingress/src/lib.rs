@@ -6,6 +6,7 @@ mod body;
 mod endings;
 mod exchange;
 mod metrics;
+mod refusals;
 mod storage;
 mod workers;
 
@@ -23,7 +24,8 @@ use tokio_util::sync::CancellationToken;
 use warp::{Filter, path::FullPath, reply::Response};
 
 use self::{
-    activity::Activity, body::MemoryBudget, endings::Endings, metrics::Requests, storage::Storage, workers::Workers,
+    activity::Activity, body::MemoryBudget, endings::Endings, metrics::Requests, refusals::Refusals, storage::Storage,
+    workers::Workers,
 };
 
 const REQUEST_ID: HeaderName = HeaderName::from_static("hookrun-request-id");
@@ -33,6 +35,7 @@ const NO_CONTENT_RUNS: HeaderValue = HeaderValue::from_static("sandbox; default-
 struct Ingress {
     storage: Storage,
     activity: Activity,
+    refusals: Refusals,
     endings: Endings,
     memory: MemoryBudget,
     workers: Workers,
@@ -47,6 +50,7 @@ pub async fn serve(listener: Listener, store: Store, trusted_proxies: Vec<Networ
     let stop = around.shutdown.stopping;
     let ingress = Arc::new(Ingress {
         activity: Activity::start(store.clone()),
+        refusals: Refusals::start(&store, &around.metrics),
         endings: Endings::start(store.clone()),
         storage: Storage::start(store.clone()),
         memory: MemoryBudget::for_process(),
@@ -76,7 +80,9 @@ pub async fn serve(listener: Listener, store: Store, trusted_proxies: Vec<Networ
         async move { exchange::note_unreadable(&ingress, request).await }
     };
     tokio::select! {
-        () = hookrun_service::http::serve(listener, requests, note_unreadable, stop) => ingress.activity.flush().await,
+        () = hookrun_service::http::serve(listener, requests, note_unreadable, stop) => {
+            tokio::join!(ingress.activity.flush(), ingress.refusals.finish());
+        }
         never = ingress.activity.keep_flushing() => match never {},
         never = keep_announcing(&store) => match never {},
     }

@@ -11,6 +11,8 @@ mod catalog;
 
 mod log;
 
+mod refusals;
+
 mod queue;
 
 mod history;
@@ -55,7 +57,7 @@ pub use self::{
     },
     error::Error,
     format::{
-        ids::{CallbackId, LeaseToken, MAX_PARTITIONS, Nonce, Partition, RunId, Ticket, TriggerId},
+        ids::{CallbackId, LeaseToken, MAX_PARTITIONS, Nonce, Partition, RefusalId, RunId, Ticket, TriggerId},
         seal::SecretKeys,
         tokens::{RequestPlace, TEST_PROOF_HEADER},
     },
@@ -68,7 +70,7 @@ pub use self::{
     },
     log::{
         activity::{Counter, Note},
-        append::{Append, Appended, Appender, Origin, Original, Repeats},
+        append::{Append, Appended, Appender, Origin, Original, Readmitted, Repeats},
     },
     migration::migrate,
     queue::{
@@ -82,6 +84,10 @@ pub use self::{
         turns::Turn,
     },
     redis::{examination::NodeReport, server::RedisSettings, wake::Channel},
+    refusals::{
+        keep::{KeepOutcome, RefusalWriter, SealedRefusal},
+        read::{DROPPED_REFUSALS, RefusalCursor, StoredRefusal},
+    },
 };
 use self::{
     capacity::memory::Gauges,
@@ -92,6 +98,7 @@ use self::{
         link::{Clock, Link},
         server::{Node, Server},
     },
+    refusals::shed::Shedding,
 };
 
 pub type Result<T> = std::result::Result<T, Error>;
@@ -108,6 +115,7 @@ struct Shared {
     installation: Installation,
     frames: FrameCache,
     gauges: Gauges,
+    shedding: Shedding,
     /// For each partition's timekeeper.
     alerts: [Notify; MAX_PARTITIONS as usize],
     secret_keys: SecretKeys,
@@ -133,6 +141,7 @@ impl Store {
             installation,
             frames: FrameCache::default(),
             gauges: Gauges::default(),
+            shedding: Shedding::default(),
             alerts: [const { Notify::const_new() }; _],
             secret_keys: secret_keys.clone(),
             unknown_urls: UnknownUrls::default(),

@@ -34,6 +34,8 @@ async fn metrics_count_what_happens_and_are_all_that_the_rules_dashboard_and_man
         post(&url, "{}").id(id).accepted().await;
     }
     post(&url, "{").send().await;
+    until("its keeping", async || scrape(&stack.ingress).await["refusals_kept_total"] == 1.0).await;
+    stack.readmit("orders").await;
     post(&format!("{}/hooks/unknown", stack.ingress.url), "{}").accepted().await;
     settle(&stack.client, &stack.subscribe(LONG_LEASE, 1).await.lease().await, fail("no")).await;
     let mut at_its_limit = Subscriber::open(&stack.client, "held", LONG_LEASE, 2).await;
@@ -57,6 +59,8 @@ async fn metrics_count_what_happens_and_are_all_that_the_rules_dashboard_and_man
         ("requests_total{outcome=invalid_body,refused=true}", 1.0),
         ("request_duration_seconds_count", 7.0),
         ("grpc_calls_total{method=UpdateTrigger,code=Ok}", 3.0),
+        ("readmissions_total{outcome=refused}", 1.0),
+        ("refusals_dropped_total{cause=flood}", 0.0),
         ("leases_total", 3.0),
         ("run_wait_seconds_count", 3.0),
         ("settlements_total{outcome=fail}", 1.0),

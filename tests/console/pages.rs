@@ -47,3 +47,12 @@ async fn pages_show_groups_waits_and_an_endpoint_in_trouble() {
     assert_shows(&browser.page(&format!("{HERE}/runs/{}", member.id)).await, &["grouped", &head.id]);
     assert_shows(&browser.page(&format!("{HERE}/runs/{}", head.id)).await, &["its batch", "Events in its group"]);
 }
+
+#[tokio::test]
+async fn activity_shows_what_is_kept_and_a_strangers_delivery_id_as_text() {
+    let (stack, _console, browser) = signed_in().await;
+    post(&stack.live("orders", "verify: {secret: s}").await, "{}").id("<b>d1</b>").send().await;
+    stack.kept("orders", 1).await;
+    let expected = ["&lt;b&gt;d1&lt;/b&gt;", "1 refused request<", "hookrun trigger readmit orders"];
+    assert_shows(&browser.page(&format!("{ORDERS}/activity")).await, &expected);
+}

@@ -3,6 +3,7 @@
 mod activity;
 mod bodies;
 mod deliveries;
+mod refusals;
 mod requests;
 mod senders;
 mod tls;

@@ -4,6 +4,7 @@ mod endpoint;
 mod executor;
 mod process;
 mod redis_group;
+mod refusals;
 #[allow(dead_code, reason = "the fault suite uses the rest")]
 pub mod s3;
 mod sender;

@@ -109,6 +109,7 @@ fn table(world: &World, namespace: &str) -> Vec<(&'static str, &'static str, Vec
         GetTriggerActivity VIEW GetTriggerActivityRequest { name: trigger() }
         UpdateTrigger ADMIN UpdateTriggerRequest { trigger: Some(Trigger { name: trigger(), spec: Some(labelled), ..Default::default() }) }
         TestTrigger ADMIN TestTriggerRequest { name: trigger() }
+        ReadmitRequests ADMIN ReadmitRequestsRequest { name: trigger() }
         SendDelivery ADMIN SendDeliveryRequest { name: trigger() }
         PauseRoute ADMIN PauseRouteRequest { name: trigger(), route: "default".into() }
         ResumeRoute ADMIN ResumeRouteRequest { name: trigger(), route: "default".into() }

@@ -99,6 +99,7 @@ pub fn to_json(run: &Run) -> Value {
         "filterReason": if_set(&run.filter_reason),
         "test": run.test,
         "masked": run.masked,
+        "readmitted": run.readmitted.then_some(true),
         "replayOf": if_set(&run.replay_of),
         "replays": run.replays,
         "workflow": if_set(&run.workflow),

@@ -1,6 +1,7 @@
 //! `trigger VERB`.
 
 mod create;
+mod readmit;
 mod trials;
 pub mod view;
 
@@ -75,6 +76,8 @@ enum Verb {
     DiscardOffers { name: String },
     /// Show why requests started no run, newest first
     Activity { name: String },
+    /// Judge the kept refused requests again, and start runs for those that now pass. Safe to repeat
+    Readmit(readmit::Readmit),
     /// Put a body, by default the samplePayload, through the trigger with no network, and print the output
     Test(trials::Test),
     /// Post a request to the trigger's URL, signed as its sender would sign it
@@ -130,6 +133,7 @@ impl Triggers {
                 triggers.discard_secret_offers(DiscardSecretOffersRequest { name: resource(name)? }).await,
             ),
             Verb::Activity { name } => trials::activity(&client, resource(name)?, self.format).await,
+            Verb::Readmit(readmit) => readmit.run(&client, &self.connection, self.format).await,
             Verb::Test(test) => test.run(&client, &self.connection, self.format).await,
             Verb::Send(send) => send.run(&client, &self.connection, self.format).await,
             Verb::Delete { name, force } => {

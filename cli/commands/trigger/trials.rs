@@ -3,6 +3,7 @@
 use anyhow::{Result, ensure};
 use clap::Args;
 use hookrun_client::{Client, api::*};
+use indicatif::HumanBytes;
 use serde_json::json;
 
 use super::view::entry_json;
@@ -113,17 +114,29 @@ impl Send {
 }
 
 pub async fn activity(client: &Client, name: String, format: Format) -> Result<()> {
-    let TriggerActivity { counters, entries } =
+    let TriggerActivity { counters, entries, kept_refusals } =
         reply(client.triggers().get_trigger_activity(GetTriggerActivityRequest { name }).await)?;
+    let KeptRefusals { count, bytes, oldest_time, dropped, readmitted } = kept_refusals.unwrap_or_default();
     if format.json {
-        print::line(json!({"kind": "counters", "counters": counters}))?;
+        let kept = json!({"count": count, "bytes": bytes, "oldestAt": time(oldest_time), "dropped": dropped, "readmitted": readmitted});
+        print::line(json!({"kind": "counters", "counters": counters, "keptRefusals": kept}))?;
         return Ok(entries.iter().map(entry_json).try_for_each(print::line)?);
     }
     let counts: Vec<_> = counters.iter().map(|(counter, count)| format!("{count} {counter}")).collect();
     print::line(if counts.is_empty() { "No request has arrived.".into() } else { counts.join(", ") })?;
+    if let Some(oldest) = time(oldest_time) {
+        let (requests, size) = (counted(count as usize, "refused request"), HumanBytes(bytes));
+        print::line(format!("Kept for `hookrun trigger readmit`: {requests}, {size}, the oldest from {oldest}."))?;
+    }
+    if dropped + readmitted > 0 {
+        print::line(format!(
+            "Of the refused requests, {readmitted} readmitted and {dropped} dropped for lack of room."
+        ))?;
+    }
     for entry in entries {
+        let id = if_set(&entry.delivery_id).map(|id| format!("  delivery id {}", printable(id))).unwrap_or_default();
         let at = time(entry.time).unwrap_or_default();
-        print::line(format!("\n{at}  {}  from {}  {}", entry.kind, entry.client_address, entry.request_id))?;
+        print::line(format!("\n{at}  {}  from {}  {}{id}", entry.kind, entry.client_address, entry.request_id))?;
         print::line(format!("  {}", printable(&entry.message)))?;
     }
     Ok(())

@@ -100,6 +100,7 @@ pub fn entry_json(entry: &ActivityEntry) -> Value {
         "message": entry.message,
         "requestId": entry.request_id,
         "clientAddress": entry.client_address,
+        "deliveryId": if_set(&entry.delivery_id),
         "runId": if_set(&entry.run_id),
     })
 }

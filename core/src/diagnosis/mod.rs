@@ -13,12 +13,16 @@ use regex::{Captures, Regex};
 
 use crate::{
     admission::{Head, Verdict},
+    arrival::Arrival,
     cors,
     delivery::Delivery,
     limits::MAX_BODY_SIZE,
+    readmission::Obstacle,
+    redact::without_own_credentials,
     reply::Refusal,
     request::{Request, header_text},
     rules::Rules,
+    runs,
     units::{format_duration, format_size, shorten},
     verify::Evidence,
 };
@@ -63,8 +67,28 @@ pub fn of_verdict(rules: &Rules, head: &Head, body: &[u8], verdict: &Verdict, no
     }
 }
 
+/// The delivery id that a refused request gives. Anyone may have written it, so it is cut short, and has no secret
+/// and no control character.
+pub fn claimed_id(rules: &Rules, head: &Head, body: &[u8], now_ms: u64) -> String {
+    let id = runs::claimed_id(rules, head, body, now_ms).replace(char::is_control, "?");
+    String::from_utf8_lossy(&without_own_credentials(id.as_bytes())).into()
+}
+
+/// Why a kept request is not readmitted.
+pub fn of_obstacle(rules: &Rules, head: &Head, arrival: &Arrival, obstacle: &Obstacle) -> String {
+    match obstacle {
+        Obstacle::Refused(refusal) => of_refusal(rules, head, &arrival.body, refusal, arrival.received_ms).message,
+        Obstacle::Handshake => "it is a handshake, which starts no run: have the sender check the URL again".into(),
+        Obstacle::Unverified => "it was never verified, and the trigger no longer verifies: set `verify` again".into(),
+        Obstacle::RetiredUrl => {
+            "it came to a URL that no longer works: allow retired URLs if that had not leaked".into()
+        }
+        Obstacle::TooOld => "it is older than the dedupe window, so its sender's retry may have run: use force".into(),
+    }
+}
+
 /// A request to a URL that was rotated away.
-pub fn retired_url() -> Diagnosis {
+fn retired_url() -> Diagnosis {
     Diagnosis::new("retired_url", "the request went to a URL that was rotated away: give its sender the current one")
 }
 
@@ -145,6 +169,7 @@ pub fn of_refusal(rules: &Rules, head: &Head, body: &[u8], refusal: &Refusal, no
             let request = Request::received(head, body, rules.reading());
             return unverified::explain(rules, Evidence { request: &request, url: &head.url, now_ms }).scrubbed(rules);
         }
+        Refusal::UrlRetired => return retired_url(),
         Refusal::MethodNotAllowed | Refusal::OriginNotAllowed if cors::is_preflight(head) => {
             format!("a page of {} asked whether it may post: add that origin to `cors.origins`", origin())
         }

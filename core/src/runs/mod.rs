@@ -118,6 +118,22 @@ fn decide(rules: &Rules, received: &Request, stored: &Request, now_ms: u64) -> R
     Ok(made)
 }
 
+/// The id that a request would have if it were trusted. Empty if it has none.
+pub(crate) fn claimed_id(rules: &Rules, head: &Head, body: &[u8], now_ms: u64) -> String {
+    let (received, stored) = (Request::received(head, body, rules.reading()), rules.confidential.stored_request(head));
+    let (stored, payload) = (Request::stored(&stored, body, rules.reading()), received.payload().unwrap_or("null"));
+    let labels = Labels::of(&received, &rules.sender, &rules.confidential, None);
+    let id = match &rules.plan.dedupe_by {
+        Some(by) => with_stack(|| {
+            let (scope, event_type) = (LazyCell::new(|| Scope::new(&stored)), labels.event_type(payload));
+            let key = by.key(&Event { scope: &scope, payload, event_type: &event_type, received_ms: now_ms });
+            key.ok().map(|key| labels.given_id(key))
+        }),
+        None => labels.whole_id(payload),
+    };
+    id.unwrap_or_default().shown
+}
+
 pub(crate) fn check_size(rules: &Rules, size: usize) -> Result<(), Refusal> {
     if size > rules.max_body_size { Err(Refusal::TooLarge { limit_bytes: rules.max_body_size }) } else { Ok(()) }
 }

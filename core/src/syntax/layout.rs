@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use hookrun_proto::v1::{
-    Batch, Cors, Debounce, Dedupe, ErrorAction, OutputFormat, ParseMode, RateLimit, Respond, Retention, RetiredUrl,
-    RetryPolicy, RouteSpec, Throttle, TriggerSpec, TriggerState, Verify, VerifyType,
+    Batch, Cors, Debounce, Dedupe, ErrorAction, KeepRefused, OutputFormat, ParseMode, RateLimit, Respond, Retention,
+    RetiredUrl, RetryPolicy, RouteSpec, Throttle, TriggerSpec, TriggerState, Verify, VerifyType,
 };
 use serde_json::{Value, json};
 
@@ -72,6 +72,8 @@ section!(TriggerFile for TriggerSpec {
     retention: RetentionFile,
     #[serde(deserialize_with = "never_blank")]
     routes: RoutesFile,
+    #[serde(deserialize_with = "never_blank")]
+    keep_refused: WordOr<KeepRefusedFile>,
     respond: RespondFile,
     cors: CorsFile,
     sample_payload: JsonText,
@@ -172,6 +174,12 @@ section!(BatchFile for Batch {
     by: KeyExpression,
 });
 
+section!(KeepRefusedFile for KeepRefused {
+    @implied off: bool;
+    size: Size,
+    age: Span,
+});
+
 section!(RetryFile for RetryPolicy { max_attempts: u32, initial_backoff: Span, max_backoff: Span });
 
 section!(RetentionFile for Retention { age: Span, count: u32 });
@@ -196,6 +204,7 @@ pub(crate) fn section_with(key: &str) -> Option<&'static str> {
         ("throttle", ThrottleFile::FIELDS),
         ("debounce", DebounceFile::FIELDS),
         ("batch", BatchFile::FIELDS),
+        ("keepRefused", KeepRefusedFile::FIELDS),
     ];
     let has_key = |fields: &[&str]| fields.iter().any(|field| camel_case(field.trim_start_matches("r#")) == key);
     sections.into_iter().find(|(_, fields)| has_key(fields)).map(|(section, _)| section)
@@ -223,6 +232,7 @@ switch!(DedupeFile, off, "window");
 switch!(ThrottleFile, off, "limit");
 switch!(DebounceFile, off, "quiet");
 switch!(BatchFile, off, "maxWait");
+switch!(KeepRefusedFile, off, "size");
 
 impl From<TriggerFile> for Definition {
     fn from(file: TriggerFile) -> Self {

@@ -79,6 +79,7 @@ debounce: {quiet: 5s, maxWait: 1m}
 attemptTimeout: 90s
 retry: {maxAttempts: 5, initialBackoff: 250ms, maxBackoff: 15m}
 retention: {age: 2d, count: 0}
+keepRefused: {size: 8MiB, age: 2d}
 routes:
   plain: {}
   full:

@@ -13,6 +13,7 @@ mod ingress;
 mod masking;
 mod outputs;
 mod presets;
+mod readmission;
 mod routes;
 mod secrets;
 mod splits;

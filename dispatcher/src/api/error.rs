@@ -54,6 +54,8 @@ pub enum ApiError {
     NoTrigger(String),
     #[error("there is no such run; it may have been discarded, or removed by retention")]
     NoRun,
+    #[error("the trigger keeps no refused request with this id; `hookrun run find` says what became of it")]
+    NotKept,
     #[error("the trigger `{0}` exists already")]
     TriggerExists(String),
     #[error("it has changed since that etag was read; get it again")]
@@ -161,6 +163,7 @@ impl ApiError {
             Self::NoNamespace(_) => (Code::NotFound, "NAMESPACE_NOT_FOUND"),
             Self::NoTrigger(_) => (Code::NotFound, "TRIGGER_NOT_FOUND"),
             Self::NoRun => (Code::NotFound, "RUN_NOT_FOUND"),
+            Self::NotKept => (Code::NotFound, "REQUEST_NOT_KEPT"),
             Self::TriggerExists(_) => (Code::AlreadyExists, "TRIGGER_EXISTS"),
             Self::StaleEtag => (Code::Aborted, "ETAG_MISMATCH"),
             Self::Contended => (Code::Aborted, "CONCURRENT_CHANGE"),

@@ -2,7 +2,7 @@
 
 use hookrun_core::{InvalidField, keyword::Keyword, routes::telling_name, time::rfc3339};
 use hookrun_proto::v1::{FindRequest, Finding, Run, RunState};
-use hookrun_store::{CallbackId, RunId, Started, Trace, TriggerId};
+use hookrun_store::{CallbackId, RefusalId, RunId, Started, StoredRun, Trace, TriggerId};
 
 use super::{Api, ApiError, if_set};
 use crate::run_view::to_api;
@@ -72,17 +72,48 @@ impl Api {
             }
             Some(Trace::NoRun(id)) => {
                 let Some(trigger) = self.name_in(id, namespace).await? else { return Ok(Vec::new()) };
+                let refusal = self.store().refusal_id(request_id);
+                if let Some(refusal) = refusal
+                    && let Some(findings) = self.of_readmitted(refusal, &trigger, namespace).await?
+                {
+                    return Ok(findings);
+                }
                 let entries = self.store().activity(id).await?.entries;
                 let activity = entries.into_iter().find(|entry| entry.request_id == request_id);
-                let summary = match &activity {
+                let mut summary = match &activity {
                     Some(entry) => format!("It started no run: {}", entry.message),
+                    None if refusal.is_some() => "It started no run: it was refused".into(),
                     None => {
                         "It started no run, as far as the ingress knew. The trigger's activity does not say why.".into()
                     }
                 };
+                if let Some(refusal) = refusal {
+                    summary += match self.store().is_kept(refusal).await? {
+                        true => ". It is kept, and `hookrun trigger readmit` judges it again.",
+                        false => ". It is no longer kept.",
+                    };
+                }
                 vec![Finding { trigger, summary, activity, ..Finding::default() }]
             }
         })
+    }
+
+    /// `None` unless it has been readmitted.
+    async fn of_readmitted(
+        &self,
+        id: RefusalId,
+        trigger: &str,
+        namespace: Option<&str>,
+    ) -> Result<Option<Vec<Finding>>, ApiError> {
+        let Some(first) = self.store().readmitted_as(id).await? else { return Ok(None) };
+        let Some(first) = first else {
+            let summary = "It was refused and then readmitted, and had no item to start a run.".into();
+            return Ok(Some(vec![Finding { trigger: trigger.into(), summary, ..Finding::default() }]));
+        };
+        let Some(started) = self.store().runs_from(first).await? else { return Ok(None) };
+        let is_own = |run: &StoredRun| self.store().refusal_id(&run.summary().refused_as) == Some(id);
+        let duplicate = started.runs.first().is_some_and(|run| !is_own(run));
+        Ok(Some(of_delivery(started, namespace, duplicate, ", or it was discarded")))
     }
 
     async fn of_callback(
@@ -135,7 +166,8 @@ fn kept(run: Run, subject: &str) -> Finding {
         (state, _) => format!("is {}.", state.keyword()),
     };
     let accepted = rfc3339(run.create_time.map_or(0, hookrun_core::time::unix_ms));
-    let origin = if_set(&run.replay_of).map_or("accepted".into(), |original| format!("replayed from {original}"));
+    let first_hand = if run.readmitted { "readmitted, having been refused" } else { "accepted" };
+    let origin = if_set(&run.replay_of).map_or(first_hand.into(), |original| format!("replayed from {original}"));
     let place = telling_name(&run.route).map(|route| format!(" on the route `{route}`"));
     let replays = (!run.replays.is_empty()).then(|| format!(", replayed as {},", run.replays.join(" and ")));
     let [place, replays] = [place, replays].map(Option::unwrap_or_default);

@@ -10,6 +10,7 @@ mod executor;
 mod find;
 mod keys;
 mod namespaces;
+mod readmit;
 mod repairs;
 mod replays;
 mod reseal;

@@ -68,6 +68,7 @@ rights! {
         RotateTriggerSecret(RotateTriggerSecretRequest, name),
         ConfirmSecretOffer(ConfirmSecretOfferRequest, name),
         DiscardSecretOffers(DiscardSecretOffersRequest, name),
+        ReadmitRequests(ReadmitRequestsRequest, name),
         TestTrigger(TestTriggerRequest, name),
         SendDelivery(SendDeliveryRequest, name),
         PauseRoute(PauseRouteRequest, name),

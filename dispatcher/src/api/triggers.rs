@@ -187,6 +187,10 @@ impl TriggerService for Services {
         .await
     }
 
+    async fn readmit_requests(&self, request: Request<ReadmitRequestsRequest>) -> Reply<ReadmitRequestsResponse> {
+        self.call(request, async |api, request| api.readmit(request).await).await
+    }
+
     async fn test_trigger(&self, request: Request<TestTriggerRequest>) -> Reply<TestTriggerResponse> {
         self.call(request, async |api, request| api.test(request).await).await
     }

@@ -41,7 +41,7 @@ impl Exchange<'_> {
         }
     }
 
-    async fn serve_retired(&mut self, target: &Target, trigger: &TriggerUrl) -> Served {
+    async fn serve_retired(&mut self, target: &Arc<Target>, trigger: &TriggerUrl) -> Served {
         if !self.in_time(self.ingress.storage.is_current(target.id, trigger.revision)).await? {
             return Ok(None);
         }
@@ -52,7 +52,7 @@ impl Exchange<'_> {
             }
             false => self.refuse_retired(),
         };
-        self.note(target, self.outcome, 1, vec![diagnosis::retired_url()]).await;
+        self.record(target, Verdict::Refuse(Refusal::UrlRetired)).await;
         Ok(Some(reply))
     }
 

@@ -4,6 +4,7 @@
 
 mod call;
 mod delivery;
+mod refused;
 mod stray;
 
 use std::{
@@ -234,24 +235,45 @@ impl<'a> Exchange<'a> {
             }
         };
         self.outcome = counter;
-        if counter != PROBE && self.samples(target, counter, 1) {
-            let explain = move |target: &Target, head: &Head, body: Bytes, now_ms| {
-                diagnosis::of_verdict(&target.rules, head, &body, &verdict, now_ms)
-            };
-            let diagnoses = self.compute(target, explain).await.unwrap_or_default();
-            self.write_note(target, counter, 1, diagnoses).await;
+        if counter != PROBE {
+            Box::pin(self.record(target, verdict)).await;
         }
         reply
     }
 
+    /// Counts a request under its outcome, explains it if it is sampled, and keeps it if it may be readmitted.
+    async fn record(&mut self, target: &Arc<Target>, verdict: Verdict) {
+        let sealed = match &verdict {
+            Verdict::Refuse(refusal) => self.seal_refused(target, refusal).await,
+            _ => None,
+        };
+        if self.samples(target, self.outcome, 1) {
+            let explain = move |target: &Target, head: &Head, body: Bytes, now_ms| {
+                let is_refused = matches!(verdict, Verdict::Refuse(_));
+                let id = is_refused.then(|| diagnosis::claimed_id(&target.rules, head, &body, now_ms));
+                (diagnosis::of_verdict(&target.rules, head, &body, &verdict, now_ms), id.unwrap_or_default())
+            };
+            let (diagnoses, delivery_id) = self.compute(target, explain).await.unwrap_or_default();
+            self.write_note(target, self.outcome, 1, diagnoses, &delivery_id).await;
+        }
+        self.keep(sealed).await;
+    }
+
     async fn note(&mut self, target: &Target, counter: Counter, count: u32, diagnoses: Vec<Diagnosis>) {
         if self.samples(target, counter, count) {
-            self.write_note(target, counter, count, diagnoses).await;
+            self.write_note(target, counter, count, diagnoses, "").await;
         }
     }
 
     /// Before the reply, so that whoever reads the activity next finds it.
-    async fn write_note(&mut self, target: &Target, counter: Counter, count: u32, diagnoses: Vec<Diagnosis>) {
+    async fn write_note(
+        &mut self,
+        target: &Target,
+        counter: Counter,
+        count: u32,
+        diagnoses: Vec<Diagnosis>,
+        delivery_id: &str,
+    ) {
         let entries = diagnoses.into_iter().map(|diagnosis| ActivityEntry {
             time: timestamp(now_ms()),
             kind: diagnosis.kind.into(),
@@ -259,6 +281,7 @@ impl<'a> Exchange<'a> {
             request_id: self.ingress.storage.store.request_id(self.nonce, self.place),
             client_address: self.head.client.to_string(),
             run_id: diagnosis.run_id.unwrap_or_default(),
+            delivery_id: delivery_id.into(),
         });
         let (Ingress { activity, storage, .. }, entries): (_, Vec<_>) = (self.ingress, entries.collect());
         let write = async {

@@ -17,6 +17,9 @@ use crate::{
     redis::{link::With, script},
 };
 
+/// From here kept refusals are dropped, and so they are if they alone take more than the second.
+const REFUSALS_PERCENT: u64 = 60;
+const REFUSALS_OWN_PERCENT: u64 = 25;
 /// From here finished runs and activity are removed.
 const PURGE_PERCENT: u64 = 70;
 /// From here the triggers that hold most are refused, and a run keeps only its latest error.
@@ -42,6 +45,8 @@ pub struct Memory {
     pub max_bytes: u64,
     /// What is kept free so that every unfinished run can fail.
     reserved_bytes: u64,
+    /// What kept refusals take of `used_bytes`.
+    pub refused_bytes: u64,
     /// What the largest trigger holds.
     largest_bytes: u64,
     partition_count: u64,
@@ -65,6 +70,26 @@ impl Memory {
     /// Some triggers are being refused.
     pub fn is_short(self) -> bool {
         self.free() == 0
+    }
+
+    /// How many bytes of refusals may be written, after which others may have to be dropped.
+    pub(crate) fn refusal_room(self) -> u64 {
+        let without_them = Self { used_bytes: self.used_bytes.saturating_sub(self.refused_bytes), ..self };
+        without_them
+            .left_until(REFUSALS_PERCENT)
+            .min(self.left_until(PURGE_PERCENT))
+            .min(self.level(REFUSALS_OWN_PERCENT))
+    }
+
+    /// How many bytes of them must be dropped.
+    pub(crate) fn refusal_excess(self) -> u64 {
+        let over_level = (self.used_bytes + self.reserved_bytes).saturating_sub(self.level(REFUSALS_PERCENT));
+        over_level.min(self.refused_bytes).max(self.refused_bytes.saturating_sub(self.level(REFUSALS_OWN_PERCENT)))
+    }
+
+    /// The same, if they could get deliveries of this size refused.
+    pub(crate) fn refusals_in_way_of(self, bytes: u64) -> u64 {
+        if bytes < self.free() { 0 } else { Self { used_bytes: self.used_bytes + bytes, ..self }.refusal_excess() }
     }
 
     /// How many more bytes may be admitted.
@@ -122,20 +147,23 @@ impl Store {
         let neighbours = self.partitions_on(&node);
         let largest =
             |it: &Partition| redis::cmd("ZRANGE").with((Scope::Partition(*it).key("sizes"), -1, -1, "WITHSCORES"));
-        let spotless = |it: &Partition| redis::cmd("HGET").with((Scope::Partition(*it).key("usage"), " spotless"));
+        let usage =
+            |it: &Partition| redis::cmd("HMGET").with((Scope::Partition(*it).key("usage"), " spotless", " refused"));
         let mut reads = vec![redis::cmd("INFO").with("memory")];
-        reads.extend(neighbours.iter().map(spotless).chain(neighbours.iter().map(largest)));
+        reads.extend(neighbours.iter().map(usage).chain(neighbours.iter().map(largest)));
         let mut replies = self.0.reads.read_at(&node, reads).await?;
         let info: InfoDict = replies.take()?;
         let figure = |name| info.get::<u64>(name).unwrap_or(0);
         // One that has moved to another node counts there.
-        let spotless: i64 = neighbours.iter().filter_map(|_| replies.take::<Option<i64>>().ok()?).sum();
+        let usages: Vec<[Option<i64>; 2]> = neighbours.iter().filter_map(|_| replies.take().ok()).collect();
+        let [spotless, refused] = [0, 1].map(|field| usages.iter().filter_map(|usage| usage[field]).sum::<i64>());
         let sizes = replies.those_that_came::<Vec<(String, f64)>>()?.into_iter().flatten();
         let memory = Memory {
             // Redis leaves its log and replication buffers out when it compares with `maxmemory`.
             used_bytes: figure("used_memory").saturating_sub(figure("mem_not_counted_for_evict")),
             max_bytes: figure("maxmemory"),
             reserved_bytes: FAILURE_BYTES * spotless.max(0) as u64,
+            refused_bytes: refused.max(0) as u64,
             largest_bytes: sizes.map(|(_, bytes)| bytes as u64).max().unwrap_or(0),
             partition_count: neighbours.len() as u64,
         };
@@ -186,6 +214,9 @@ impl Store {
     /// Trims a partition's stream of events, and purges some of its largest triggers if memory is short.
     /// Says whether there is more to purge.
     pub async fn free_memory(&self, partition: Partition) -> Result<bool> {
+        if self.shed_refusals(partition, Memory::refusal_excess).await? {
+            return Ok(true);
+        }
         let (memory, scope) = (self.memory(partition).await?, Scope::Partition(partition));
         let event_entries = memory.level(EVENTS_PERCENT) / memory.partition_count.max(1) / EVENT_ENTRY_BYTES;
         // A trim is harmless to lose, so it waits for no replica.
@@ -223,7 +254,7 @@ mod tests {
             max_bytes: 1000,
             largest_bytes: 700,
             partition_count: 1,
-            reserved_bytes: 0,
+            ..Memory::default()
         };
         assert_eq!([799, 800, 850, 890, 900].map(|used| at(used).share()), [350, 350, 175, 35, 0]);
         assert_eq!([700, 799, 800].map(|used| Memory { reserved_bytes: 1, ..at(used) }.free()), [99, 0, 0]);

@@ -3,6 +3,7 @@
 -- Arguments: id, its revision, 1 to force, 1 if its URLs are to go on answering 202.
 -- Returns { 'deleted' }, { 'conflict' }, or { 'has_runs', how many }.
 --@include prefix
+--@include refusals
 --@include turns
 
 local id, revision, force = ARGV[1], ARGV[2], ARGV[3] == '1'
@@ -37,5 +38,6 @@ redis.call('HSET', keys.triggers, id, '')
 if trigger then withdraw(record_bytes) end
 redis.call('UNLINK', keys.state, keys.frames, keys.index, keys.order, keys.parts, keys.dedupe, keys.dedupe_log,
   keys.signatures, keys.activity, keys.counters)
+Refusals.remove_all(id)
 for _, ranking in ipairs({ keys.recent, keys.sizes, keys.purgeables }) do redis.call('ZREM', ranking, id) end
 return { 'deleted', 0 }

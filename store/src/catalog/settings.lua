@@ -53,6 +53,6 @@ do
     Writes.state('settings', packed)
     Writes.state('revision', settings.revision)
     for _, route in ipairs(packed_routes) do apply_to_route(route) end
-    if trigger.last > 0 or trigger.dropped[1] then Trigger.sweep_by(now_ms) end
+    if trigger.last > 0 or trigger.dropped[1] or redis.call('EXISTS', keys.refused) == 1 then Trigger.sweep_by(now_ms) end
   end
 end

@@ -3,7 +3,7 @@
 use std::{fmt, sync::LazyLock};
 
 use data_encoding::{Encoding, Specification};
-use hookrun_core::routes::RouteSerial;
+use hookrun_core::{delivery::DedupeKey, routes::RouteSerial};
 
 pub const MAX_PARTITIONS: u16 = 256;
 
@@ -165,6 +165,29 @@ impl CallbackId {
 impl fmt::Display for CallbackId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "cb_{}", to_text(&self.to_bytes()))
+    }
+}
+
+/// A refused request that is to be kept. Identical ones have the same.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct RefusalId {
+    pub(crate) trigger: TriggerId,
+    /// 54 bits of a keyed digest, which is what a request id has room for.
+    pub(crate) key: [u8; 7],
+}
+
+impl RefusalId {
+    pub fn trigger(self) -> TriggerId {
+        self.trigger
+    }
+
+    pub(crate) fn to_bytes(self) -> [u8; 17] {
+        joined(&[&self.key, &self.trigger.0])
+    }
+
+    /// What is remembered beside delivery ids once it has been readmitted.
+    pub(crate) fn mark(self) -> DedupeKey {
+        DedupeKey::of_parts([&b"\0readmitted\0"[..], &self.key])
     }
 }
 

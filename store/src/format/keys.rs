@@ -49,12 +49,26 @@ const PARTITION_KEYS: &[&str] = &[
     "usage",
     "limits",
     "purgeables",
+    "refusing",
     "changes",
     "wake",
     "ended",
 ];
-const TRIGGER_KEYS: &[&str] =
-    &["state", "frames", "index", "parts", "order", "dedupe", "dedupe_log", "signatures", "activity", "counters"];
+const TRIGGER_KEYS: &[&str] = &[
+    "state",
+    "frames",
+    "index",
+    "parts",
+    "order",
+    "dedupe",
+    "dedupe_log",
+    "signatures",
+    "activity",
+    "counters",
+    "refused",
+    "refused_order",
+    "refused_holders",
+];
 /// Only the migration touches these, which were format 1's: of the directory, of a partition, and of a trigger.
 const RETIRED_KEYS: [&[&str]; 3] =
     [&["services"], &["turns", "timers", "byte_limits", "purgeable", "events"], &["trigger", "runs", "progress"]];

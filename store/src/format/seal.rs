@@ -59,6 +59,10 @@ impl Sealer {
         Self { keys: keys.0.iter().map(key).collect(), in_use: AtomicUsize::new(0) }
     }
 
+    pub fn of_key(key: [u8; 32]) -> Self {
+        Self::new(&SecretKeys(vec![key]))
+    }
+
     /// Never empty.
     pub fn key_ids(&self) -> Vec<SealingKeyId> {
         self.keys.iter().map(|(id, _)| *id).collect()

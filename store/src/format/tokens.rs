@@ -8,10 +8,10 @@ use crate::{
     Store,
     format::{
         ids::{
-            CallbackId, MAX_PARTITIONS, Nonce, Partition, RunId, Ticket, TriggerId, from_text, joined, position_bytes,
-            position_from_bytes, slice_at, to_text,
+            CallbackId, MAX_PARTITIONS, Nonce, Partition, RefusalId, RunId, Ticket, TriggerId, from_text, joined,
+            position_bytes, position_from_bytes, slice_at, to_text,
         },
-        seal::keyed_mac,
+        seal::{Sealer, keyed_mac},
     },
 };
 
@@ -24,6 +24,7 @@ const NO_TRIGGER: TriggerId = TriggerId([0; 10]);
 /// Above every position.
 const REPEATED_BIT: u64 = 1 << 55;
 const CALLBACK_BIT: u64 = 1 << 54;
+const REFUSED_BITS: u64 = REPEATED_BIT | CALLBACK_BIT;
 /// A callback's id and deadline.
 const TICKET_BYTES: usize = 16 + 7;
 const URL_TOKEN_BYTES: usize = RANDOM_BYTES + 2 + CHECKSUM_BYTES;
@@ -37,6 +38,8 @@ pub(crate) const TOKEN_LENGTHS: [usize; 2] =
 pub enum RequestPlace {
     Nowhere,
     NoRun(TriggerId),
+    /// It started none either, and is to be kept.
+    Refused(RefusalId),
     /// With a run of its first event.
     Started(RunId),
     Repeated(RunId),
@@ -64,6 +67,19 @@ impl TokenKey {
         std::array::from_fn(|i| value[i] ^ mask[i])
     }
 
+    /// Keyed, so that nobody can test a guess at a credential against it, or make two requests share one.
+    pub fn refusal_id(&self, trigger: TriggerId, identity: &[&[u8]]) -> RefusalId {
+        let add =
+            |mac: Hmac<Sha256>, part: &&[u8]| mac.chain_update((part.len() as u64).to_be_bytes()).chain_update(part);
+        let digest = identity.iter().fold(self.keyed.clone().chain_update("refusal"), add).finalize().into_bytes();
+        RefusalId { trigger, key: position_bytes(position_from_bytes(slice_at(&digest, 0)) & !REFUSED_BITS) }
+    }
+
+    /// This key outlasts a rotation of `HOOKRUN_SECRET_KEY`, so what it seals needs no resealing.
+    pub fn refusal_sealer(&self) -> Sealer {
+        Sealer::of_key(self.mac("sealing of refusals", &[]))
+    }
+
     /// The run id has no route. Any text of the right shape gives a place, which need not exist.
     pub fn request_place(&self, request_id: &str) -> Option<RequestPlace> {
         let bytes: [u8; 25] = from_text(request_id.strip_prefix("req_")?)?;
@@ -74,6 +90,9 @@ impl TokenKey {
         Some(match position {
             0 if trigger == NO_TRIGGER => RequestPlace::Nowhere,
             0 => RequestPlace::NoRun(trigger),
+            _ if position & REFUSED_BITS == REFUSED_BITS => {
+                RequestPlace::Refused(RefusalId { trigger, key: position_bytes(position & !REFUSED_BITS) })
+            }
             _ if position & CALLBACK_BIT != 0 => {
                 RequestPlace::Callback(CallbackId { trigger, key: slice_at(&place, 11) })
             }
@@ -156,6 +175,7 @@ impl Store {
         let (trigger, position) = match place {
             RequestPlace::Nowhere => (NO_TRIGGER, 0),
             RequestPlace::NoRun(trigger) => (trigger, 0),
+            RequestPlace::Refused(id) => (id.trigger, position_from_bytes(id.key) | REFUSED_BITS),
             RequestPlace::Started(run) => (run.trigger, run.position),
             RequestPlace::Repeated(run) => (run.trigger, run.position | REPEATED_BIT),
             RequestPlace::Callback(id) => (id.trigger, position_from_bytes(joined(&[&[0], &id.key])) | CALLBACK_BIT),

@@ -60,7 +60,8 @@ impl Store {
         let call = script::BACKFILL.call(scope).with((stored.revision.to_string(), route, room, is_trial));
         let call = runs.iter().fold(call, |call, (run @ StoredRun { id, span, .. }, placement)| {
             let call = call.with(id.position).with(&span.source);
-            call.with((span.index_of(*id), span.split, run.payload_size())).with(plan_of(placement, None))
+            call.with((span.index_of(*id), span.split, run.payload_size()))
+                .with(plan_of(placement, Some(run.summary().first_stored_us).filter(|us| *us > 0)))
         });
         Ok(match self.0.writes.write(scope, call).await? {
             redis::Value::Int(added) => Backfilled::Added(added as u32),

@@ -48,6 +48,7 @@ impl Store {
             None => None,
             Some(RequestPlace::Nowhere) => Some(Trace::NoTrigger),
             Some(RequestPlace::NoRun(trigger)) => Some(Trace::NoRun(trigger)),
+            Some(RequestPlace::Refused(id)) => Some(Trace::NoRun(id.trigger)),
             Some(RequestPlace::Callback(id)) => Some(Trace::Callback(id)),
             Some(RequestPlace::Started(run)) => self.runs_from(run).await?.map(Trace::Started),
             Some(RequestPlace::Repeated(run)) => self.runs_from(run).await?.map(Trace::Repeated),

@@ -4,6 +4,7 @@
 -- Arguments: trigger id, 1 to purge: to remove all finished runs and most activity, because memory is short.
 -- Returns 1 if it left some for the next call.
 --@include forgetting
+--@include refusals
 --@include removal
 --@include signatures
 
@@ -85,6 +86,7 @@ sweep_again(empty_dropped_routes())
 work_left = math.max(work_left, 200)
 sweep_again(Forgetting.expire_ids())
 sweep_again(Signatures.forget_lapsed(SIGNATURES_AT_ONCE))
+sweep_again(Refusals.trim())
 
 if purges then redis.call('LTRIM', keys.activity, 0, ACTIVITY_AFTER_PURGE - 1) end
 if keeps_runs or purges then Writes.member(keys.purgeables, id, keeps_runs and digits(math.max(trigger.bytes, 1))) end

@@ -56,9 +56,11 @@ impl Store {
             redis::cmd("LRANGE").with((scope.key("activity"), 0, -1)),
         ];
         let mut replies = self.0.reads.read_all(reads).await;
-        let (counters, entries): (BTreeMap<String, u64>, Vec<Vec<u8>>) = (replies.take()?, replies.take()?);
+        let (mut counters, entries): (BTreeMap<String, u64>, Vec<Vec<u8>>) = (replies.take()?, replies.take()?);
         let entries =
             entries.iter().map(|entry| ActivityEntry::decode(&entry[..]).map_err(|_| Error::Damaged("activity entry")));
-        Ok(TriggerActivity { counters, entries: entries.collect::<Result<_>>()? })
+        let entries = entries.collect::<Result<_>>()?;
+        let kept_refusals = Some(self.kept_refusals(trigger, &mut counters).await?);
+        Ok(TriggerActivity { counters, entries, kept_refusals })
     }
 }

@@ -7,7 +7,7 @@ use hookrun_core::{
     delivery::{Content, DedupeKey, Delivery, IdKey, NewEvent, Placement, UsedSignature},
     reply::Refusal,
     rules::Rules,
-    time::millis,
+    time::{days, millis},
     units::MIB,
 };
 use hookrun_proto::v1::HttpRequest;
@@ -18,7 +18,7 @@ use crate::{
     catalog::triggers::Revision,
     format::{
         frame::{Attachment, Entry, Event, FrameId, Framer, Packed},
-        ids::{Nonce, Partition, RunId, TriggerId},
+        ids::{Nonce, Partition, RefusalId, RunId, TriggerId},
         keys::Scope,
         records::MAX_INLINE_BYTES,
     },
@@ -39,6 +39,23 @@ pub enum Origin<'a> {
     Sender { url_serial: u32, rules: &'a Rules },
     Test,
     Replay(Original),
+    Readmit(Readmitted),
+}
+
+/// A kept refusal that has passed.
+#[derive(Clone, Copy)]
+pub struct Readmitted {
+    pub(super) id: RefusalId,
+    pub(super) arrived_us: u64,
+    /// Until then it is a duplicate, which outlasts the keeping of it and of any copy.
+    pub(super) lapses_ms: u64,
+}
+
+impl Readmitted {
+    pub fn new(id: RefusalId, arrived_us: u64, rules: &Rules, now_ms: u64) -> Self {
+        let kept_for = rules.keeping.map(|keeping| keeping.age).unwrap_or_default();
+        Self { id, arrived_us, lapses_ms: now_ms + millis(kept_for.max(days(1))) }
+    }
 }
 
 /// A run that is replayed, and the attachments that its replay shares.
@@ -61,6 +78,8 @@ pub struct Append {
     pub(super) shared_id: Option<IdKey>,
     pub(super) signature: Option<UsedSignature>,
     pub(super) original: Option<Original>,
+    pub(super) readmitted: Option<Readmitted>,
+    pub(super) first_stored_us: Option<u64>,
     pub(super) events: Vec<Planned>,
     pub(super) form: Form,
 }
@@ -109,11 +128,16 @@ pub struct Repeats {
 impl Append {
     pub fn new(trigger: TriggerId, revision: Revision, origin: Origin, nonce: Nonce, delivery: Delivery) -> Self {
         let Delivery { request, body, dedupe_key, signature, secret_serial, mut events, .. } = delivery;
-        let (sender, original) = match origin {
-            Origin::Sender { url_serial, rules } => (Some((url_serial, rules.dedupe_window.map_or(0, millis))), None),
-            Origin::Test => (None, None),
-            Origin::Replay(original) => (None, Some(original)),
-        };
+        let (mut sender, mut original, mut readmitted) = (None, None, None);
+        match origin {
+            Origin::Sender { url_serial, rules } => sender = Some((url_serial, rules.dedupe_window.map_or(0, millis))),
+            Origin::Test => {}
+            Origin::Replay(given) => original = Some(given),
+            Origin::Readmit(given) => readmitted = Some(given),
+        }
+        let first_stored_us = original.map(|it| it.first_stored_us).or(readmitted.map(|it| it.arrived_us));
+        // A secret's last use tells whether its sender still has it.
+        let secret_serial = secret_serial.filter(|_| readmitted.is_none());
         let shared_id = match &mut events[..] {
             [only] => {
                 only.dedupe_key = only.dedupe_key.or(dedupe_key);
@@ -121,8 +145,20 @@ impl Append {
             }
             _ => dedupe_key,
         };
-        let (form, events) = Form::of(request, body, events, Marks { nonce, shared_id, original });
-        Self { trigger, revision, sender, secret_serial, shared_id, signature, original, events, form }
+        let (form, events) = Form::of(request, body, events, Marks { nonce, shared_id, original, first_stored_us });
+        Self {
+            trigger,
+            revision,
+            sender,
+            secret_serial,
+            shared_id,
+            signature,
+            original,
+            readmitted,
+            first_stored_us,
+            events,
+            form,
+        }
     }
 
     /// About how much work it is for Redis, in bytes.
@@ -150,6 +186,7 @@ struct Marks {
     nonce: Nonce,
     shared_id: Option<IdKey>,
     original: Option<Original>,
+    first_stored_us: Option<u64>,
 }
 
 impl Marks {
@@ -163,7 +200,7 @@ impl Marks {
         let ids = dedupe_key.or(self.shared_id).into_iter().flat_map(|id| [Some(id.dedupe), id.alias]).flatten();
         let item_size = item.as_ref().map(|item| item.len() as u32);
         let payload_size = item_size.unwrap_or(summary.body_size);
-        summary.first_stored_us = self.original.map_or(0, |original| original.first_stored_us);
+        summary.first_stored_us = self.first_stored_us.unwrap_or(0);
         let event = Event {
             summary,
             nonce: u64::from_be_bytes(self.nonce.0),
@@ -241,8 +278,26 @@ impl Store {
         self.append_on(&self.0.writes, trigger.partition(), batch).await
     }
 
+    /// What `append` would return if there were room, for a batch of one revision and origin. It stores nothing.
+    pub async fn try_append(&self, trigger: TriggerId, batch: &[Append]) -> Result<Vec<Result<Appended>>> {
+        let mut results = vec![Ok(Appended::Stale); batch.len()];
+        if !batch.is_empty() {
+            let trial = [Portion::new(batch.iter().enumerate().collect())];
+            send(&self.0.writes, trigger.partition(), &trial, [u32::MAX.into(); 3], true, &mut results).await?;
+        }
+        Ok(results)
+    }
+
     async fn append_on(&self, link: &Link, partition: Partition, batch: &[Append]) -> Result<Vec<Result<Appended>>> {
-        let memory = self.memory(partition).await?;
+        let (mut memory, size) =
+            (self.memory(partition).await?, batch.iter().map(Append::weight).sum::<usize>() as u64);
+        while memory.refusals_in_way_of(size) > 0 {
+            let has_more = Box::pin(self.shed_refusals(partition, |memory| memory.refusals_in_way_of(size))).await?;
+            memory = self.memory(partition).await?;
+            if !has_more {
+                break;
+            }
+        }
         let terms = [memory.room(), memory.free(), memory.share()];
         let is_doubtful = |append: &Append| append.size() as u64 > BYTES_WORTH_ASKING.max(memory.free());
         let (mut results, mut alike) = (vec![Ok(Appended::Stale); batch.len()], HashMap::<_, Vec<_>>::new());

@@ -45,18 +45,19 @@ do
     return found
   end
 
-  local function repeated(digest)
+  -- A readmitted request also repeats an id whose window has ended since it arrived.
+  local function repeated(digest, delivery)
     local stored = known[digest]
-    if stored and trigger.dedupe_ms > 0 and Ids.expiry_ms((Ids.unpack(stored))) > now_ms then return stored end
+    if stored and trigger.dedupe_ms > 0 and Ids.expiry_ms((Ids.unpack(stored))) > (delivery.arrived_ms or now_ms) then return stored end
   end
 
   -- Marks the events that repeat an id. Returns how many do, and what the first of them repeats.
   local function skip_repeats(delivery, first, skipped)
-    local whole = delivery ~= SINGLE and (repeated(delivery.key) or known[delivery.signature])
+    local whole = delivery ~= SINGLE and (repeated(delivery.key, delivery) or known[delivery.signature] or known[delivery.readmitted])
     local count, original, own = 0, whole, delivery.count > 1 and trigger.dedupe_ms > 0 and {}
     for event = first, first + delivery.count - 1 do
       local key = batch.digests[event]
-      local stored = whole or repeated(key)
+      local stored = whole or repeated(key, delivery)
       if stored or own and own[key] then
         count, original, skipped[event] = count + 1, original or stored, true
       elseif own and key ~= '' then
@@ -126,6 +127,11 @@ do
     end
   end
 
+  local function mark_signed(digest, delivery, first, original)
+    known[digest] = original or delivery.count > 0 and Ids.pack(batch.base + first, batch.tags[first]) or Ids.pack(0, '---')
+    batch.signed[#batch.signed + 1] = { digest, delivery.lapses_ms, known[digest] }
+  end
+
   -- Returns nothing if all of it is to be stored. Else its outcome, a number, its repeats, and what the first repeats.
   local function judge(delivery, first, size, skipped)
     local repeats, original = skip_repeats(delivery, first, skipped)
@@ -137,10 +143,9 @@ do
       mark_all(delivery, first, skipped)
     end
     -- A duplicate's signature too, or a copy of the retry could come back under another id.
-    if delivery.signature ~= '' and (not outcome or outcome == 'duplicate') then
-      known[delivery.signature] = outcome and original
-        or delivery.count > 0 and Ids.pack(batch.base + first, batch.tags[first]) or Ids.pack(0, '---')
-      batch.signed[#batch.signed + 1] = { delivery.signature, delivery.lapses_ms, known[delivery.signature] }
+    if delivery ~= SINGLE and (not outcome or outcome == 'duplicate') then
+      if delivery.signature ~= '' then mark_signed(delivery.signature, delivery, first, outcome and original) end
+      if delivery.readmitted then mark_signed(delivery.readmitted, delivery, first, outcome and original) end
     end
     if outcome or repeats > 0 then return outcome or 'stored', number or 0, repeats, original or '' end
   end

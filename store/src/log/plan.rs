@@ -8,7 +8,7 @@ use hookrun_core::{
 
 use crate::format::{ids::to_text, packing::table, records::MAX_ERROR_BYTES};
 
-/// Its state, its order key, the reason for that state, and its timing. `first_stored_us` is for a replay.
+/// Its state, its order key, the reason for that state, and its timing. `first_stored_us` is for a replay or a readmit.
 pub(crate) fn plan_of(run: &Placement, first_stored_us: Option<u64>) -> (&'static str, String, String, Vec<u8>) {
     let (state, reason) = match &run.standing {
         Standing::Queued => ("queued", ""),

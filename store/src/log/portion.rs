@@ -145,9 +145,9 @@ impl<'a> Portion<'a> {
     fn batch(&self) -> Value<'_> {
         let (first, events) = (self.appends[0].1, self.deliveries().flat_map(|append| &append.events));
         let (mut plans, mut numbers, mut last) = (Vec::new(), HashMap::new(), None);
-        let fates = self.deliveries().flat_map(|append| {
-            append.events.iter().map(|event| (&event.runs, append.original.map(|original| original.first_stored_us)))
-        });
+        let fates = self
+            .deliveries()
+            .flat_map(|append| append.events.iter().map(|event| (&event.runs, append.first_stored_us)));
         let plan_numbers = Value::list(fates.map(|fate| {
             // Most events have the fate of the one before.
             last = last.filter(|(earlier, _)| *earlier == fate).or_else(|| {
@@ -170,6 +170,9 @@ impl<'a> Portion<'a> {
         let others = self.deliveries().flat_map(|it| {
             [digest_of(&it.shared_id), alias_of(&it.shared_id), it.signature.as_ref().map(|it| &it.key)]
         });
+        let marks: Vec<_> = self.deliveries().filter_map(|it| Some(it.readmitted?.id.mark().0.to_vec())).collect();
+        let others =
+            others.flatten().map(|digest| Value::from(&digest.0[..])).chain(marks.into_iter().map(Value::from));
         let unusual = (1usize..).zip(self.deliveries()).filter_map(|(number, it)| Some((number.into(), unusual(it)?)));
         table! {
             revision: first.revision.to_string(),
@@ -187,7 +190,7 @@ impl<'a> Portion<'a> {
             digests: Value::list(events.clone().map(|event| bytes(digest_of(&event.id)))),
             aliases: Value::list(events.clone().filter(|_| has_aliases).map(|event| bytes(alias_of(&event.id)))),
             payload_sizes: has_groups.then(|| Value::list(events.map(|event| event.payload_size))),
-            other_digests: Value::list(others.flatten().map(|digest| &digest.0[..])),
+            other_digests: Value::list(others),
             routes: Value::list(routes),
             plans: Value::list(plans.into_iter().map(|(runs, first_us)| Value::list(runs.iter().map(|run| planned(run, first_us))))),
             plan_of: plan_numbers,
@@ -265,13 +268,15 @@ fn describe(packed: &Packed) -> Value<'_> {
 
 /// `None` for a sender's single event with at most an id.
 fn unusual(append: &Append) -> Option<Value<'_>> {
-    (append.events.len() != 1 || append.signature.is_some() || append.original.is_some()).then(|| {
+    (append.events.len() != 1 || append.signature.is_some() || append.first_stored_us.is_some()).then(|| {
         table! {
             count: append.events.len(),
             key: bytes(digest_of(&append.shared_id)),
             alias: bytes(alias_of(&append.shared_id)),
             signature: bytes(append.signature.as_ref().map(|it| &it.key)),
-            lapses_ms: append.signature.map(|it| it.lapses_ms),
+            lapses_ms: append.signature.map(|it| it.lapses_ms).max(append.readmitted.map(|it| it.lapses_ms)),
+            readmitted: append.readmitted.map(|it| it.id.mark().0.to_vec()),
+            arrived_ms: append.readmitted.map(|it| it.arrived_us / 1000),
             replay_of: append.original.map(|it| Value::list([u64::from(it.run.route), it.run.position])),
             reuses: Value::list(append.reuses().map(Vec::from)),
         }

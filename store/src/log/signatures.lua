@@ -1,4 +1,4 @@
--- Signatures that have been used. Each is in the hash of ids until its time is no longer good.
+-- Signatures that have been used, and refusals that have been readmitted. Each is in the hash of ids until it lapses.
 --@include dedupe
 
 local Signatures = {}

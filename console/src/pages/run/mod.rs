@@ -79,6 +79,7 @@ fn details(run: &Run) -> Markup {
                 ("Route key", plain(&run.route_key)),
                 ("Item", html! { @if let Some(index) = run.item_index { (index) } }),
                 ("Events in its group", html! { @if run.group_size > 0 { (run.group_size) } }),
+                ("Readmitted", html! { @if run.readmitted { "Its request was refused at first" } }),
                 ("Replay of", html! { @if !run.replay_of.is_empty() { (run_link(&original)) } }),
             ]))
         }

@@ -1,0 +1,143 @@
+//! Which refused requests a trigger keeps, and which of those may start runs later.
+
+use std::{net::IpAddr, time::Duration};
+
+use hookrun_proto::v1::KeepRefused;
+use ipnet::Ipv6Net;
+
+use crate::{
+    InvalidField,
+    admission::{self, Head, Verdict},
+    arrival::Arrival,
+    delivery::Delivery,
+    reply::Refusal,
+    rules::Rules,
+    time::{MILLISECOND, days, duration_within, millis},
+    units::{KIB, MIB, format_size},
+};
+
+const MAX_SIZE: usize = 2048 * MIB;
+/// What one site is given, and can send from as it likes.
+const SITE_PREFIX_BITS: u8 = 48;
+
+/// `keepRefused`.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Keeping {
+    pub size: usize,
+    pub age: Duration,
+}
+
+impl Keeping {
+    /// `None` if it is off.
+    pub(crate) fn compile(given: Option<KeepRefused>) -> Result<Option<Self>, InvalidField> {
+        let KeepRefused { off, size, age } = given.unwrap_or_default();
+        let size = size.map_or(64 * MIB, |size| size as usize);
+        if !(KIB..=MAX_SIZE).contains(&size) {
+            let problem = format!("must be from 1KiB to {}; to keep nothing, say `off`", format_size(MAX_SIZE));
+            return Err(InvalidField::new("keep_refused.size", problem));
+        }
+        let age = duration_within("keep_refused.age", age, MILLISECOND..=days(90))?.unwrap_or(days(7));
+        Ok((!off).then_some(Self { size, age }))
+    }
+}
+
+/// Whether a request that was refused so is to be kept, provided that all of its body comes.
+pub fn is_kept(rules: &Rules, head: &Head, refusal: &Refusal) -> bool {
+    let may_be_our_mistake = matches!(
+        refusal,
+        Refusal::Unauthorized
+            | Refusal::AwaitingSecret
+            | Refusal::UrlUnknown
+            | Refusal::InvalidBody(_)
+            | Refusal::TooLargeInflated { .. }
+            | Refusal::TooMany { .. }
+            | Refusal::InvalidPayload(_)
+            | Refusal::NotPublished
+            | Refusal::UrlRetired
+    );
+    may_be_our_mistake
+        && rules.keeping.is_some()
+        && rules.methods.contains(&head.method)
+        && admission::check_head(rules, head).is_ok()
+}
+
+/// Whose share of the room a client's requests count against.
+pub fn holder(client: IpAddr) -> IpAddr {
+    match client {
+        IpAddr::V4(_) => client,
+        IpAddr::V6(address) => Ipv6Net::new_assert(address, SITE_PREFIX_BITS).network().into(),
+    }
+}
+
+/// A refused request. A stored format.
+#[derive(Clone, PartialEq, prost::Message)]
+pub struct Kept {
+    #[prost(message, required, tag = "1")]
+    pub arrival: Arrival,
+    /// Its trigger asked for a proof, and had yet to accept one.
+    #[prost(bool, tag = "2")]
+    lacks_proof: bool,
+}
+
+/// What an operator allows beyond the usual.
+#[derive(Clone, Copy, Default)]
+pub struct Leniency {
+    pub retired_url: bool,
+    pub too_old: bool,
+}
+
+/// Why a kept request starts no run.
+#[derive(Debug, PartialEq)]
+pub enum Obstacle {
+    Refused(Refusal),
+    /// It is no delivery, and its time for a reply is over.
+    Handshake,
+    /// It would pass only because the trigger has stopped verifying.
+    Unverified,
+    RetiredUrl,
+    /// Its id may have been forgotten, after its sender's own retry ran.
+    TooOld,
+}
+
+impl Obstacle {
+    /// A stable name.
+    pub fn code(&self) -> &'static str {
+        match self {
+            Self::Refused(refusal) => refusal.code(),
+            Self::Handshake => "handshake",
+            Self::Unverified => "unverified",
+            Self::RetiredUrl => Refusal::UrlRetired.code(),
+            Self::TooOld => "too_old",
+        }
+    }
+}
+
+impl Kept {
+    pub fn new(rules: &Rules, refusal: &Refusal, arrival: Arrival) -> Self {
+        // Only a payload is judged after verification in every case.
+        Self { arrival, lacks_proof: rules.verifier.is_some() && !matches!(refusal, Refusal::InvalidPayload(_)) }
+    }
+
+    /// `rules` and `head` are its arrival's.
+    pub fn judge(
+        &self,
+        rules: &Rules,
+        head: &Head,
+        url_works: bool,
+        leniency: Leniency,
+        now_ms: u64,
+    ) -> Result<Delivery, Obstacle> {
+        let delivery = match self.arrival.judge(rules, head) {
+            Verdict::Accept(delivery, _) => *delivery,
+            Verdict::Refuse(refusal) => return Err(Obstacle::Refused(refusal)),
+            Verdict::Answer(_) | Verdict::Handshake(_) | Verdict::Offer(..) => return Err(Obstacle::Handshake),
+        };
+        let is_too_old = rules.dedupe_window.is_some_and(|window| self.arrival.received_ms + millis(window) <= now_ms);
+        match () {
+            () if self.lacks_proof && rules.verifier.is_none() => Err(Obstacle::Unverified),
+            () if !url_works && !leniency.retired_url => Err(Obstacle::RetiredUrl),
+            () if is_too_old && !leniency.too_old => Err(Obstacle::TooOld),
+            () => Ok(delivery),
+        }
+    }
+}
