@@ -1,5 +1,6 @@
 //! Hookrun as its users meet it: the real binary, on a real Redis of each test's own.
 
+mod archive;
 mod cli;
 mod console;
 mod defaults;

@@ -2,7 +2,9 @@
 
 use anyhow::{Context, Result};
 use clap::Args;
+use hookrun_archive::Archive;
 use hookrun_console::SignInLink;
+use hookrun_core::units::{MIB, parse_size};
 use hookrun_local_redis::LocalRedis;
 use hookrun_store::{KeyLookup, RedisSettings, SecretKeys, Store};
 use tokio_util::sync::CancellationToken;
@@ -11,7 +13,7 @@ use super::migrate::migrate;
 use crate::{
     dev_dir::{self, DevDir},
     print,
-    server::{self, Dispatching, Lifecycle, OutboundOptions, Proxies, TlsOptions},
+    server::{self, ArchivePace, Dispatching, Lifecycle, OutboundOptions, Proxies, TlsOptions},
 };
 
 #[derive(Args)]
@@ -24,6 +26,12 @@ pub struct Dev {
     /// The URL at which senders reach it, such as a tunnel's [default: the --http address]
     #[arg(long, env = "HOOKRUN_PUBLIC_URL", value_parser = server::http_url, value_name = "URL")]
     public_url: Option<String>,
+    /// The most memory that its Redis may use, such as 256MiB. Older events move to `archive/` in the data directory
+    /// [default: a quarter of this machine's]
+    #[arg(long, env = "HOOKRUN_MAX_MEMORY", value_parser = memory_size, value_name = "SIZE")]
+    max_memory: Option<u64>,
+    #[command(flatten)]
+    pace: ArchivePace,
     #[command(flatten)]
     proxies: Proxies,
     #[command(flatten)]
@@ -36,10 +44,17 @@ pub struct Dev {
     lifecycle: Lifecycle,
 }
 
+fn memory_size(text: &str) -> Result<u64, String> {
+    parse_size(text)
+        .and_then(|bytes| if bytes < 16 * MIB as u64 { Err("must be at least 16MiB".into()) } else { Ok(bytes) })
+}
+
 impl Dev {
     pub async fn run(self) -> Result<()> {
         self.dir.create()?;
-        let redis = LocalRedis::start(&self.dir.path.join("redis"), &[]).await?;
+        let max_memory = self.max_memory.map(|bytes| bytes.to_string());
+        let arguments: Vec<_> = max_memory.iter().flat_map(|bytes| ["--maxmemory", bytes]).collect();
+        let redis = LocalRedis::start(&self.dir.path.join("redis"), &arguments).await?;
         let (settings, stop_redis) = (RedisSettings::new(redis.url()), CancellationToken::new());
         let serve = async {
             let _stop_redis_afterwards = stop_redis.drop_guard_ref();
@@ -85,6 +100,9 @@ impl Dev {
             tracing::info!("{done}");
         }
         let store = Store::open(redis, &key).await.with_context(cannot_open)?;
+        let archive = Archive::in_folder(&self.dir.path.join(dev_dir::ARCHIVE))?;
+        store.attach_archive(&archive, true).await?;
+        store.use_archive(Some(self.pace.settings(archive))).await?;
         // Its file was deleted, so this is a new one.
         if !matches!(store.find_api_key(&owner_key).await?, KeyLookup::Valid(_)) {
             store.set_owner_key(&owner_key).await?;

@@ -23,6 +23,8 @@ const COLUMNS: &[Column] = &[
     ("MAX TRIGGERS", "/maxTriggers"),
     ("BYTES", "/storedBytes"),
     ("MAX BYTES", "/maxStoredBytes"),
+    ("ARCHIVED", "/archivedBytes"),
+    ("MAX ARCHIVED", "/maxArchivedBytes"),
     ("LABEL", "/label"),
 ];
 
@@ -70,6 +72,9 @@ struct Settings {
     /// About how much of Redis its runs may take, such as 100MiB, or none
     #[arg(long, value_parser = |text: &str| limit(text, parse_size), value_name = "SIZE")]
     max_stored_bytes: Option<Limit<u64>>,
+    /// About how much of the archive they may take, compressed, such as 50GiB, or none
+    #[arg(long, value_parser = |text: &str| limit(text, parse_size), value_name = "SIZE")]
+    max_archived_bytes: Option<Limit<u64>>,
 }
 
 type Limit<T> = Option<T>;
@@ -128,6 +133,7 @@ impl Settings {
             max_live_triggers: self.max_live_triggers.flatten(),
             max_triggers: self.max_triggers.flatten(),
             max_stored_bytes: self.max_stored_bytes.flatten(),
+            max_archived_bytes: self.max_archived_bytes.flatten(),
         };
         let (name, label) = (namespace_name(Some(&self.name)), self.label.clone().unwrap_or_default());
         Namespace { name, label, quota: Some(quota), ..Namespace::default() }
@@ -139,6 +145,7 @@ impl Settings {
             ("quota.max_live_triggers", self.max_live_triggers.is_some()),
             ("quota.max_triggers", self.max_triggers.is_some()),
             ("quota.max_stored_bytes", self.max_stored_bytes.is_some()),
+            ("quota.max_archived_bytes", self.max_archived_bytes.is_some()),
         ];
         let paths: Vec<_> = fields.into_iter().filter(|(_, is_given)| *is_given).map(|(path, _)| path.into()).collect();
         ensure!(!paths.is_empty(), "give a setting to change, such as --max-live-triggers 10");
@@ -157,6 +164,8 @@ fn to_json(namespace: &Namespace) -> Value {
         "maxTriggers": quota.max_triggers,
         "storedBytes": usage.stored_bytes,
         "maxStoredBytes": quota.max_stored_bytes,
+        "archivedBytes": usage.archived_bytes,
+        "maxArchivedBytes": quota.max_archived_bytes,
         "createdAt": time(namespace.create_time),
         "deleting": namespace.deleting.then_some(true),
     })

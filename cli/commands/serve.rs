@@ -1,12 +1,15 @@
 //! `init`, `ingress` and `dispatcher`: Hookrun in production.
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use clap::{Args, builder::RangedI64ValueParser, value_parser};
 use hookrun_store::{Error, KeyLookup, MAX_PARTITIONS, is_strong_api_key, new_api_key};
 
 use crate::{
     print,
-    server::{self, AllowedNetworks, Dispatching, Lifecycle, OutboundOptions, Proxies, RedisOptions, TlsOptions},
+    server::{
+        self, AllowedNetworks, ArchivePace, ArchiveUrl, Dispatching, Lifecycle, OutboundOptions, Proxies, RedisOptions,
+        TlsOptions,
+    },
 };
 
 #[derive(Args)]
@@ -17,7 +20,8 @@ pub struct Init {
     /// For a Redis that is prepared already: add partitions for new triggers, while the services run
     #[arg(long, value_parser = partition_count(), conflicts_with = "new_owner_key", value_name = "N")]
     grow_to: Option<u16>,
-    /// For a Cluster of which one shard was emptied or restored: start afresh the partitions that have lost their data
+    /// After Redis or a shard was emptied or restored: start afresh the partitions that have lost their data, and let packs
+    /// be removed from the archive again. With --archive-url, start afresh an archive that is lost
     #[arg(long, conflicts_with_all = ["grow_to", "new_owner_key"])]
     repair: bool,
     /// For a Redis that is prepared already: replace its owner keys with one, and change nothing else
@@ -26,6 +30,8 @@ pub struct Init {
     /// Use this owner key, and print none: hrk_ and at least 32 letters and digits. Then `init` is safe to repeat
     #[arg(long, env = "HOOKRUN_OWNER_KEY", hide_env_values = true, value_name = "KEY")]
     owner_key: Option<String>,
+    #[command(flatten)]
+    archive: ArchiveUrl,
     #[command(flatten)]
     redis: RedisOptions,
 }
@@ -40,8 +46,16 @@ impl Init {
             self.redis.open().await?.grow_to(count).await?;
             return Ok(print::line(format!("There are {count} partitions."))?);
         }
+        let archive = self.archive.open()?;
         if self.repair {
-            let lost = self.redis.open().await?.repair_partitions().await?;
+            let store = self.redis.open().await?;
+            let lost = store.repair_partitions().await?;
+            if let Some(archive) = &archive {
+                store.attach_archive(archive, true).await?;
+            }
+            if store.accept_older_redis().await? {
+                print::line("Packs may now be removed from the archive again.")?;
+            }
             return Ok(print::line(match lost[..] {
                 [] => "No partition had lost its data.".into(),
                 _ => format!("The partitions {lost:?} are empty now. Apply your trigger files: theirs get new URLs."),
@@ -52,17 +66,29 @@ impl Init {
             is_strong_api_key(&owner_key),
             "HOOKRUN_OWNER_KEY must be hrk_ and at least 32 letters and digits: `echo hrk_$(openssl rand -hex 20)`"
         );
-        match self.new_owner_key {
-            true => self.redis.open().await?.set_owner_key(&owner_key).await?,
+        let prepared = match self.new_owner_key {
+            true => self.redis.open().await?.set_owner_key(&owner_key).await,
             false => self.prepare(&owner_key).await?,
-        }
-        if self.owner_key.is_none() {
+        };
+        // Ahead of the archive, so that the key is not lost if that fails.
+        if prepared.is_ok() && self.owner_key.is_none() {
             print::line(owner_key)?;
         }
-        Ok(())
+        let archive =
+            archive.filter(|_| !self.new_owner_key && matches!(prepared, Ok(()) | Err(Error::AlreadyInitialised)));
+        let Some(archive) = archive else { return Ok(prepared?) };
+        let store = self.redis.open().await?;
+        let attached = server::with_patience(async || store.attach_archive(&archive, false).await).await;
+        if attached.context("Redis is prepared, but not the archive; put that right, and run `init` again")?
+            && prepared.is_err()
+        {
+            return Ok(print::line("It has an archive now. Restart each dispatcher with the same --archive-url.")?);
+        }
+        Ok(prepared?)
     }
 
-    async fn prepare(&self, owner_key: &str) -> Result<()> {
+    /// The inner error is the store's.
+    async fn prepare(&self, owner_key: &str) -> Result<hookrun_store::Result<()>> {
         let (settings, keys) = (self.redis.settings()?, self.redis.secret_keys()?);
         match server::with_patience(async || hookrun_store::init(&settings, &keys, self.partitions, owner_key).await)
             .await
@@ -73,9 +99,9 @@ impl Init {
                         "this Redis was prepared before, and does not know this owner key; see --new-owner-key"
                     );
                 }
-                Ok(())
+                Ok(Ok(()))
             }
-            prepared => Ok(prepared?),
+            prepared => Ok(prepared),
         }
     }
 }
@@ -119,6 +145,10 @@ pub struct Dispatcher {
     #[command(flatten)]
     outbound: OutboundOptions,
     #[command(flatten)]
+    archive: ArchiveUrl,
+    #[command(flatten)]
+    pace: ArchivePace,
+    #[command(flatten)]
     redis: RedisOptions,
     #[command(flatten)]
     tls: TlsOptions,
@@ -128,7 +158,8 @@ pub struct Dispatcher {
 
 impl Dispatcher {
     pub async fn run(self) -> Result<()> {
-        let store = self.redis.open().await?;
+        let (archive, store) = (self.archive.open()?, self.redis.open().await?);
+        store.use_archive(archive.map(|archive| self.pace.settings(archive))).await?;
         let serve = self.lifecycle.run("hookrun-dispatcher", &store, &self.tls, async |around| {
             let (outbound, listeners) = (self.outbound.settings()?, self.dispatching.listen(&self.tls, &[]).await?);
             self.dispatching.serve(listeners, store.clone(), self.public_url, outbound, None, around).await

@@ -29,7 +29,7 @@ pub const BACKLOG_COLUMNS: &[Column] = &[
     ("CANCELLED", "/runs/cancelled"),
     ("FILTERED", "/runs/filtered"),
 ];
-const LAST_COLUMNS: &[Column] = &[("SIZE", "/size"), ("OLDEST WAIT", "/oldestWait")];
+const LAST_COLUMNS: &[Column] = &[("SIZE", "/size"), ("ARCHIVED", "/archived"), ("OLDEST WAIT", "/oldestWait")];
 
 #[derive(Args)]
 pub struct Status {
@@ -77,10 +77,12 @@ impl Status {
     }
 
     fn row(&self, mut row: Value, backlog: Option<Backlog>) -> Value {
-        let Backlog { runs, bytes, oldest_wait } = backlog.unwrap_or_default();
+        let Backlog { runs, bytes, archived_bytes, oldest_wait } = backlog.unwrap_or_default();
         match self.format.json {
-            true => row["bytes"] = json!(bytes),
-            false => row["size"] = json!(HumanBytes(bytes).to_string()),
+            true => (row["bytes"], row["archivedBytes"]) = (json!(bytes), json!(archived_bytes)),
+            false => {
+                [row["size"], row["archived"]] = [bytes, archived_bytes].map(|it| json!(HumanBytes(it).to_string()))
+            }
         }
         with_backlog(row, runs, oldest_wait, self.format)
     }

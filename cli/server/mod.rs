@@ -1,5 +1,6 @@
 //! The options and start-up steps that the server commands share.
 
+mod archive;
 mod dispatching;
 mod lifecycle;
 mod outbound;
@@ -16,6 +17,7 @@ use hookrun_service::{
 };
 
 pub use self::{
+    archive::{ArchivePace, ArchiveUrl},
     dispatching::Dispatching,
     lifecycle::Lifecycle,
     outbound::{AllowedNetworks, OutboundOptions},

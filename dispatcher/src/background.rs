@@ -8,12 +8,16 @@ use hookrun_proto::v1::{
 };
 use hookrun_service::{logging::ThrottledLog, now_ms};
 use hookrun_store::{ANNOUNCE_INTERVAL, Channel, Partition, ServiceKind, Subscribers};
-use tokio::time::{Instant, sleep};
+use tokio::{
+    task::JoinSet,
+    time::{Instant, sleep},
+};
 use tonic_health::{ServingStatus, server::HealthReporter};
 
 use crate::Dispatcher;
 
 const TICKS_PER_QUOTA_ROUND: u32 = 5;
+const TICKS_PER_ARCHIVE_CHECK: u32 = 10;
 const HEALTH_INTERVAL: Duration = Duration::from_secs(1);
 /// The empty name is the server as a whole.
 const HEALTH_NAMES: [&str; 6] = [
@@ -33,6 +37,7 @@ pub async fn run(dispatcher: &Dispatcher, health: HealthReporter) -> Infallible 
         announce(dispatcher),
         tend_partitions(dispatcher),
         tend_quotas(dispatcher),
+        watch_archive(dispatcher),
         report_health(dispatcher, health)
     )
     .0
@@ -52,7 +57,11 @@ async fn tend_partitions(dispatcher: &Dispatcher) {
     loop {
         let partitions: Vec<_> = dispatcher.store.partitions().collect();
         let tend = async |partition: &Partition| {
-            tokio::join!(keep_time(dispatcher, *partition), free_memory(dispatcher, *partition))
+            tokio::join!(
+                keep_time(dispatcher, *partition),
+                free_memory(dispatcher, *partition),
+                tend_archive(dispatcher, *partition)
+            )
         };
         tokio::select! {
             _ = join_all(partitions.iter().map(tend)) => {}
@@ -80,6 +89,35 @@ async fn free_memory(dispatcher: &Dispatcher, partition: Partition) {
             sleep(dispatcher.settings.tick).await;
         }
     }
+}
+
+async fn watch_archive(dispatcher: &Dispatcher) {
+    static LOG: ThrottledLog = ThrottledLog::new();
+    while dispatcher.store.has_archive() {
+        sleep(TICKS_PER_ARCHIVE_CHECK * dispatcher.settings.tick).await;
+        if let Err(error) = dispatcher.store.watch_archive().await {
+            LOG.error("reach the archive", &error);
+        }
+    }
+}
+
+/// In tasks of their own, so that packing delays no timer.
+async fn tend_archive(dispatcher: &Dispatcher, partition: Partition) {
+    static LOG: ThrottledLog = ThrottledLog::new();
+    let (store, tick, mut tasks) = (dispatcher.store.clone(), dispatcher.settings.tick, JoinSet::<()>::new());
+    let Some(mut mover) = store.mover(partition, tick) else { return };
+    tasks.spawn(async move {
+        loop {
+            mover.work().await.unwrap_or_else(|error| LOG.error("move events to the archive", &error));
+        }
+    });
+    tasks.spawn(async move {
+        loop {
+            let returned = store.return_shelves(partition, tick).await;
+            returned.unwrap_or_else(|error| LOG.error("bring runs back from the archive", &error));
+        }
+    });
+    tasks.join_all().await;
 }
 
 /// The public URL goes out only once, so that the dispatcher that started last decides it.

@@ -10,7 +10,7 @@ use hookrun_core::keyword::Keyword;
 use hookrun_proto::v1::{EndpointState, ReadmitOutcome, RunCounts};
 use hookrun_service::metrics::{Counter, Family, Gauge, Histogram, Labels, Metrics};
 use hookrun_store::{QueueLoad, Store};
-use tokio::sync::Mutex;
+use tokio::{sync::Mutex, time::timeout};
 
 use crate::route_view;
 
@@ -21,6 +21,8 @@ const MAX_QUEUES: usize = 100;
 const OTHER_QUEUES: &str = "_other";
 /// A census reads every trigger that has work waiting, so the next waits this many times as long as it took.
 const CENSUS_REST: u32 = 50;
+/// An archive that does not answer must not cost a scrape its other figures.
+const ARCHIVE_PATIENCE: Duration = Duration::from_secs(3);
 
 pub struct Counters {
     calls: Family<Labels<2, String>, Counter>,
@@ -82,6 +84,13 @@ pub struct Census {
     max_bytes: Gauge,
     refused_bytes: Gauge,
     dropped_refusals: Family<Labels<1>, Counter>,
+    archive: Option<ArchiveGauges>,
+}
+
+struct ArchiveGauges {
+    is_up: Gauge,
+    damaged_packs: Gauge,
+    written_bytes: Counter,
 }
 
 impl Census {
@@ -109,6 +118,15 @@ impl Census {
                 Family::default(),
             ),
             max_bytes: metrics.add("redis_memory_max_bytes", "That Redis's maxmemory", Gauge::default()),
+            archive: store.has_archive().then(|| ArchiveGauges {
+                is_up: metrics.add("archive_up", "1 if the archive can be read and written", Gauge::default()),
+                damaged_packs: metrics.add(
+                    "archive_damaged_packs",
+                    "That a read found damaged or missing",
+                    Gauge::default(),
+                ),
+                written_bytes: metrics.add("archive_written_bytes", "By this dispatcher", Counter::default()),
+            }),
         });
         metrics.before_scrape(move || census.clone().refresh());
     }
@@ -125,6 +143,17 @@ impl Census {
             self.backup_age.set(age_ms.map_or(f64::NAN, |age_ms| age_ms as f64 / 1000.0));
         }
         let (began, Ok(mut due)) = (Instant::now(), self.due.try_lock()) else { return };
+        if let Some(gauges) = &self.archive {
+            match timeout(ARCHIVE_PATIENCE, self.store.archive_report()).await {
+                Ok(Ok(Some(report))) => {
+                    gauges.is_up.set(report.trouble.is_none().into());
+                    gauges.damaged_packs.set(report.damaged_count as f64);
+                    gauges.written_bytes.inc_by(report.written_bytes - gauges.written_bytes.get());
+                }
+                Ok(_) => {}
+                Err(_) => drop(gauges.is_up.set(0.0)),
+            }
+        }
         if began >= *due
             && let Ok((queues, full, troubled)) =
                 tokio::try_join!(self.count(), self.store.full_namespaces(), route_view::troubled(&self.store, None))

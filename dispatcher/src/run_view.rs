@@ -10,7 +10,8 @@ use crate::{api::ApiError, callback_view, output};
 
 /// With its request's head and its callbacks.
 pub async fn describe(store: &Store, mut run: StoredRun) -> Result<Run, ApiError> {
-    let (request, span) = (content(store, &mut run, Wanted::Head).await?.request, run.span.clone());
+    let request = if run.damage().is_some() { None } else { content(store, &mut run, Wanted::Head).await?.request };
+    let span = run.span.clone();
     let callbacks = span.callbacks.iter().map(|callback| callback_view::outline(&span.trigger.namespace, callback));
     Ok(Run { callbacks: callbacks.collect(), ..to_api(run, request) })
 }
@@ -22,7 +23,7 @@ pub async fn content(store: &Store, run: &mut StoredRun, wanted: Wanted) -> Resu
 
 pub fn to_api(mut run: StoredRun, request: Option<HttpRequest>) -> Run {
     let (id, span) = (run.id.to_string(), run.span.clone());
-    let is_batch = output::is_batch(&run);
+    let (is_batch, unreadable) = (output::is_batch(&run), run.damage().map(ToString::to_string).unwrap_or_default());
     let (request_id, result, summary) = (take(&mut run.request_id), take(&mut run.result), run.into_summary());
     let readmitted = !summary.refused_as.is_empty() && summary.replay_of.is_empty();
     let mut failed_attempts = span.failures.clone();
@@ -63,5 +64,6 @@ pub fn to_api(mut run: StoredRun, request: Option<HttpRequest>) -> Run {
         wait_reason: span.wait.into(),
         start_time: timestamp(span.started_ms),
         answer: span.answer.clone(),
+        unreadable,
     }
 }

@@ -56,14 +56,37 @@ pub enum Error {
     CursorExpired,
     #[error("a stored {0} is damaged")]
     Damaged(&'static str),
+    #[error(transparent)]
+    Archive(#[from] hookrun_archive::Error),
+    #[error("this installation has an archive, so each dispatcher needs its --archive-url")]
+    ArchiveNotGiven,
+    #[error("this installation has no archive yet: run `hookrun init --archive-url URL` first")]
+    ArchiveNotAttached,
+    #[error(
+        "the archive lacks this installation's folder: check --archive-url, and that its disk is mounted; if all of it is \
+         lost, start it afresh with `hookrun init --repair --archive-url URL`"
+    )]
+    StrangeArchive,
+    #[error("Redis has no room just now for runs to come back from the archive; try again")]
+    NoRoomToReturn,
 }
 
 impl Error {
     pub(crate) const MOVING_CODES: [&str; 6] = ["MOVED", "ASK", "TRYAGAIN", "CLUSTERDOWN", "MASTERDOWN", "UNBLOCKED"];
 
-    /// Whether Redis may just be starting, restarting or failing over.
+    /// Whether Redis may just be starting, restarting or failing over, or the archive be away.
     pub fn is_outage(&self) -> bool {
-        matches!(self, Self::Unreachable { .. } | Self::Timeout | Self::Moving)
+        matches!(self, Self::Unreachable { .. } | Self::Timeout | Self::Moving | Self::NoRoomToReturn)
+            || self.is_of_archive() && !self.is_lost_pack()
+    }
+
+    pub(crate) fn is_of_archive(&self) -> bool {
+        matches!(self, Self::Archive(_) | Self::ArchiveNotGiven | Self::ArchiveNotAttached | Self::StrangeArchive)
+    }
+
+    /// It is damaged or missing.
+    pub fn is_lost_pack(&self) -> bool {
+        matches!(self, Self::Archive(hookrun_archive::Error::Missing(_) | hookrun_archive::Error::Damaged(_)))
     }
 }
 

@@ -9,6 +9,8 @@ mod redis;
 
 mod catalog;
 
+mod archive;
+
 mod log;
 
 mod refusals;
@@ -19,6 +21,8 @@ mod history;
 
 mod capacity;
 
+mod mover;
+
 mod migration;
 
 mod backup;
@@ -27,11 +31,12 @@ mod error;
 #[cfg(feature = "fuzzing")]
 pub mod fuzzing;
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use tokio::sync::Notify;
 
 pub use self::{
+    archive::{ArchiveSettings, report::ArchiveReport},
     backup::{
         BackupError,
         hold::Hold,
@@ -73,6 +78,7 @@ pub use self::{
         append::{Append, Appended, Appender, Origin, Original, Readmitted, Repeats},
     },
     migration::migrate,
+    mover::Mover,
     queue::{
         bells::Bells,
         callbacks::{Binding, Call, Callback, Called, Created, NewCallback, StoredCallback},
@@ -90,6 +96,7 @@ pub use self::{
     },
 };
 use self::{
+    archive::Archiving,
     capacity::memory::Gauges,
     catalog::{marker::Installation, unknown_urls::UnknownUrls},
     format::keys::Scope,
@@ -114,6 +121,8 @@ struct Shared {
     writes: Link,
     installation: Installation,
     frames: FrameCache,
+    /// Only in a dispatcher.
+    archiving: OnceLock<Archiving>,
     gauges: Gauges,
     shedding: Shedding,
     /// For each partition's timekeeper.
@@ -140,6 +149,7 @@ impl Store {
             reads,
             installation,
             frames: FrameCache::default(),
+            archiving: OnceLock::new(),
             gauges: Gauges::default(),
             shedding: Shedding::default(),
             alerts: [const { Notify::const_new() }; _],

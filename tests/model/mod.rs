@@ -26,17 +26,23 @@ const STEPS_PER_EPISODE: usize = 150;
 
 #[tokio::test]
 async fn one_server_does_what_the_model_does() {
-    play(Topology::Single).await;
+    play(Topology::Single, false).await;
 }
 
 #[tokio::test]
 async fn sentinel_does_what_the_model_does() {
-    play(Topology::Sentinel).await;
+    play(Topology::Sentinel, false).await;
 }
 
 #[tokio::test]
 async fn a_cluster_does_what_the_model_does() {
-    play(Topology::Cluster).await;
+    play(Topology::Cluster, false).await;
+}
+
+/// Events and runs move there as soon as they can, between the steps and during them.
+#[tokio::test]
+async fn an_archive_changes_nothing_that_the_model_knows() {
+    play(Topology::Single, true).await;
 }
 
 fn variable(name: &str) -> Option<u64> {
@@ -52,8 +58,9 @@ fn default_seeds(topology: Topology) -> Range<u64> {
     }
 }
 
-async fn play(topology: Topology) {
-    let mut stack = Stack::on(Site::on(RedisGroup::start(topology, false).await), &["--log", "info"]).await;
+async fn play(topology: Topology, has_archive: bool) {
+    let site = Site::on(RedisGroup::start(topology, false).await);
+    let mut stack = Stack::on(if has_archive { site.with_archive("0s") } else { site }, &["--log", "info"]).await;
     // However busy the machine is, no attempt may lose its lease while it waits for the step that answers it.
     let options = ["--log", "info", "--allow-outbound", "127.0.0.1", "--outbound-lease", "10m"];
     (stack.dispatcher, stack.client) = stack.another_dispatcher(&options).await;

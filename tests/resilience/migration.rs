@@ -23,7 +23,8 @@ type Dump = Vec<(String, Vec<u8>)>;
 async fn old_site() -> (Site, Dump) {
     let dir = FIXTURE.copy().await;
     let redis = LocalRedis::start(&dir.path().join(".hookrun/redis"), &[]).await.unwrap();
-    let (site, mut dump) = (Site { redis, secret_key: FIXTURE.read("secret-key"), dir }, Dump::new());
+    let (site, mut dump) =
+        (Site { redis, secret_key: FIXTURE.read("secret-key"), dir, variables: Vec::new() }, Dump::new());
     for key in site.ask::<Vec<String>>(&["KEYS", "*"]).await {
         dump.push((key.clone(), site.ask(&["DUMP", &key]).await));
     }

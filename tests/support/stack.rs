@@ -1,6 +1,6 @@
 //! A production-like installation: a Redis, and the two services as processes of their own.
 
-use std::time::Duration;
+use std::{path::PathBuf, time::Duration};
 
 use hookrun_client::{Client, Executor, Outcome, api::*};
 use hookrun_local_redis::LocalRedis;
@@ -28,13 +28,15 @@ pub struct Site<R = LocalRedis> {
     pub redis: R,
     pub secret_key: String,
     pub dir: TempDir,
+    /// For every server command.
+    pub variables: Vec<(&'static str, String)>,
 }
 
 impl Site {
     pub async fn new(redis_arguments: &[&str]) -> Self {
         let dir = TempDir::new().unwrap();
         let redis = LocalRedis::start(&dir.path().join("redis"), redis_arguments).await.unwrap();
-        Self { redis, secret_key: SecretKeys::random_hex(), dir }
+        Self { redis, secret_key: SecretKeys::random_hex(), dir, variables: Vec::new() }
     }
 
     pub async fn ask<T: redis::FromRedisValue>(&self, command: &[&str]) -> T {
@@ -48,13 +50,24 @@ impl Site {
 
 impl<R: Redis> Site<R> {
     pub fn on(redis: R) -> Self {
-        Self { redis, secret_key: SecretKeys::random_hex(), dir: TempDir::new().unwrap() }
+        Self { redis, secret_key: SecretKeys::random_hex(), dir: TempDir::new().unwrap(), variables: Vec::new() }
+    }
+
+    /// In a folder. `after` is its `--archive-after`.
+    pub fn with_archive(mut self, after: &str) -> Self {
+        let url = format!("file://{}", self.archive().display());
+        self.variables.extend([("HOOKRUN_ARCHIVE_URL", url), ("HOOKRUN_ARCHIVE_AFTER", after.into())]);
+        self
+    }
+
+    pub fn archive(&self) -> PathBuf {
+        self.dir.path().join("archive")
     }
 
     /// A server command.
     pub fn command(&self, arguments: &[&str]) -> Command {
         let mut command = hookrun(self.dir.path(), arguments);
-        command.envs(self.redis.variables()).env("HOOKRUN_SECRET_KEY", &self.secret_key);
+        command.envs(self.redis.variables()).envs(self.variables.clone()).env("HOOKRUN_SECRET_KEY", &self.secret_key);
         command.env("HOOKRUN_TICK", "10ms").env("HOOKRUN_HEARTBEAT", "50ms").env("HOOKRUN_LOG", "trace");
         command
     }

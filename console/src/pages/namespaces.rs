@@ -20,12 +20,13 @@ pub async fn list(visit: &Visit) -> Answer {
                 td.number { (of(count(usage.live_triggers), quota.max_live_triggers.map(count))) }
                 td.number.wide { (of(count(usage.triggers), quota.max_triggers.map(count))) }
                 td.number { (of(size(usage.stored_bytes), quota.max_stored_bytes.map(size))) }
+                td.number.wide { (of(size(usage.archived_bytes), quota.max_archived_bytes.map(size))) }
             }
         }
     };
     let body = html! {
         (heading("Namespaces", "Each has its own triggers, runs and keys.", html! { a.button href="/namespaces/-/triggers" { "See all at once" } }))
-        (table("Namespaces", &["Namespace", "Live triggers.number", "All triggers.number.wide", "Stored.number"], rows))
+        (table("Namespaces", &["Namespace", "Live triggers.number", "All triggers.number.wide", "Stored.number", "Archived.number.wide"], rows))
         (pager(visit, &[], &page.next_page_token))
     };
     Page::new("Namespaces", "", body).show(visit)

@@ -7,7 +7,7 @@ use maud::{Markup, html};
 
 use crate::{problem::Answer, ui::*, visit::Visit};
 
-const BACKLOG_COLUMNS: [&str; 7] = [
+const BACKLOG_COLUMNS: [&str; 8] = [
     "Queued.number",
     "Running.number.wide",
     "Retrying.number.wide",
@@ -15,6 +15,7 @@ const BACKLOG_COLUMNS: [&str; 7] = [
     "Failed.number",
     "Oldest wait.number.wide",
     "Size.number.wide",
+    "Archived.number.wide",
 ];
 
 pub async fn list(visit: &Visit) -> Answer {
@@ -66,13 +67,13 @@ pub async fn list(visit: &Visit) -> Answer {
 }
 
 fn backlog(backlog: Option<Backlog>) -> Markup {
-    let Backlog { runs, bytes, oldest_wait } = backlog.unwrap_or_default();
+    let Backlog { runs, bytes, archived_bytes, oldest_wait } = backlog.unwrap_or_default();
     let runs = runs.unwrap_or_default();
     html! {
         td.number { (figure(runs.queued)) }
         @for count in [runs.running, runs.retrying, runs.suspended] { td.number.wide { (figure(count)) } }
         td.number.bad[runs.failed > 0] { (figure(runs.failed)) }
         td.number.wide { @if let Some(wait) = oldest_wait.and_then(|wait| Duration::try_from(wait).ok()) { (span(wait)) } }
-        td.number.wide { (size(bytes)) }
+        @for bytes in [bytes, archived_bytes] { td.number.wide { (size(bytes)) } }
     }
 }

@@ -55,7 +55,8 @@ pub struct Retry {
 #[derive(Debug, PartialEq)]
 pub struct Retention {
     pub age: Duration,
-    pub count: u32,
+    /// `None` is no limit with an archive, and else `DEFAULT_COUNT`.
+    pub count: Option<u32>,
 }
 
 impl Route {
@@ -194,8 +195,10 @@ impl Retry {
 }
 
 impl Retention {
+    pub const DEFAULT_COUNT: u32 = 10_000;
+
     fn compile(own: api::Retention, shared: api::Retention) -> Result<Self, InvalidField> {
         let age = duration_within("retention.age", own.age.or(shared.age), Duration::ZERO..=days(3650))?;
-        Ok(Self { age: age.unwrap_or(days(7)), count: own.count.or(shared.count).unwrap_or(10_000) })
+        Ok(Self { age: age.unwrap_or(days(7)), count: own.count.or(shared.count) })
     }
 }

@@ -17,7 +17,7 @@ fn defaults_are_the_documented_ones() {
     assert_eq!((route.queue.as_str(), rules.max_body_size), ("default", 1 << 20));
     assert_eq!((rules.dedupe_window, route.attempt_timeout), (Some(hour * 24), hour));
     assert_eq!(route.retry, Retry { max_attempts: 32, initial_backoff: second, max_backoff: hour });
-    assert_eq!(route.retention, Retention { age: hour * 24 * 7, count: 10_000 });
+    assert_eq!(route.retention, Retention { age: hour * 24 * 7, count: None });
 }
 
 #[test]

@@ -32,6 +32,7 @@ impl Api {
         let topics = [
             ("redis", Ok(check_redis(&nodes))),
             ("memory", self.check_memory().await),
+            ("archive", self.check_archive().await),
             ("services", services.clone().map(check_services)),
             ("secret-key", secret_key.await),
             ("api-keys", self.check_api_keys().await),
@@ -57,6 +58,29 @@ impl Api {
         };
         let advice = "raise it, or work off what `hookrun status --namespace -` shows";
         Ok((Vec::from_iter(problem.map(|(health, effect)| (health, format!("{used}, so {effect}: {advice}")))), used))
+    }
+
+    async fn check_archive(&self) -> Result<Findings> {
+        let Some(report) = self.store().archive_report().await? else {
+            return Ok((Vec::new(), "there is none, so Redis's memory bounds backlogs and history".into()));
+        };
+        let trouble = report.trouble.map(|it| (Failing, format!("{it}; meanwhile events pile up in Redis")));
+        let is_ahead = report.is_ahead_of_redis.then(|| {
+            let advice = "once no newer copy of Redis needs it, run `hookrun init --repair`";
+            (
+                Warning,
+                format!("Redis is an older copy than last used the archive, so nothing is removed from it: {advice}"),
+            )
+        });
+        let unnamed = report.damaged_count - report.damage.len();
+        let damage = report.damage.into_iter().map(|(error, trigger)| {
+            let owner = trigger.map_or("the index of delivery ids".into(), |name| name.to_string());
+            (Failing, format!("{error}, of {owner}: put it back from a backup"))
+        });
+        let more =
+            (unnamed > 0).then(|| (Failing, format!("{unnamed} further packs were damaged or missing when last read")));
+        let problems = trouble.into_iter().chain(is_ahead).chain(damage).chain(more);
+        Ok((problems.collect(), "it can be reached, and every pack that was read is whole".into()))
     }
 
     async fn check_secret_key(&self, services: &[Service]) -> Result<Findings> {
@@ -93,7 +117,15 @@ impl Api {
         let problems = self.store().full_namespaces().await?.into_iter().map(|name| {
             (Warning, format!("the namespace `{name}` is at or near its `maxStoredBytes`, where its senders get 503"))
         });
-        Ok((problems.collect(), "no namespace is near its quota of bytes".into()))
+        let in_archive = self.store().namespaces_full_in_archive().await?.into_iter().map(|name| {
+            (
+                Warning,
+                format!(
+                    "the namespace `{name}` is at or near its `maxArchivedBytes`, so its oldest history is removed"
+                ),
+            )
+        });
+        Ok((problems.chain(in_archive).collect(), "no namespace is near its quota of bytes".into()))
     }
 
     async fn check_queues(&self) -> Result<Findings> {

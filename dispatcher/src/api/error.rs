@@ -184,6 +184,7 @@ impl ApiError {
             Self::CallbackIsBound => (Code::FailedPrecondition, "CALLBACK_IS_BOUND"),
             Self::WrongRunState { .. } => (Code::FailedPrecondition, "WRONG_RUN_STATE"),
             Self::Unreadable(_) | Self::Store(hookrun_store::Error::Damaged(_)) => (Code::DataLoss, "DAMAGED_RECORD"),
+            Self::Store(error) if error.is_lost_pack() => (Code::DataLoss, "DAMAGED_PACK"),
             Self::ExpressionFails(_) => (Code::FailedPrecondition, "EXPRESSION_FAILS"),
             Self::Transform(_) => (Code::FailedPrecondition, "TRANSFORM_FAILS"),
             Self::Member(_, error) => error.code_and_reason(),

@@ -105,8 +105,12 @@ impl Api {
 fn settings(Namespace { label, quota, .. }: Namespace, created_ms: u64) -> Result<NamespaceSettings, InvalidField> {
     let quota = quota.unwrap_or_default();
     check_length("label", &label, MAX_TEXT_BYTES)?;
-    if quota.max_stored_bytes() > MAX_BYTE_QUOTA {
-        return Err(InvalidField::new("quota.max_stored_bytes", "must be at most 1PiB; leave it out for no limit"));
+    let sizes = [
+        ("quota.max_stored_bytes", quota.max_stored_bytes()),
+        ("quota.max_archived_bytes", quota.max_archived_bytes()),
+    ];
+    if let Some((field, _)) = sizes.into_iter().find(|(_, bytes)| *bytes > MAX_BYTE_QUOTA) {
+        return Err(InvalidField::new(field, "must be at most 1PiB; leave it out for no limit"));
     }
     Ok(NamespaceSettings { label, quota, created_ms })
 }
@@ -116,6 +120,7 @@ fn describe_quota(quota: Quota) -> String {
         ("maxLiveTriggers", quota.max_live_triggers.map(u64::from)),
         ("maxTriggers", quota.max_triggers.map(u64::from)),
         ("maxStoredBytes", quota.max_stored_bytes),
+        ("maxArchivedBytes", quota.max_archived_bytes),
     ];
     let set: Vec<_> = limits.into_iter().filter_map(|(name, limit)| Some(format!("{name} {}", limit?))).collect();
     if set.is_empty() { "no quota".into() } else { set.join(", ") }

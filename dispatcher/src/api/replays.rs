@@ -6,10 +6,9 @@ use futures_util::{StreamExt, stream};
 use hookrun_core::{repairs::participle, rules::Rules, runs};
 use hookrun_proto::v1::RunState;
 use hookrun_service::now_ms;
-use hookrun_store::{Append, Appended, Nonce, Origin, Repair, RunId, StoredRun, StoredTrigger, Wanted};
+use hookrun_store::{Append, Appended, Nonce, Origin, Repair, RunId, StoredRun, StoredTrigger};
 
 use super::{Api, ApiError, MAX_TRIES, off_thread, repairs::Outcome};
-use crate::run_view::content;
 
 /// Each may hold a large item.
 const REPLAYS_PER_WRITE: usize = 16;
@@ -52,6 +51,7 @@ impl Api {
 
     /// With one write.
     async fn replay_together(&self, originals: &[StoredRun]) -> Result<Vec<Outcome>, ApiError> {
+        self.store().ready_for_change(&originals.iter().map(|run| run.id).collect::<Vec<_>>(), false).await?;
         for _ in 0..MAX_TRIES {
             let stored = self.store().trigger_by_id(originals[0].id.trigger()).await?.ok_or(ApiError::NoRun)?;
             let rules = Arc::new(Rules::compile(&stored.trigger)?);
@@ -81,7 +81,8 @@ impl Api {
         rules: Arc<Rules>,
         mut original: StoredRun,
     ) -> Result<Append, ApiError> {
-        let (content, revision) = (content(self.store(), &mut original, Wanted::Payload).await?, stored.revision);
+        let (content, shared) = self.store().take_for_replay(&mut original).await?.ok_or(ApiError::NoRun)?;
+        let revision = stored.revision;
         let append = off_thread(move || {
             let id = original.id;
             let route = match original.span.state {
@@ -89,7 +90,7 @@ impl Api {
                 _ => Some(rules.routes.by_serial(id.route()).ok_or(ApiError::NoRun)?),
             };
             let delivery = runs::replay(&rules, route, &id.to_string(), original.summary(), content, now_ms());
-            let origin = Origin::Replay(original.as_original());
+            let origin = Origin::Replay(shared);
             Ok(Append::new(id.trigger(), revision, origin, Nonce::random(), delivery.map_err(ApiError::Unreadable)?))
         });
         append.await

@@ -61,6 +61,7 @@ fn backlog(figures: &Figures) -> Option<Backlog> {
     Some(Backlog {
         runs: Some(figures.runs()),
         bytes: figures.bytes(),
+        archived_bytes: figures.archived_bytes(),
         oldest_wait: figures.oldest_wait().map(api_duration),
     })
 }

@@ -14,7 +14,7 @@ use crate::{
 };
 
 /// In the order of `PLACES` in `tally.lua`.
-const TOTALS: [&str; 11] = [
+const TOTALS: [&str; 12] = [
     "queued",
     "queued",
     "running",
@@ -26,6 +26,7 @@ const TOTALS: [&str; 11] = [
     "filtered",
     "bytes",
     "grouped",
+    "archived_bytes",
 ];
 
 pub struct TriggerLoad {
@@ -70,7 +71,10 @@ impl Store {
         triggers.retain_mut(|TriggerLoad { figures, .. }| {
             figures.routes.retain(|it| it.name == route);
             let Some(own) = figures.routes.first() else { return false };
-            figures.total = Figures([("bytes".into(), figures.total.bytes())].into());
+            figures.total = Figures(
+                [("bytes".into(), figures.total.bytes()), ("archived_bytes".into(), figures.total.archived_bytes())]
+                    .into(),
+            );
             figures.total.add(&own.figures);
             queues
                 .entry(own.queue.clone())

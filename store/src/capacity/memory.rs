@@ -20,6 +20,11 @@ use crate::{
 /// From here kept refusals are dropped, and so they are if they alone take more than the second.
 const REFUSALS_PERCENT: u64 = 60;
 const REFUSALS_OWN_PERCENT: u64 = 25;
+/// With an archive, from here events move there whatever their age; and from the next, however few they are.
+const MOVE_PERCENT: u64 = 40;
+const MOVE_ALL_PERCENT: u64 = 55;
+/// From here runs come back from the archive only if they can go on.
+const TIGHT_PERCENT: u64 = 65;
 /// From here finished runs and activity are removed.
 const PURGE_PERCENT: u64 = 70;
 /// From here the triggers that hold most are refused, and a run keeps only its latest error.
@@ -60,6 +65,18 @@ impl Memory {
     /// How much is left below that level.
     fn left_until(self, percent: u64) -> u64 {
         self.level(percent).saturating_sub(self.used_bytes + self.reserved_bytes)
+    }
+
+    pub(crate) fn wants_moves(self) -> bool {
+        self.left_until(MOVE_PERCENT) == 0
+    }
+
+    pub(crate) fn wants_every_move(self) -> bool {
+        self.left_until(MOVE_ALL_PERCENT) == 0
+    }
+
+    pub(crate) fn is_tight(self) -> bool {
+        self.left_until(TIGHT_PERCENT) == 0
     }
 
     /// Finished runs are being removed.
@@ -123,6 +140,14 @@ impl Memory {
     pub(crate) fn call_room(self) -> u64 {
         self.room().max(SMALL_CALL_BYTES)
     }
+}
+
+/// For lack of room. See `sweep.lua`.
+#[derive(Clone, Copy)]
+pub(crate) enum Remedy {
+    Purge,
+    Leftovers,
+    Thin,
 }
 
 /// By the address of each node, the last reading, with what this process has stored since.
@@ -228,12 +253,30 @@ impl Store {
         }
         let largest = redis::cmd("ZRANGE").with((scope.key("purgeables"), -PURGES_AT_ONCE, -1));
         let largest: Vec<String> = self.0.reads.read(largest).await?;
-        self.purge(&largest.iter().map(|id| TriggerId::parse(id)).collect::<Result<Vec<_>>>()?).await
+        let ids = largest.iter().map(|id| TriggerId::parse(id)).collect::<Result<Vec<_>>>()?;
+        self.purge(&ids, self.remedy_in_redis(partition).await?).await
+    }
+
+    /// While the mover works, it takes finished runs rather than have them removed.
+    pub(crate) async fn remedy_in_redis(&self, partition: Partition) -> Result<Remedy> {
+        let has_trouble = redis::cmd("HEXISTS").with((Scope::Partition(partition).key("mover"), "trouble"));
+        Ok(if self.folder().is_err() || self.0.reads.read(has_trouble).await? {
+            Remedy::Purge
+        } else {
+            Remedy::Leftovers
+        })
     }
 
     /// Removes some of these triggers' finished runs. Says whether they have more.
-    pub(crate) async fn purge(&self, ids: &[TriggerId]) -> Result<bool> {
-        let purges = ids.iter().map(|id| (*id, script::SWEEP.call(Scope::Trigger(*id)).with((id.to_string(), true))));
+    pub(crate) async fn purge(&self, ids: &[TriggerId], remedy: Remedy) -> Result<bool> {
+        let remedy = match remedy {
+            Remedy::Purge => "purge",
+            Remedy::Leftovers => "leftovers",
+            Remedy::Thin => "thin",
+        };
+        let sweep =
+            |id: TriggerId| script::SWEEP.call(Scope::Trigger(id)).with((id.to_string(), self.has_archive(), remedy));
+        let purges = ids.iter().map(|id| (*id, sweep(*id)));
         Ok(self
             .write_to_triggers::<bool>(purges.collect())
             .await

@@ -2,8 +2,10 @@
 
 use std::collections::BTreeSet;
 
+use super::memory::Remedy;
 use crate::{
     Result, Store,
+    archive::lock,
     format::{ids::TriggerId, keys::Scope, packing::or_blank},
     redis::{link::With, script},
 };
@@ -13,6 +15,8 @@ const QUOTAS_PER_ROUND: usize = 500;
 const PURGE_PERCENT: u64 = 80;
 /// Past what purging frees, so deliveries are refused or soon will be.
 const FULL_PERCENT: u64 = 90;
+/// With an archive, from here its events move there whatever their age.
+const MOVE_PERCENT: u64 = 40;
 const PURGES_AT_ONCE: usize = 4;
 
 fn reaches(used: u64, percent: u64, quota: Option<u64>) -> bool {
@@ -24,8 +28,16 @@ impl Store {
     pub async fn tend_byte_quotas(&self, cursor: u64) -> Result<u64> {
         let (next, quotas) = self.scan_byte_quotas(cursor).await?;
         for ((name, quota), used) in quotas.iter().zip(self.spread_byte_quotas(&quotas).await?) {
+            let (archived, archive_quota) = self.archive_use(name).await?;
+            if let Some(archiving) = self.0.archiving.get().filter(|_| reaches(used, MOVE_PERCENT, *quota)) {
+                let largest = self.largest_of(name, "sizes").await?;
+                lock(&archiving.urgent).extend(largest);
+            }
+            if reaches(archived, FULL_PERCENT, archive_quota) {
+                self.purge(&self.largest_of(name, "archived").await?, Remedy::Thin).await?;
+            }
             if reaches(used, PURGE_PERCENT, *quota) {
-                self.purge_namespace(name).await?;
+                self.purge_namespace(name, reaches(archived, 100, archive_quota)).await?;
             }
         }
         Ok(next)
@@ -50,6 +62,16 @@ impl Store {
                 }
             }
             cursor = Some(next).filter(|next| *next != 0);
+        }
+        Ok(full)
+    }
+
+    /// The same for their quotas of archived bytes.
+    pub async fn namespaces_full_in_archive(&self) -> Result<BTreeSet<String>> {
+        let mut full = BTreeSet::new();
+        for (name, _) in self.scan_all::<String>("HSCAN", &Scope::Directory.key("byte_quotas"), "*").await? {
+            let (used, quota) = self.archive_use(&name).await?;
+            full.extend(reaches(used, FULL_PERCENT, quota).then_some(name));
         }
         Ok(full)
     }
@@ -97,12 +119,30 @@ impl Store {
         Ok(totals)
     }
 
-    async fn purge_namespace(&self, namespace: &str) -> Result<()> {
-        let mut largest: Vec<_> = self.scores_of(&self.triggers_of(namespace).await?, "purgeables").await?;
-        largest.retain(|(_, bytes)| *bytes > 0);
-        largest.truncate(PURGES_AT_ONCE);
-        let ids: Vec<TriggerId> = largest.into_iter().map(|(id, _)| id).collect();
-        while self.purge(&ids).await? {}
+    /// What a namespace has in the archive, if it has a quota of that; and that quota.
+    async fn archive_use(&self, namespace: &str) -> Result<(u64, Option<u64>)> {
+        let stored = if self.has_archive() { self.get_namespace(namespace).await? } else { None };
+        let Some(quota) = stored.and_then(|stored| stored.settings.quota.max_archived_bytes) else {
+            return Ok((0, None));
+        };
+        Ok((self.namespace_usage(namespace).await?.archived_bytes, Some(quota)))
+    }
+
+    pub(crate) async fn has_room_in_archive(&self, namespace: &str) -> Result<bool> {
+        self.archive_use(namespace).await.map(|(used, quota)| quota.is_none_or(|quota| used < quota))
+    }
+
+    /// By one of the partitions' rankings.
+    async fn largest_of(&self, namespace: &str, ranking: &str) -> Result<Vec<TriggerId>> {
+        let largest = self.scores_of(&self.triggers_of(namespace).await?, ranking).await?.into_iter();
+        Ok(largest.filter(|(_, bytes)| *bytes > 0).take(PURGES_AT_ONCE).map(|(id, _)| id).collect())
+    }
+
+    async fn purge_namespace(&self, namespace: &str, archive_is_full: bool) -> Result<()> {
+        for id in self.largest_of(namespace, "purgeables").await? {
+            let remedy = if archive_is_full { Remedy::Purge } else { self.remedy_in_redis(id.partition()).await? };
+            while self.purge(&[id], remedy).await? {}
+        }
         Ok(())
     }
 }

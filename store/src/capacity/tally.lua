@@ -11,10 +11,10 @@ do
   -- Dispatchers trim the stream to what Redis can spare. This bound holds when none is running.
   local MAX_ENTRIES = '100000'
   -- A stored format, which `census.rs` reads too. One that is shorter lacks its last figures.
-  local TOTALS, NO_TOTALS = '>ddddddddddd', string.rep('\0', 88)
+  local TOTALS, NO_TOTALS = '>dddddddddddd', string.rep('\0', 96)
   local PLACES = {
     queued = 1, blocked = 2, waiting = 2, throttled = 2, running = 3, retrying = 4, suspended = 5, failed = 6,
-    succeeded = 7, cancelled = 8, filtered = 9, bytes = 10, grouped = 11,
+    succeeded = 7, cancelled = 8, filtered = 9, bytes = 10, grouped = 11, archived_bytes = 12,
   }
 
   local groups, usage, totals = {}, {}, {}
@@ -26,14 +26,14 @@ do
       struct.pack('>dHHc3c3Hs', run.position, run.count, route.serial, run.source, state, run.attempt, route.name)
   end
 
-  -- `name` is a namespace, or ' spotless' for the unfinished runs that have yet to fail.
+  -- `name` is a namespace, that and ' archived', or ' spotless' for the unfinished runs that have yet to fail.
   function Tally.add_usage(name, change)
     usage[name] = (usage[name] or 0) + change
   end
 
   local function totals_of(queue)
     local field = trigger.namespace .. ' ' .. queue
-    totals[field] = totals[field] or { 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0 }
+    totals[field] = totals[field] or { 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0 }
     return totals[field]
   end
 
@@ -43,9 +43,9 @@ do
     for state, count in pairs(counts) do sums[PLACES[state]] = sums[PLACES[state]] + sign * count end
   end
 
-  function Tally.add_bytes(queue, bytes)
+  function Tally.add_bytes(queue, kind, bytes)
     local sums = totals_of(queue)
-    sums[PLACES.bytes] = sums[PLACES.bytes] + bytes
+    sums[PLACES[kind]] = sums[PLACES[kind]] + bytes
   end
 
   function Tally.group_changes()

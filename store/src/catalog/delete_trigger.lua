@@ -1,5 +1,5 @@
 #!lua flags=allow-oom
--- Removes a trigger and its runs. Its timers go as they fall due.
+-- Removes a trigger and its runs, and leaves its packs to the mover. Its timers go as they fall due.
 -- Arguments: id, its revision, 1 to force, 1 if its URLs are to go on answering 202.
 -- Returns { 'deleted' }, { 'conflict' }, or { 'has_runs', how many }.
 --@include prefix
@@ -15,7 +15,7 @@ local function withdraw(record_bytes)
     Turns.leave(route)
     route.counts, route.spotless, route.is_changed = {}, 0, true
   end
-  trigger.bytes = 0
+  trigger.bytes, trigger.archived_bytes = 0, 0
   Tally.add_usage(trigger.namespace, -record_bytes - TRIGGER_BYTES)
   Trigger.save()
   local member = trigger.namespace .. ' ' .. id
@@ -36,6 +36,7 @@ local record_bytes = redis.call('HSTRLEN', keys.triggers, id)
 -- The empty record tells its URLs from ones that Redis has lost.
 redis.call('HSET', keys.triggers, id, '')
 if trigger then withdraw(record_bytes) end
+if trigger and trigger.archived_to then redis.call('ZADD', keys.garbage, 0, id .. '/') end
 redis.call('UNLINK', keys.state, keys.frames, keys.index, keys.order, keys.parts, keys.dedupe, keys.dedupe_log,
   keys.signatures, keys.activity, keys.counters)
 Refusals.remove_all(id)

@@ -1,5 +1,5 @@
 -- What changes about a trigger without a new revision, as flat maps of numbers.
---@include blocks
+--@include shelf
 --@include traffic
 
 local function flattened(figures)
@@ -8,10 +8,17 @@ local function flattened(figures)
   return flat
 end
 
+-- Of one on a shelf, only the position is known.
+local function first_in(route, state)
+  local first, shelf = Blocks.first(route, state), Shelves.count(route, state) and Shelves.first(route, state)
+  local position = shelf and (state == 'queued' and shelf.queued_from or shelf.first)
+  return position and (not first or position < first.position) and { position = position, changed_ms = 0 } or first
+end
+
 -- How long its oldest run that an executor could take has been so.
 local function ready_wait_ms(route)
   local window = Routes.allowance(route)
-  local first = not route.is_paused and (route.counts.running or 0) < window and Blocks.first(route, 'queued')
+  local first = not route.is_paused and (route.counts.running or 0) < window and first_in(route, 'queued')
   if not first then return 0 end
   local was_timed = first.not_before or first.group or route.throttle
   return math.max(now_ms - math.max(first.position / 1000, was_timed and first.changed_ms or 0, route.held_ms or 0), 0)
@@ -22,7 +29,7 @@ local function route_figures(route)
   local figures, health = { oldest_wait_ms = 0, ready_wait_ms = ready_wait_ms(route), not_due = route.counts.waiting }, route.health
   for state, count in pairs(route.counts) do
     figures[shown_state(state)] = (figures[shown_state(state)] or 0) + count
-    local first = IS_QUEUED[state] and Blocks.first(route, state)
+    local first = IS_QUEUED[state] and first_in(route, state)
     if first then figures.oldest_wait_ms = math.max(figures.oldest_wait_ms, (now_us - first.position) / 1000) end
   end
   return {
@@ -35,6 +42,7 @@ end
 local function trigger_figures()
   local figures, routes = traffic_with('accepted', trigger.hour, trigger.accepted_in_hour), {}
   figures.bytes, figures.accepted, figures.hour = trigger.bytes, trigger.accepted, this_hour
+  figures.archived_bytes = trigger.archived_bytes
   figures.paused = trigger.is_paused and 1 or 0
   for _, serial in ipairs(trigger.credentials) do figures['used:' .. serial] = tonumber(Writes.read_state('used:' .. serial)) end
   for i, route in ipairs(Routes.all()) do routes[i] = route_figures(route) end

@@ -116,6 +116,10 @@ impl Figures {
         self.get("bytes")
     }
 
+    pub fn archived_bytes(&self) -> u64 {
+        self.get("archived_bytes")
+    }
+
     /// The age of the oldest queued run.
     pub fn oldest_wait(&self) -> Option<Duration> {
         (self.get("queued") > 0).then(|| Duration::from_millis(self.get(OLDEST_WAIT)))

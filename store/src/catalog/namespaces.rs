@@ -69,11 +69,15 @@ impl Store {
     pub async fn namespace_usage(&self, name: &str) -> Result<Usage> {
         let names = (Scope::Directory.key("names"), format!("[{name}/"), format!("({name}0"));
         let counts = [lexical::count(&Scope::Directory.key("live"), name), redis::cmd("ZLEXCOUNT").with(names)];
-        let bytes = self.partitions().map(|it| redis::cmd("HGET").with((Scope::Partition(it).key("usage"), name)));
+        let fields = (name, format!("{name} archived"));
+        let bytes =
+            self.partitions().map(|it| redis::cmd("HMGET").with(Scope::Partition(it).key("usage")).with(&fields));
         let mut replies = self.0.reads.read_all(counts.into_iter().chain(bytes)).await;
         let (live_triggers, triggers) = (replies.take()?, replies.take()?);
-        let stored_bytes: i64 = replies.those_that_came::<Option<i64>>()?.into_iter().flatten().sum();
-        Ok(Usage { live_triggers, triggers, stored_bytes: stored_bytes.max(0) as u64 })
+        let bytes = replies.those_that_came::<[Option<i64>; 2]>()?;
+        let [stored_bytes, archived_bytes] =
+            [0, 1].map(|at| bytes.iter().filter_map(|it| it[at]).sum::<i64>().max(0) as u64);
+        Ok(Usage { live_triggers, triggers, stored_bytes, archived_bytes })
     }
 
     /// In place of `before`, or as a new one. `None` if another change came first.
@@ -86,7 +90,7 @@ impl Store {
         let (record, byte_quota) = (settings.encode_to_vec(), settings.quota.max_stored_bytes);
         let call =
             script::PUT_NAMESPACE.call(Scope::Directory).with(name).with(before.map_or(&[][..], |it| &it.record));
-        let call = call.with(&record).with(or_blank(byte_quota));
+        let call = call.with(&record).with((or_blank(byte_quota), settings.quota.max_archived_bytes.is_some()));
         if !self.0.writes.write(Scope::Directory, call).await? {
             return Ok(None);
         }

@@ -1,7 +1,7 @@
 //! The settings that scripts read, by name. A stored format, in which zero stands for no limit.
 
 use hookrun_core::{
-    routes::{Grouping, Route},
+    routes::{Grouping, Retention, Route},
     rules::Rules,
     time::millis,
     trigger::{Credential, Trigger},
@@ -66,7 +66,8 @@ fn of_route(route: &Route, trigger_is_paused: bool) -> Value<'_> {
         max_backoff_ms: millis(route.retry.max_backoff),
         attempt_ms: millis(route.attempt_timeout),
         keep_ms: millis(route.retention.age),
-        keep_count: route.retention.count,
+        keep_count: route.retention.count.unwrap_or(Retention::DEFAULT_COUNT),
+        has_default_count: route.retention.count.is_none(),
         queue_size: route.queue_size.unwrap_or(0),
         max_concurrent: route.max_concurrent.unwrap_or(0),
         needs_rules: route.destination.is_some() || route.transform.is_some(),

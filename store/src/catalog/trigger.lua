@@ -3,6 +3,7 @@
 --   bytes       about how much memory it takes, and `text_bytes` how much of that is texts
 --   accepted, hour, accepted_in_hour  deliveries since it was created, and in the last hour that had any
 --   dropped     the serials of routes that are gone, and whose runs are still being removed
+--   archived_to, archived_bytes  the last position that has moved to the archive, and what it takes there; or nil
 --@include tally
 --@include writes
 
@@ -13,8 +14,9 @@ do
   function Trigger.open(settings, tally)
     local opened = cmsgpack.unpack(settings)
     opened.last, opened.bytes, opened.text_bytes, opened.accepted, opened.hour, opened.accepted_in_hour,
-      opened.dropped = cmsgpack.unpack(tally or NEW_TALLY)
+      opened.dropped, opened.archived_to, opened.archived_bytes = cmsgpack.unpack(tally or NEW_TALLY)
     opened.counted_bytes, opened.counted_queue, opened.counted_last = opened.bytes, opened.queue, opened.last
+    opened.counted_archived = opened.archived_bytes
     -- What libraries have read of it in this call.
     opened.loaded_routes, opened.frames, opened.splits, opened.texts, opened.callbacks, opened.changes = {}, {}, {}, {}, {}, {}
     trigger = opened
@@ -50,13 +52,21 @@ do
     return bytes < 65536 and math.floor(math.log(bytes + 1)) or 100 + math.floor(bytes / 65536)
   end
 
+  local function count_archived(bytes, counted)
+    Tally.add_usage(trigger.namespace .. ' archived', bytes - counted)
+    Tally.add_bytes(trigger.counted_queue, 'archived_bytes', -counted)
+    Tally.add_bytes(trigger.queue, 'archived_bytes', bytes)
+    if bytes ~= counted then Writes.member(keys.archived, trigger.id, bytes > 0 and digits(bytes)) end
+  end
+
   Writes.before_commit(function()
     local bytes, counted = math.max(trigger.bytes, 0), trigger.counted_bytes
     Writes.state('tally', cmsgpack.pack(trigger.last, bytes, trigger.text_bytes, trigger.accepted, trigger.hour,
-      trigger.accepted_in_hour, trigger.dropped))
+      trigger.accepted_in_hour, trigger.dropped, trigger.archived_to, trigger.archived_bytes))
     Tally.add_usage(trigger.namespace, bytes - counted)
-    Tally.add_bytes(trigger.counted_queue, -counted)
-    Tally.add_bytes(trigger.queue, bytes)
+    Tally.add_bytes(trigger.counted_queue, 'bytes', -counted)
+    Tally.add_bytes(trigger.queue, 'bytes', bytes)
+    if trigger.archived_to then count_archived(trigger.archived_bytes, trigger.counted_archived or 0) end
     Tally.group_changes()
     if rank_of(bytes) ~= rank_of(counted) then Writes.member(keys.sizes, trigger.id, bytes > 0 and digits(bytes)) end
     if trigger.last > trigger.counted_last then Writes.member(keys.recent, trigger.id, digits(trigger.last)) end

@@ -111,7 +111,7 @@ impl Packed {
 }
 
 /// One of a frame's two halves. An event that has been cut out is empty.
-#[derive(Message)]
+#[derive(Clone, Message)]
 struct Half {
     #[prost(bytes = "bytes", repeated, tag = "1")]
     entries: Vec<Bytes>,
@@ -261,5 +261,80 @@ impl Frame {
             uses: Vec::new(),
             bytes: pack_halves(kept, self.events.request.as_ref(), 0),
         })
+    }
+}
+
+/// A frame without its own compression, as a pack has it. A stored format.
+#[derive(Clone, Message)]
+pub(crate) struct LooseFrame {
+    #[prost(fixed64, tag = "1")]
+    number: u64,
+    /// Of its first event that had a run when it was packed.
+    #[prost(uint64, tag = "2")]
+    pub first_position: u64,
+    #[prost(message, required, tag = "3")]
+    events: Half,
+    #[prost(message, required, tag = "4")]
+    payloads: Half,
+    /// In their place, what Redis had if that could not be read.
+    #[prost(bytes = "bytes", optional, tag = "5")]
+    damaged: Option<Bytes>,
+}
+
+/// The fields of an `Event` that lead to it, or from it to other bytes. Reading only these is much quicker.
+#[derive(Message)]
+pub(crate) struct EventLinks {
+    #[prost(message, optional, tag = "5")]
+    body: Option<Attachment>,
+    #[prost(message, optional, tag = "6")]
+    item: Option<Attachment>,
+    #[prost(bytes = "bytes", tag = "8")]
+    pub id: Bytes,
+}
+
+impl EventLinks {
+    pub fn attachments(&self) -> impl Iterator<Item = Attachment> + use<> {
+        self.body.into_iter().chain(self.item)
+    }
+}
+
+impl LooseFrame {
+    pub fn of(id: FrameId, first_position: u64, packed: Bytes) -> Self {
+        let halves = Frame::open(packed.clone()).ok().and_then(|frame| {
+            let payloads = Half { entries: frame.payloads().ok()?.into(), request: None };
+            Some((frame.events, payloads))
+        });
+        let damaged = halves.is_none().then_some(packed);
+        let (events, payloads) = halves.unwrap_or_default();
+        Self { number: u64::from_be_bytes(id), first_position, events, payloads, damaged }
+    }
+
+    pub fn id(&self) -> FrameId {
+        self.number.to_be_bytes()
+    }
+
+    pub fn event_count(&self) -> usize {
+        self.events.entries.len()
+    }
+
+    /// Cuts out the events that `is_kept` does not name by their places. Says whether there were any.
+    pub fn keep_only(&mut self, is_kept: impl Fn(usize) -> bool) -> bool {
+        let entries = self.events.entries.iter_mut().zip(&mut self.payloads.entries).enumerate();
+        let cut = entries.filter(|(index, (event, _))| !event.is_empty() && !is_kept(*index));
+        cut.map(|(_, (event, payload))| (event.clear(), payload.clear())).count() > 0
+    }
+
+    /// For each event, in order.
+    pub fn links(&self) -> impl Iterator<Item = EventLinks> {
+        self.events.entries.iter().map(|event| EventLinks::decode(event.clone()).unwrap_or_default())
+    }
+
+    pub fn into_frame(self) -> Result<Frame> {
+        match self.damaged {
+            Some(_) => Err(Error::Damaged("run")),
+            None => {
+                Ok(Frame { events: self.events, packed_payloads: Bytes::new(), payloads: Ok(self.payloads).into() })
+            }
+        }
     }
 }

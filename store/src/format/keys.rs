@@ -27,6 +27,7 @@ const DIRECTORY_KEYS: &[&str] = &[
     "audit_index",
     "public_url",
     "presence",
+    "archive",
 ];
 const PARTITION_KEYS: &[&str] = &[
     "marker",
@@ -53,6 +54,14 @@ const PARTITION_KEYS: &[&str] = &[
     "changes",
     "wake",
     "ended",
+    "mover",
+    "archive_hold",
+    "archived",
+    "returns",
+    "tidies",
+    "garbage",
+    "id_packs",
+    "damage",
 ];
 const TRIGGER_KEYS: &[&str] = &[
     "state",

@@ -8,7 +8,7 @@ local Writes = {}
 do
   -- `unpack` takes fewer than 8,000.
   local MAX_ARGUMENTS = 6000
-  local state, members, fields, savers = {}, {}, {}, {}
+  local state, members, fields, savers, late_members = {}, {}, {}, {}, nil
 
   local function send(command, key, arguments, count)
     for from = 1, count, MAX_ARGUMENTS do
@@ -24,6 +24,12 @@ do
   -- In each of these, no value is a removal, and the last word counts.
   function Writes.member(key, member, score)
     note(members, key, member, score)
+  end
+
+  -- For one that would do harm without the change of state.
+  function Writes.member_afterwards(key, member, score)
+    late_members = late_members or {}
+    note(late_members, key, member, score)
   end
 
   function Writes.field(key, field, value)
@@ -73,17 +79,23 @@ do
   end
 
   function Writes.forget()
-    state, members, fields = {}, {}, {}
+    state, members, fields, late_members = {}, {}, {}, nil
+  end
+
+  -- What follows the state. By itself, it ends a call that is about no trigger.
+  function Writes.send_late()
+    send_changes('HSET', fields, true)
+    send_changes('HDEL', fields, false)
+    send_changes('ZREM', members, false)
+    if late_members then send_changes('ZADD', late_members, true) end
+    Writes.forget()
   end
 
   function Writes.commit()
     for i = trigger and #savers or 0, 1, -1 do savers[i]() end
     send_changes('ZADD', members, true)
     send('HSET', keys.state, state, #state)
-    send_changes('HSET', fields, true)
-    send_changes('HDEL', fields, false)
-    send_changes('ZREM', members, false)
-    Writes.forget()
+    Writes.send_late()
   end
 end
 

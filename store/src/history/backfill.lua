@@ -15,14 +15,12 @@ if is_trial ~= '1' and quota_room(trigger.namespace) <= 0 then return 'namespace
 local route, added = Routes.get(serial), 0
 
 local function give(position, source, index, split, size, plan)
-  local frame = Frames.get(Frames.id_in(source))
-  local given = frame and frame.given[route.serial] or {}
-  if not frame or frame.users[index + 1] == 0 or given[index] or Blocks.get(route, tonumber(position)) then return end
+  local run = Spans.new(tonumber(position), 1, index, 1, source, '', tonumber(split))
+  if not Frames.may_give(run, route.serial) or Blocks.get(route, run.position) then return end
   added = added + 1
   if is_trial == '1' then return end
-  Frames.note_given(frame, route.serial, index)
-  Frames.add_user(frame, index)
-  local run = Spans.new(tonumber(position), 1, index, 1, source, '', tonumber(split))
+  Frames.note_given(run, route.serial)
+  Frames.add_run(run)
   Arrival.add(route, run, plan, false, Blocks.insert, function() return size end)
 end
 

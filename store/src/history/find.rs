@@ -1,5 +1,7 @@
 //! From a request id or a delivery id to its runs.
 
+use std::collections::HashSet;
+
 use hookrun_core::{delivery::DedupeKey, names::TriggerName, routes::RouteSerial};
 use redis::Cmd;
 
@@ -10,7 +12,10 @@ use crate::{
         keys::Scope,
         tokens::RequestPlace,
     },
-    queue::runs::{Row, Span, StoredRun},
+    queue::{
+        runs::{Row, Span, StoredRun},
+        shelves::{Shelf, ShelfRow, ShelvedSpan},
+    },
     redis::{link::With, script},
 };
 
@@ -38,7 +43,7 @@ pub enum Trace {
     Callback(CallbackId),
 }
 
-type DeliveryReply = Option<(String, String, u64, Vec<u8>, Option<RouteSerial>, Vec<Row>)>;
+type DeliveryReply = Option<(String, String, u64, Vec<u8>, Option<RouteSerial>, Vec<Row>, Vec<ShelfRow>)>;
 
 impl Store {
     /// `None` if this installation did not issue the id, or its trigger is gone.
@@ -58,8 +63,8 @@ impl Store {
     /// The delivery whose first event has this run.
     pub async fn runs_from(&self, first: RunId) -> Result<Option<Started>> {
         let reply: DeliveryReply = self.0.reads.read(read_delivery(first.trigger, &[], first.position)).await?;
-        let reply = reply.map(|(namespace, name, position, _, route, rows)| {
-            (namespace, name, position, first.tag.into(), route, rows)
+        let reply = reply.map(|(namespace, name, position, _, route, rows, shelves)| {
+            (namespace, name, position, first.tag.into(), route, rows, shelves)
         });
         self.started(first.trigger, reply).await
     }
@@ -90,21 +95,53 @@ impl Store {
                 }
             }
         }
-        Ok(found)
+        let partitions = self.partitions().filter(|it| trigger.is_none_or(|id| id.partition() == *it));
+        let (places, failure) = self.find_archived(&keys, partitions.collect::<Vec<_>>().into_iter()).await?;
+        let triggers = HashSet::<_>::from_iter(triggers);
+        for (id, position) in places.into_iter().filter(|(id, _)| triggers.contains(id)).take(MAX_RUNS) {
+            let is_known = |run: &StoredRun| run.id.trigger == id && run.id.position == position;
+            if !found.iter().flat_map(|started| &started.runs).any(is_known) {
+                found.extend(self.archived_with_id(id, position, &keys).await?);
+            }
+        }
+        failure.filter(|_| found.is_empty()).map_or(Ok(found), Err)
+    }
+
+    /// `position` is that of any event with the id.
+    async fn archived_with_id(
+        &self,
+        trigger: TriggerId,
+        position: u64,
+        digests: &[DedupeKey],
+    ) -> Result<Option<Started>> {
+        let read = async |position| {
+            self.started(trigger, self.0.reads.read(read_delivery(trigger, &[], position)).await?).await
+        };
+        let Some(mut started) = read(position).await? else { return Ok(None) };
+        if let Some(run) = started.runs.first().filter(|run| run.event.shares_id && run.span.split < position) {
+            started = read(run.span.split).await?.unwrap_or(started);
+        }
+        started.runs.retain(|run| digests.iter().any(|digest| may_have_id(run, digest)));
+        Ok(Some(started).filter(|started| !started.runs.is_empty()))
     }
 
     async fn runs_with_id(&self, trigger: TriggerId, digest: DedupeKey) -> Result<Option<Started>> {
         let reply = self.0.reads.read(read_delivery(trigger, &digest.0, 0)).await?;
         let Some(mut started) = self.started(trigger, reply).await? else { return Ok(None) };
         // The first item of a split has its position, and may have an id of its own.
-        started.runs.retain(|run| run.event.id.as_chunks().0.contains(&digest.0));
+        started.runs.retain(|run| may_have_id(run, &digest));
         Ok(Some(started))
     }
 
     async fn started(&self, id: TriggerId, reply: DeliveryReply) -> Result<Option<Started>> {
-        let Some((namespace, name, position, tag, route, rows)) = reply else { return Ok(None) };
+        let Some((namespace, name, position, tag, route, rows, shelves)) = reply else { return Ok(None) };
         let trigger = TriggerName { namespace, name };
         let mut found = Span::runs_in(id, &trigger, rows)?;
+        for shelf in shelves.into_iter().map(|row| Shelf::of(id, row)) {
+            let is_of_it = |span: &ShelvedSpan| span.split == position || span.position <= position;
+            let runs = self.runs_on(&shelf, &trigger, position..=u64::MAX, is_of_it).await?;
+            found.extend(runs.into_iter().filter(|run| run.id.position == position || run.span.split == position));
+        }
         found.sort_by_key(|run| run.id);
         found.truncate(MAX_RUNS);
         Ok(Some(Started {
@@ -114,6 +151,10 @@ impl Store {
             trigger,
         }))
     }
+}
+
+fn may_have_id(run: &StoredRun, digest: &DedupeKey) -> bool {
+    run.event.id.as_chunks().0.contains(&digest.0) || run.damage().is_some()
 }
 
 fn read_delivery(trigger: TriggerId, dedupe_key: &[u8], position: u64) -> Cmd {

@@ -5,9 +5,6 @@
 
 local Forgetting = {}
 do
-  -- No event of a delivery is further than this from its first.
-  local MAX_EVENTS = 10000
-
   local function digests_in(packed, from)
     local digests = {}
     for at = from, #packed, Ids.DIGEST_BYTES do digests[#digests + 1] = string.sub(packed, at, at + Ids.DIGEST_BYTES - 1) end
@@ -25,8 +22,9 @@ do
     end
   end
 
-  -- The split or the frame that has a run of the event at this position.
+  -- The split or the frame that has a run of the event at this position. The archive has an index of its own.
   local function holder_of(position, routes)
+    if position <= (trigger.archived_to or 0) then return nil end
     local split = Deliveries.get_split(position)
     if next(split.routes) then return split end
     for _, route in ipairs(routes) do
@@ -50,7 +48,7 @@ do
     -- Usually their runs went long ago.
     local routes, gone = {}, {}
     for _, route in ipairs(Routes.all()) do
-      if Blocks.first(route, nil, oldest, newest + MAX_EVENTS) then routes[#routes + 1] = route end
+      if Blocks.first(route, nil, oldest, newest + Deliveries.MAX_EVENTS) then routes[#routes + 1] = route end
     end
     for i, digest in ipairs(digests) do
       local holder = positions[i] <= newest and routes[1] and holder_of(positions[i], routes)

@@ -10,7 +10,7 @@ local function remove_runs(route, run)
   Failures.release(route, run)
   Texts.release(run.style, run.count)
   Texts.release(run.answer or '', run.count)
-  Frames.release(Frames.id_in(run.source), run.index, run.count)
+  Frames.release(run)
   if run.has_parts then
     for _, name in ipairs({ 'result', 'failures', 'replays', run.split == 0 and 'reply' or nil }) do Parts.set(owner, name) end
   end

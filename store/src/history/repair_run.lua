@@ -51,13 +51,19 @@ function actions.cancel(route, run)
   Runs.transition(route, run, 'cancelled')
 end
 
+local function has_runs(position)
+  for _, route in ipairs(Routes.all()) do
+    if Blocks.get(route, position) then return true end
+  end
+end
+
 function actions.discard(route, run, digests, is_of_split)
   remove_runs(route, run)
   Tally.report(route, run, 'discarded')
   if digests == '' then return end
   if is_of_split == '1' and run.split > 0 then
     if not next(Deliveries.get_split(run.split).routes) then Forgetting.free(digests, run.split) end
-  elseif Frames.get(Frames.id_in(run.source)).users[run.index + 1] == 0 then
+  elseif not has_runs(run.position) then
     Forgetting.free(digests, run.position)
   end
 end

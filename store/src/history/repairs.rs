@@ -61,6 +61,10 @@ impl Repair<'_> {
 impl Store {
     /// For runs of one trigger, in the order given.
     pub async fn repair_runs(&self, ids: &[RunId], repair: Repair<'_>) -> Vec<Result<Repaired>> {
+        let returned = match self.ready_for_change(ids, repair.action == RepairAction::Discard).await {
+            Ok(returned) => returned,
+            Err(error) => return ids.iter().map(|_| Err(error.clone())).collect(),
+        };
         let mut results = Vec::new();
         // A call does as much as it has time for.
         while let left @ [_, ..] = &ids[results.len()..] {
@@ -68,6 +72,9 @@ impl Store {
                 Ok(replies) => results.extend(replies.into_iter().map(parse)),
                 Err(error) => results.resize_with(ids.len(), || Err(error.clone())),
             }
+        }
+        for (id, result) in ids.iter().zip(&mut results).filter(|(_, result)| matches!(result, Ok(Repaired::Missing))) {
+            *result = returned.error_for(*id).map_or(Ok(Repaired::Missing), Err);
         }
         results
     }

@@ -87,9 +87,8 @@ local function link_replay(batch, delivery)
   if not original or batch.skipped[delivery.first] then return end
   local owner = Parts.owner(route, original.position)
   local replays = original.has_parts and Parts.get(owner, 'replays') or ''
-  local frame = original.state == 'filtered' and Frames.get(Frames.id_in(original.source))
   for _, run in ipairs(batch.plans[batch.plan_of[delivery.first]]) do
-    if frame then Frames.note_given(frame, run.route, original.index) end
+    if original.state == 'filtered' then Frames.note_given(original, run.route) end
     replays = replays .. struct.pack('>Hdc3', run.route, batch.base + delivery.first, batch.tags[delivery.first])
   end
   Parts.set(owner, 'replays', string.sub(replays, -MAX_REPLAYS_BYTES))

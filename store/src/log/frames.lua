@@ -6,7 +6,9 @@
 --   ids       see dedupe.lua
 --   given     by route, the events that a backfill, or the replay of a filtered run, has given it
 --   is_untidy some of its events have no runs, and a timer will have them cut out
+-- Once a frame is in the archive, its segment counts for it.
 --@include dedupe
+--@include segments
 
 local Frames = {}
 do
@@ -62,28 +64,62 @@ do
     frame.users[index + 1], frame.is_changed = frame.users[index + 1] + 1, true
   end
 
-  function Frames.note_given(frame, serial, index)
-    frame.given[serial] = frame.given[serial] or {}
-    frame.given[serial][index], frame.is_changed = true, true
+  -- For an event of a route's run. Says whether it has runs, and has never been given to this other route.
+  function Frames.may_give(run, serial)
+    local id = Frames.id_in(run.source)
+    local frame = Frames.get(id)
+    if frame then return frame.users[run.index + 1] > 0 and not (frame.given[serial] or {})[run.index] end
+    local segment = Segments.at(run.position)
+    return segment and not Segments.was_given(segment, serial, id, run.index)
   end
 
-  function Frames.release(id, index, count)
+  function Frames.note_given(run, serial)
+    local id = Frames.id_in(run.source)
+    local frame = Frames.get(id)
+    if not frame then return Segments.note_given(Segments.at(run.position), serial, id, run.index) end
+    frame.given[serial] = frame.given[serial] or {}
+    frame.given[serial][run.index], frame.is_changed = true, true
+  end
+
+  function Frames.add_run(run)
+    local frame = Frames.get(Frames.id_in(run.source))
+    if frame then return Frames.add_user(frame, run.index) end
+    local segment = Segments.at(run.position)
+    Segments.change(segment, { runs = segment.runs + 1, gifts = segment.gifts + 1 })
+  end
+
+  local function erase(frame)
+    frame.is_gone, frame.is_changed, trigger.bytes = true, true, trigger.bytes - frame.size
+    for _, field in ipairs(Frames.fields_of(frame.id, frame.pieces)) do Writes.field(keys.frames, field) end
+    if frame.is_untidy then Writes.member(keys.due, Frames.tidy_timer(trigger.id, frame.id)) end
+    for _, id in ipairs(frame.uses) do
+      local used = Frames.get(id)
+      if used then used.users[1], used.is_changed = used.users[1] - 1, true end
+      if used and used.users[1] == 0 then erase(used) end
+    end
+  end
+
+  function Frames.release(run)
+    local id = Frames.id_in(run.source)
     local frame = id and Frames.get(id)
-    if not frame then return end
+    if not frame then return id and Segments.release(run.position, run.count) end
     local users, has_lost_event = frame.users, false
-    for i = index + 1, index + count do
+    for i = run.index + 1, run.index + run.count do
       users[i] = users[i] - 1
       has_lost_event = has_lost_event or users[i] == 0
     end
     frame.is_changed = true
     if not has_lost_event then return end
     Ids.look_again_at(frame)
-    if math.max(unpack(users)) > 0 then return Frames.mark_untidy(frame) end
+    if math.max(unpack(users)) > 0 then Frames.mark_untidy(frame) else erase(frame) end
+  end
 
-    frame.is_gone, trigger.bytes = true, trigger.bytes - frame.size
-    for _, field in ipairs(Frames.fields_of(id, frame.pieces)) do Writes.field(keys.frames, field) end
-    if frame.is_untidy then Writes.member(keys.due, Frames.tidy_timer(trigger.id, id)) end
-    for _, used in ipairs(frame.uses) do Frames.release(used, 0, 1) end
+  function Frames.move_out(frame, segment)
+    for serial, indexes in pairs(frame.given) do
+      for index in pairs(indexes) do Segments.note_given(segment, serial, frame.id, index) end
+    end
+    Ids.look_again_at(frame)
+    erase(frame)
   end
 
   -- Bytes are written ahead of the script that makes them count, with a timer that lists their ids and pieces.

@@ -1,8 +1,9 @@
-//! Reads frames and attachments, with plain commands. All reading of a trigger's log goes through here.
+//! Reads frames and attachments, from Redis with plain commands or else from the archive. All reading of a trigger's log goes through here.
 
 use std::{collections::HashMap, sync::Arc};
 
 use bytes::Bytes;
+use futures_util::{StreamExt, stream};
 use hookrun_core::{delivery::Content, units::MIB};
 use quick_cache::{Weighter, sync::Cache};
 
@@ -10,7 +11,7 @@ use crate::{
     Result, Store,
     format::{
         frame::{Attachment, Frame, FrameId},
-        ids::TriggerId,
+        ids::{RunId, TriggerId},
         keys::Scope,
         records::unpack_into,
     },
@@ -21,6 +22,7 @@ use crate::{
 const CACHE_BYTES: u64 = 4 * MIB as u64;
 /// A reply takes room in Redis until it has been read.
 const PIECES_PER_READ: usize = 4;
+const ARCHIVED_TRIGGERS_AT_ONCE: usize = 16;
 
 pub(crate) type FrameKey = (TriggerId, FrameId);
 
@@ -52,27 +54,62 @@ impl Default for FrameCache {
     }
 }
 
-fn read_frame((trigger, id): FrameKey) -> redis::Cmd {
+pub(crate) fn read_frame((trigger, id): FrameKey) -> redis::Cmd {
     redis::cmd("HGET").with(Scope::Trigger(trigger).key("frames")).with(&id)
 }
 
 impl Store {
-    /// Leaves out those that have been removed. One that is damaged fails alone.
-    pub(crate) async fn read_frames(&self, keys: Vec<FrameKey>) -> Result<HashMap<FrameKey, Result<Arc<Frame>>>> {
-        let (mut frames, mut missing) = (HashMap::new(), Vec::new());
-        for key in keys {
+    /// Each comes with the position of one of its runs. Leaves out those that have been removed. One that is damaged, or in
+    /// an archive that is away, fails alone.
+    pub(crate) async fn read_frames(
+        &self,
+        wanted: Vec<(FrameKey, u64)>,
+    ) -> Result<HashMap<FrameKey, Result<Arc<Frame>>>> {
+        let (mut frames, mut missing, mut archived) = (HashMap::new(), Vec::new(), Vec::new());
+        for (key, position) in wanted {
             match self.0.frames.0.get(&key) {
                 Some(frame) => drop(frames.insert(key, Ok(frame))),
-                None => missing.push(key),
+                None if self.known_segment(key.0, position).is_some() => archived.push((key, position)),
+                None => missing.push((key, position)),
             }
         }
         missing.sort_unstable();
-        missing.dedup();
-        let mut replies = self.0.reads.read_all(missing.iter().copied().map(read_frame).collect::<Vec<_>>()).await;
-        for key in missing {
-            let Some(bytes) = replies.take::<Option<Vec<u8>>>()? else { continue };
+        missing.dedup_by_key(|(key, _)| *key);
+        let mut replies =
+            self.0.reads.read_all(missing.iter().map(|(key, _)| read_frame(*key)).collect::<Vec<_>>()).await;
+        for (key, position) in missing {
+            let Some(bytes) = replies.take::<Option<Vec<u8>>>()? else {
+                archived.push((key, position));
+                continue;
+            };
             let frame = Frame::open(bytes.into()).map(Arc::new);
             frames.insert(key, frame.inspect(|frame| self.0.frames.0.insert(key, frame.clone())));
+        }
+        if !archived.is_empty() {
+            frames.extend(Box::pin(self.read_archived_frames(archived)).await?);
+        }
+        Ok(frames)
+    }
+
+    async fn read_archived_frames(
+        &self,
+        mut wanted: Vec<(FrameKey, u64)>,
+    ) -> Result<Vec<(FrameKey, Result<Arc<Frame>>)>> {
+        wanted.sort_unstable_by_key(|((trigger, _), position)| (*trigger, *position));
+        let of_triggers = wanted.chunk_by(|(a, _), (b, _)| a.0 == b.0);
+        let reads: Vec<_> = of_triggers.map(|wanted| self.read_archived_in_order(wanted)).collect();
+        let reads: Vec<_> = stream::iter(reads).buffer_unordered(ARCHIVED_TRIGGERS_AT_ONCE).collect().await;
+        Ok(reads.into_iter().collect::<Result<Vec<_>>>()?.concat())
+    }
+
+    /// One after another, since neighbours share their chunks.
+    async fn read_archived_in_order(&self, wanted: &[(FrameKey, u64)]) -> Result<Vec<(FrameKey, Result<Arc<Frame>>)>> {
+        let mut frames = Vec::new();
+        for (key, position) in wanted {
+            match self.archived_frame(key.0, key.1, *position).await {
+                Err(error) if error.is_outage() && !error.is_of_archive() => return Err(error),
+                frame => frames.extend(frame.transpose().map(|frame| (*key, frame))),
+            }
         }
         Ok(frames)
     }
@@ -80,19 +117,31 @@ impl Store {
     /// Adds its body or its item to `content`. False if it has been removed.
     pub(crate) async fn read_attachment(
         &self,
-        trigger: TriggerId,
+        run: RunId,
         attachment: Attachment,
         content: &mut Content,
     ) -> Result<bool> {
+        let packed = match self.attachment_in_redis(run.trigger, attachment).await? {
+            Some(packed) => Some(packed.into()),
+            None => self.archived_attachment(run.trigger, attachment.id(), run.position).await?,
+        };
+        packed.map_or(Ok(false), |packed| unpack_into(content, &packed).map(|()| true))
+    }
+
+    pub(crate) async fn attachment_in_redis(
+        &self,
+        trigger: TriggerId,
+        attachment: Attachment,
+    ) -> Result<Option<Vec<u8>>> {
         let (fields, mut packed): (Vec<_>, _) = (attachment.fields().collect(), Vec::new());
         for fields in fields.chunks(PIECES_PER_READ) {
             let read = redis::cmd("HMGET").with(Scope::Trigger(trigger).key("frames")).with(fields);
             for piece in self.0.reads.read::<Vec<Option<Vec<u8>>>>(read).await? {
-                let Some(piece) = piece else { return Ok(false) };
+                let Some(piece) = piece else { return Ok(None) };
                 packed.extend(piece);
             }
         }
-        unpack_into(content, &packed).map(|()| true)
+        Ok(Some(packed))
     }
 
     /// The calls that cut the events without runs out of these frames, so that a run that stays pins only its own bytes.

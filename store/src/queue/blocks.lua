@@ -214,7 +214,7 @@ do
 
   -- Gives `visit` the spans from one position to another, in one state or in all, until it returns true.
   function Blocks.each(route, state, from, to, backwards, visit)
-    if not next(route.counts) or state and not route.counts[state] then return end
+    if from > to or not next(route.counts) or state and not route.counts[state] then return end
     local words, first = state or 'all', from > 0 and block_at(route, from)
     local near, far = '[' .. member_of(route, words, first and first.from or from), '[' .. member_of(route, words, to)
     if backwards then near, far = far, near end

@@ -7,7 +7,8 @@
 --@include parts
 --@include routes
 
-local Deliveries = {}
+-- No event of a delivery is further than this from its first.
+local Deliveries = { MAX_EVENTS = 10000 }
 do
   local IS_WRONG = { failed = true, cancelled = true }
 

@@ -32,6 +32,11 @@ do
     release_texts(all_of(route, run), run.count)
   end
 
+  function Failures.each_text(route, run, visit)
+    local failures = all_of(route, run)
+    for at = FAILURE_BYTES, #failures, FAILURE_BYTES do visit(text_id(string.sub(failures, at - 7, at))) end
+  end
+
   -- When its last one ended, or nil.
   function Failures.last_ms(run)
     if run.failure == '' then return nil end

@@ -98,12 +98,12 @@ do
     end
   end
 
-  -- The position from which a lease is to look for runs.
-  function Health.next_in_turn(route)
-    local health, position = route.health, 0
-    if not health or not health.last_tried then return 0 end
-    local from = health.tries_newest and 0 or health.last_tried + 1
-    Blocks.each(route, 'queued', from, END_OF_TIME, health.tries_newest, function(run)
+  -- The position from which a lease is to look for runs, among those that it can reach.
+  function Health.next_in_turn(route, floor, ceiling)
+    local health, position = route.health, floor
+    if not health or not health.last_tried then return floor end
+    local from = math.max(health.tries_newest and 0 or health.last_tried + 1, floor)
+    Blocks.each(route, 'queued', from, ceiling, health.tries_newest, function(run)
       position = run.position + (health.tries_newest and run.count - 1 or 0)
       return true
     end)

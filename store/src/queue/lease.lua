@@ -1,12 +1,16 @@
 #!lua flags=allow-oom
 -- Leases a route's next runs, in order of arrival, and sends it to the back of the turn order.
--- Arguments: the member of the turn order that led here, route, queue, most runs, term in ms, lease secret.
+-- Arguments: the member of the turn order that led here, route, queue, most runs, term in ms, lease secret, 1 if the archive
+--   is away.
 -- Returns false if the route has left this queue. Else the trigger's namespace and name; its revision, if leasing needs the
--- route's settings, or ''; 1 if it has set a timer that may be due soon; and a row for each span.
+-- route's settings, or ''; 1 if it has set a timer that may be due soon; 1 if it has asked for shelves; and a row for each span.
 --@include grouping
 --@include health
 --@include rows
+--@include shelf
 --@include throttle
+
+local AWAY_MS = 250
 
 local turn, queue, wanted, term_ms, token = ARGV[1], ARGV[3], tonumber(ARGV[4]), tonumber(ARGV[5]), ARGV[6]
 local route = Trigger.load() and Routes.get(ARGV[2])
@@ -16,7 +20,8 @@ if not route or route.queue ~= queue or route.is_paused then return false end
 local window, healthy_ms = Routes.allowance(route)
 local slots = window - (route.counts.running or 0)
 local is_keyed = route.throttle and route.throttle.is_keyed
-local rows, leased, has_line = {}, 0, {}
+local rows, leased, reached, has_line = {}, 0, 0, {}
+local floor, ceiling = Shelves.leasable(route, ARGV[7] == '1')
 
 -- How many attempts the route as a whole may start now; and if none, when the next may.
 local function permits()
@@ -40,7 +45,7 @@ end
 local function start(run)
   run.count = math.min(run.count, wanted - leased)
   if run.just_suspended then run.just_suspended = false else run.attempt = run.attempt + 1 end
-  run.token, run.term_ms, run.started_ms = token, term_ms, now_ms
+  run.token, run.term_ms, run.started_ms, reached = token, term_ms, now_ms, run.position
   Runs.transition(route, run, 'running', now_ms + math.min(term_ms, route.attempt_ms))
   rows[#rows + 1], leased = row_of(route, run, false, run.resumes and show_callbacks(run)), leased + run.count
 end
@@ -73,14 +78,22 @@ end
 
 wanted = math.min(wanted, slots, (permits()))
 if wanted > 0 then
-  Blocks.each(route, 'queued', Health.next_in_turn(route), END_OF_TIME, false, is_keyed and lease_by_key or lease)
+  Blocks.each(route, 'queued', Health.next_in_turn(route, floor, ceiling), ceiling, false, is_keyed and lease_by_key or lease)
 end
 if leased > 0 and route.throttle and not is_keyed then Throttle.spend(route, '', leased) end
 
--- At its concurrency limit it leaves the turn order, and the end of a lease brings it back.
-local has_more, _, next_ms = leased < slots and route.counts.queued, permits()
-local is_held = route.counts.queued and next_ms > now_ms
+local has_queued = route.counts.queued
+local is_in_reach = has_queued and (floor == 0 and not route.shelving or Blocks.first(route, 'queued', floor, ceiling))
+local wants_shelves = floor == 0 and ceiling < END_OF_TIME and Shelves.read_ahead(route, is_in_reach and reached or END_OF_TIME)
+
+-- At its concurrency limit it leaves the turn order, and the end of a lease brings it back. So does a shelf.
+local has_more, _, next_ms = leased < slots and is_in_reach, permits()
+if has_queued and not is_in_reach and floor > 0 then next_ms = math.max(next_ms, now_ms + AWAY_MS) end
+local is_held = has_queued and next_ms > now_ms
 if is_held then Turns.hold(route, next_ms) elseif has_more then Turns.go_to_back(route) else Turns.leave(route) end
 if not route.is_changed then return false end
 Trigger.save()
-return { trigger.namespace, trigger.name, route.needs_rules and trigger.revision or '', (is_held or is_keyed) and 1 or 0, rows }
+return {
+  trigger.namespace, trigger.name, route.needs_rules and trigger.revision or '', (is_held or is_keyed) and 1 or 0,
+  wants_shelves and 1 or 0, rows,
+}

@@ -28,7 +28,7 @@ use crate::{
 /// Bounds the work of one script call.
 const RANGES_PER_CALL: usize = 250;
 
-type LeaseReply = Option<(String, String, String, bool, Vec<Row>)>;
+type LeaseReply = Option<(String, String, String, bool, bool, Vec<Row>)>;
 
 /// The result of one call of `Store::lease`.
 pub struct Round {
@@ -76,9 +76,10 @@ impl Store {
     /// Leases up to the given number of runs for each turn.
     pub async fn lease(&self, shares: &[(Turn, usize)], term: Duration) -> Round {
         let mut round = Round { leases: Vec::new(), error: None, secret: rand::random(), in_doubt: Vec::new() };
+        let archive_is_away = self.folder().is_err();
         let calls = shares.iter().map(|(turn, count)| {
             let call = script::LEASE.call(Scope::Trigger(turn.trigger)).with((&turn.member, turn.route, &turn.queue));
-            (turn.trigger, call.with((count, millis(term))).with(&round.secret))
+            (turn.trigger, call.with((count, millis(term))).with(&round.secret).with(archive_is_away))
         });
         let replies = self.write_to_triggers::<LeaseReply>(calls.collect()).await;
         let reads = shares.iter().zip(replies).map(|((turn, _), reply)| self.read_leased(turn, reply, round.secret));
@@ -100,9 +101,14 @@ impl Store {
         reply: Result<LeaseReply>,
         secret: [u8; 10],
     ) -> Result<Vec<(LeaseToken, StoredRun)>> {
-        let Some((namespace, name, revision, has_set_timer, rows)) = reply? else { return Ok(Vec::new()) };
+        let Some((namespace, name, revision, has_set_timer, wants_shelves, rows)) = reply? else {
+            return Ok(Vec::new());
+        };
         if has_set_timer {
             self.alert_timekeeper(turn.trigger.partition());
+        }
+        if let Some(archiving) = self.0.archiving.get().filter(|_| wants_shelves) {
+            archiving.alerts[usize::from(turn.trigger.partition().0)].notify_one();
         }
         let name = TriggerName { namespace, name };
         let runs =
@@ -128,6 +134,39 @@ impl Store {
 
     /// The outcomes are in the order of `updates`. With a `namespace`, the leases of any other are stale.
     pub async fn update_leases(
+        &self,
+        namespace: Option<&str>,
+        updates: &[(LeaseToken, LeaseAction)],
+    ) -> Result<Vec<LeaseOutcome>> {
+        let mut outcomes = self.update_in_redis(namespace, updates).await?;
+        if self.has_archive() && outcomes.contains(&LeaseOutcome::Stale) {
+            // If they cannot come back, they have no lease that counts.
+            drop(Box::pin(self.update_shelved(namespace, updates, &mut outcomes)).await);
+        }
+        Ok(outcomes)
+    }
+
+    /// A settle that is sent again, or that of a cancelled run, gets the same answer wherever the run is by then.
+    async fn update_shelved(
+        &self,
+        namespace: Option<&str>,
+        updates: &[(LeaseToken, LeaseAction)],
+        outcomes: &mut [LeaseOutcome],
+    ) -> Result<()> {
+        let mut stale: Vec<_> = (0..updates.len()).filter(|index| outcomes[*index] == LeaseOutcome::Stale).collect();
+        stale.sort_by_key(|index| updates[*index].0.run.trigger);
+        for indexes in stale.chunk_by(|a, b| updates[*a].0.run.trigger == updates[*b].0.run.trigger) {
+            let again: Vec<_> = indexes.iter().map(|index| updates[*index].clone()).collect();
+            self.ready_for_change(&again.iter().map(|(token, _)| token.run).collect::<Vec<_>>(), false).await?;
+            indexes
+                .iter()
+                .zip(self.update_in_redis(namespace, &again).await?)
+                .for_each(|(index, outcome)| outcomes[*index] = outcome);
+        }
+        Ok(())
+    }
+
+    async fn update_in_redis(
         &self,
         namespace: Option<&str>,
         updates: &[(LeaseToken, LeaseAction)],

@@ -7,6 +7,7 @@
 --   held_ms   it stays out of that order until then
 --   health, answered_ms  see health.lua
 --   has_strays  some of its groups have lost their head, and the sweep has yet to deal with their members
+--   shelving  see shelf.lua
 --@include states
 --@include trigger
 
@@ -24,7 +25,7 @@ do
     local route = cmsgpack.unpack(settings)
     route.tally, route.counted_queue, route.blocks = tally or NEW_TALLY, route.queue, {}
     route.counts, route.open, route.spotless, route.tail, route.turn, route.is_dropped, route.held_ms, route.health,
-      route.has_strays, route.answered_ms = cmsgpack.unpack(route.tally)
+      route.has_strays, route.answered_ms, route.shelving = cmsgpack.unpack(route.tally)
     trigger.loaded_routes[route.serial] = route
     return route
   end
@@ -96,7 +97,7 @@ do
       Writes.state('tally:' .. route.serial)
     else
       Writes.state('tally:' .. route.serial, cmsgpack.pack(route.counts, route.open, route.spotless, route.tail, route.turn,
-        route.is_dropped, route.held_ms, route.health, route.has_strays, route.answered_ms))
+        route.is_dropped, route.held_ms, route.health, route.has_strays, route.answered_ms, route.shelving))
     end
   end
 

@@ -1,6 +1,6 @@
 //! Reads runs: their spans from a script, and then their events.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{collections::HashMap, ops::RangeInclusive, sync::Arc};
 
 use bytes::Bytes;
 use hookrun_core::{
@@ -13,7 +13,10 @@ use hookrun_core::{
 use hookrun_proto::v1::{FailedAttempt, RunState, WaitReason};
 use prost::Message;
 
-use super::callbacks::{Callback, CallbackRow};
+use super::{
+    callbacks::{Callback, CallbackRow},
+    shelves::{Shelf, ShelfRow},
+};
 use crate::{
     Error, Result, Store,
     catalog::triggers::Revision,
@@ -40,6 +43,9 @@ pub(crate) type Row = (
     String,
     Option<(u64, Vec<u8>, u32)>,
 );
+
+/// What `read_run.lua` returns.
+type RunReply = Option<(String, String, Option<Row>, Vec<u8>, Option<ShelfRow>)>;
 
 /// Runs of one route, one after another, to which the same has happened.
 #[derive(Debug)]
@@ -72,13 +78,17 @@ pub struct Span {
     pub callbacks: Vec<Callback>,
     /// Not in a list or a lease.
     pub replays: Vec<RunId>,
-    first: RunId,
-    count: u32,
+    pub(super) first: RunId,
+    pub(super) count: u32,
     /// Where their events are: a tag, and then a frame's id, which may start with that tag, or a callback's key.
     pub(crate) source: Vec<u8>,
-    index: u32,
+    pub(super) index: u32,
     /// The first position of their delivery, if that has several events; or zero.
     pub(crate) split: u64,
+    /// If they were read from one.
+    pub(super) shelf: Option<Box<Shelf>>,
+    /// For the one run that stands for a shelf that cannot be read.
+    pub(crate) damage: Option<Error>,
 }
 
 /// A run whose event has yet to be read.
@@ -101,16 +111,19 @@ impl Span {
     ) -> Result<Vec<FoundRun>> {
         let mut runs = Vec::new();
         for row in rows {
-            let span = Arc::new(Self { revision, ..Self::from_row(trigger_id, trigger, row)? });
-            let positions = span.first.position..span.first.position + u64::from(span.count);
-            runs.extend(
-                positions.map(|position| FoundRun { id: RunId { position, ..span.first }, span: span.clone() }),
-            );
+            runs.extend(Self { revision, ..Self::from_row(trigger_id, trigger, row)? }.into_runs(0..=u64::MAX));
         }
         Ok(runs)
     }
 
-    fn from_row(trigger: TriggerId, name: &TriggerName, row: Row) -> Result<Self> {
+    /// Those at these positions.
+    pub(crate) fn into_runs(self, positions: RangeInclusive<u64>) -> impl DoubleEndedIterator<Item = FoundRun> {
+        let (first, last) = (self.first, self.first.position + u64::from(self.count) - 1);
+        let (positions, span) = (first.position.max(*positions.start())..=last.min(*positions.end()), Arc::new(self));
+        positions.map(move |position| FoundRun { id: RunId { position, ..first }, span: span.clone() })
+    }
+
+    pub(crate) fn from_row(trigger: TriggerId, name: &TriggerName, row: Row) -> Result<Self> {
         let (place, route, queue, progress, style, failures, callbacks, replays, answer, group) = row;
         let (state, wait, attempt, changed_ms, started_ms, due_ms) = progress;
         let (serial, position, count, index, source, split) = place;
@@ -165,11 +178,13 @@ impl Span {
             source,
             index,
             split,
+            shelf: None,
+            damage: None,
         })
     }
 
     /// `None` if a callback started the run.
-    fn frame(&self) -> Option<FrameId> {
+    pub(crate) fn frame(&self) -> Option<FrameId> {
         self.source.last_chunk().filter(|_| self.source.len() <= 3 + size_of::<FrameId>()).copied()
     }
 
@@ -195,6 +210,8 @@ pub struct StoredRun {
 enum Holder {
     Frame(Arc<Frame>),
     Call(CallbackId),
+    /// It is in the archive, and cannot be had.
+    Unreadable(Box<Error>),
 }
 
 /// How much of a run's content to read. The request's head always comes.
@@ -211,6 +228,11 @@ impl StoredRun {
         &self.event.summary
     }
 
+    /// Why its event cannot be read from the archive, if it cannot. Its summary is then blank.
+    pub fn damage(&self) -> Option<&Error> {
+        if let Holder::Unreadable(error) = &self.holder { Some(error) } else { None }
+    }
+
     pub fn into_summary(self) -> Summary {
         self.event.summary
     }
@@ -224,21 +246,20 @@ impl StoredRun {
     pub(super) fn first_stored_us(&self) -> u64 {
         Some(self.summary().first_stored_us).filter(|us| *us > 0).unwrap_or(self.id.position)
     }
-
-    pub fn as_original(&self) -> Original {
-        Original { run: self.id, first_stored_us: self.first_stored_us(), body: self.event.body, item: self.event.item }
-    }
 }
 
 impl Store {
     /// In the same order, without those that have been removed meanwhile. One that is damaged fails alone.
     pub(crate) async fn read_each(&self, found: Vec<FoundRun>) -> Result<Vec<Result<StoredRun>>> {
-        let key_of = |run: &FoundRun| Some((run.id.trigger, run.span.frame()?));
-        let mut keys: Vec<_> = found.iter().filter_map(key_of).collect();
-        keys.dedup();
+        let key_of = |run: &FoundRun| Some((run.id.trigger, run.span.frame().filter(|_| run.span.damage.is_none())?));
+        let mut keys: Vec<_> = found.iter().filter_map(|run| Some((key_of(run)?, run.id.position))).collect();
+        keys.dedup_by_key(|(key, _)| *key);
         let (frames, mut runs) = (self.read_frames(keys).await?, Vec::with_capacity(found.len()));
+        let unreadable = |error: &Error| Ok(Some((Event::default(), Holder::Unreadable(error.clone().into()))));
         for run in found {
             let read = match key_of(&run).map(|key| frames.get(&key).cloned()) {
+                Some(Some(Err(error))) if error.is_of_archive() => unreadable(&error),
+                None if let Some(error) = &run.span.damage => unreadable(error),
                 Some(None) => continue,
                 Some(Some(frame)) => {
                     frame.and_then(|frame| Ok(frame.event(run.span.index_of(run.id))?.zip(Some(Holder::Frame(frame)))))
@@ -264,8 +285,10 @@ impl Store {
         if summary.received_ms == 0 {
             summary.received_ms = id.stored_ms();
         }
-        let came_over_http =
-            (!summary.is_test || summary.was_sent) && !summary.of_callback && summary.replay_of.is_empty();
+        let came_over_http = (!summary.is_test || summary.was_sent)
+            && !summary.of_callback
+            && summary.replay_of.is_empty()
+            && !matches!(holder, Holder::Unreadable(_));
         let place =
             RequestPlace::Started(RunId { position: if span.split > 0 { span.split } else { id.position }, ..id });
         let request_id =
@@ -282,15 +305,24 @@ impl Store {
         let read =
             |id: &RunId| script::READ_RUN.call(Scope::Trigger(id.trigger)).with((id.route, id.position)).with(&id.tag);
         let mut replies = self.0.reads.read_all(ids.iter().map(read).collect::<Vec<_>>()).await;
-        let (mut found, mut results) = (Vec::new(), HashMap::new());
+        let (mut found, mut results, mut lost) = (Vec::new(), HashMap::new(), Vec::new());
         for id in ids {
-            if let Some((namespace, name, row, result)) = replies.take::<Option<(String, String, Row, Vec<u8>)>>()? {
-                found.extend(Span::runs_in(id.trigger, &TriggerName { namespace, name }, vec![row])?);
+            let Some((namespace, name, row, result, shelf)) = replies.take::<RunReply>()? else { continue };
+            let name = TriggerName { namespace, name };
+            if let Some(row) = row {
+                found.extend(Span::runs_in(id.trigger, &name, vec![row])?);
                 results.insert(*id, Bytes::from(result));
+            } else if let Some(row) = shelf {
+                match Box::pin(self.run_on(&Shelf::of(id.trigger, row), &name, *id)).await {
+                    Ok(None) => {}
+                    Ok(Some((run, result))) => drop((found.push(run), results.insert(*id, result))),
+                    Err(error) if error.is_outage() => return Err(error),
+                    Err(error) => lost.push(Err(error)),
+                }
             }
         }
         let with_result = |run: StoredRun| StoredRun { result: results[&run.id].clone(), ..run };
-        Ok(self.read_each(found).await?.into_iter().map(|run| run.map(with_result)).collect())
+        Ok(self.read_each(found).await?.into_iter().map(|run| run.map(with_result)).chain(lost).collect())
     }
 
     /// The executor's own state, for a run that resumes: from its last suspension, or else from the callback that
@@ -319,11 +351,10 @@ impl Store {
         let (mut content, event) = (Content { request: run.event.request.take(), ..Content::default() }, &run.event);
         let wants_item = wanted == Wanted::Payload && event.item_size.is_some();
         match (if wants_item { event.item } else { event.body }, &run.holder) {
+            (_, Holder::Unreadable(error)) => return Err((**error).clone()),
             _ if wanted == Wanted::Head => {}
             (Some(attachment), _) => {
-                return Ok(Box::pin(self.read_attachment(run.id.trigger, attachment, &mut content))
-                    .await?
-                    .then_some(content));
+                return Ok(Box::pin(self.read_attachment(run.id, attachment, &mut content)).await?.then_some(content));
             }
             (None, Holder::Frame(frame)) if wants_item => {
                 content.item = Some(frame.payload(run.span.index_of(run.id))?)
@@ -335,6 +366,22 @@ impl Store {
             }
         }
         Ok(Some(content))
+    }
+
+    /// What a replay of it needs: its payload, and the attachments that it can share; or for those in the archive, their bytes.
+    pub async fn take_for_replay(&self, run: &mut StoredRun) -> Result<Option<(Content, Original)>> {
+        let Some(mut content) = self.take_content(run, Wanted::Payload).await? else { return Ok(None) };
+        let Event { body, item, item_size, .. } = run.event;
+        let mut original = Original { run: run.id, first_stored_us: run.first_stored_us(), body, item };
+        if let Some(body) = body.filter(|_| self.has_archive())
+            && self.segment_at(run.id.trigger, run.id.position).await?.is_some()
+        {
+            (original.body, original.item) = (None, None);
+            if item_size.is_some() && !self.read_attachment(run.id, body, &mut content).await? {
+                return Ok(None);
+            }
+        }
+        Ok(Some((content, original)))
     }
 }
 

@@ -71,9 +71,8 @@ impl Timekeeper {
             let (id, subject) = (TriggerId::parse(&String::from_utf8_lossy(&timer[..colon]))?, &timer[colon + 1..]);
             match subject.strip_prefix(b"frame:").and_then(|frame| frame.try_into().ok()) {
                 Some(frame) => untidy.push((id, frame)),
-                None if subject == b"sweep" => {
-                    calls.push((id, script::SWEEP.call(Scope::Trigger(id)).with((id.to_string(), false))))
-                }
+                None if subject == b"sweep" => calls
+                    .push((id, script::SWEEP.call(Scope::Trigger(id)).with((id.to_string(), store.has_archive(), "")))),
                 None => others.entry(id).or_default().push(timer),
             }
         }

@@ -39,7 +39,7 @@ do
   end
 
   -- Returns its state and due time: it is behind any run that has the key, unless that came later and has yet to start.
-  local function take_key(route, run)
+  function Runs.take_key(route, run)
     if run.order_key == '' then return readiness(route, run) end
     local rival = rival_of(route, run)
     local overtakes = rival and rival.position > run.position and IS_QUEUED[rival.state] and rival.state ~= 'blocked'
@@ -69,7 +69,7 @@ do
   -- Starts a span of new runs. `place` is `Blocks.append` or `Blocks.insert`.
   function Runs.add(route, run, state, place)
     run.style = Texts.use(route.style, run.count)
-    if state == 'queued' then run.state, run.due_ms = take_key(route, run) else run.state, run.changed_ms = state, now_ms end
+    if state == 'queued' then run.state, run.due_ms = Runs.take_key(route, run) else run.state, run.changed_ms = state, now_ms end
     place(route, run)
     follow_change(route, run, nil)
   end
@@ -92,7 +92,7 @@ do
 
   -- For a run that does not hold its order key.
   function Runs.enqueue(route, run)
-    Runs.transition(route, run, take_key(route, run))
+    Runs.transition(route, run, Runs.take_key(route, run))
   end
 
   function Runs.release(route, run)

@@ -14,6 +14,10 @@ impl Store {
     /// `None` if it has been removed.
     pub async fn members(&self, head: &StoredRun) -> Result<Option<Vec<StoredRun>>> {
         let (mut found, mut after) = (Vec::new(), (head.span.group_size > 1).then(Vec::new));
+        if let Some(shelf) = head.span.shelf.as_ref().filter(|_| after.take().is_some()) {
+            let id = head.id.to_string();
+            found = self.runs_on(shelf, &head.span.trigger, 0..=u64::MAX, |span| span.grouped_into == id).await?;
+        }
         while let Some(stretch) = after {
             let Some((page, last)) = self.members_after(head, stretch).await? else { return Ok(None) };
             found.extend(page);

@@ -1,0 +1,107 @@
+//! Finds archived events by their delivery ids. Each partition has a few packs of sorted entries, which the mover merges
+//! as they pile up. An entry can outlive its event, so whoever finds one checks the run.
+
+use futures_util::{StreamExt, stream};
+use hookrun_core::delivery::DedupeKey;
+use prost::Message;
+
+use super::packs::{Directory, Listed, Pack};
+use crate::{
+    Error, Result, Store,
+    format::{
+        ids::{Partition, TriggerId, joined, slice_at},
+        keys::Scope,
+    },
+    redis::link::With,
+};
+
+const ENTRIES_PER_CHUNK: usize = 512;
+/// An id that very many events have is found for the first few thousand.
+const MAX_CHUNKS_PER_LOOKUP: usize = 4;
+const READS_AT_ONCE: usize = 32;
+
+/// The start of an id's digest, the random part of its trigger's id, and its event's position. A stored format.
+pub(crate) type IdEntry = [u8; 24];
+
+pub(crate) fn id_entry(digest: &[u8], trigger: TriggerId, position: u64) -> IdEntry {
+    joined(&[&digest[..8], &trigger.0[..8], &position.to_be_bytes()])
+}
+
+pub(crate) fn place_of(entry: &IdEntry, partition: Partition) -> (TriggerId, u64) {
+    (TriggerId(joined(&[&entry[8..16], &partition.0.to_be_bytes()])), u64::from_be_bytes(slice_at(entry, 16)))
+}
+
+fn key_of(bytes: &[u8]) -> u64 {
+    u64::from_be_bytes(slice_at(bytes, 0))
+}
+
+impl Store {
+    /// `None` for no entries.
+    pub(crate) async fn put_ids(&self, partition: Partition, mut entries: Vec<IdEntry>) -> Result<Option<Pack>> {
+        if entries.is_empty() {
+            return Ok(None);
+        }
+        let mut draft = self.draft(&format!("{}/ids/", partition.0));
+        let write = tokio::task::spawn_blocking(move || {
+            entries.sort_unstable();
+            entries.dedup();
+            let chunks = entries.chunks(ENTRIES_PER_CHUNK);
+            let chunks = chunks.map(|chunk| Listed::new(key_of(&chunk[0]), draft.writer.add(chunk.as_flattened())));
+            (Directory { chunks: chunks.collect(), attachments: Vec::new() }, draft)
+        });
+        let (directory, draft) = write.await.expect("packing does not panic");
+        self.put_pack(draft, &directory.encode_to_vec()).await.map(Some)
+    }
+
+    /// Each with the time when it was written.
+    pub(crate) async fn id_packs(&self, partition: Partition) -> Result<Vec<(Pack, u64)>> {
+        self.0.reads.read(redis::cmd("HGETALL").with(Scope::Partition(partition).key("id_packs"))).await
+    }
+
+    pub(crate) async fn ids_in(&self, pack: &Pack, chunks: &[Listed]) -> Result<Vec<IdEntry>> {
+        let reads: Vec<_> = chunks.iter().map(|listed| self.read_chunk(pack, listed.extent())).collect();
+        let (mut reads, mut entries) = (stream::iter(reads).buffered(READS_AT_ONCE), Vec::new());
+        while let Some(chunk) = reads.next().await {
+            entries.extend_from_slice(chunk?.as_chunks().0);
+        }
+        Ok(entries)
+    }
+
+    /// The triggers and positions of the events that may have one of these digests; and if a pack could not be read, why.
+    pub(crate) async fn find_archived(
+        &self,
+        digests: &[DedupeKey],
+        partitions: impl Iterator<Item = Partition>,
+    ) -> Result<(Vec<(TriggerId, u64)>, Option<Error>)> {
+        let mut packs = Vec::new();
+        for partition in partitions.filter(|_| self.has_archive()) {
+            packs.extend(self.id_packs(partition).await?.into_iter().map(|(pack, _)| pack));
+        }
+        let lookups: Vec<_> = packs
+            .iter()
+            .flat_map(|pack| digests.iter().map(|digest| self.places_in(pack, key_of(&digest.0))))
+            .collect();
+        let (mut lookups, mut places, mut failure) = (stream::iter(lookups).buffered(READS_AT_ONCE), Vec::new(), None);
+        while let Some(found) = lookups.next().await {
+            match found {
+                Ok(found) => places.extend(found),
+                Err(error) => failure = Some(error),
+            }
+        }
+        places.sort();
+        places.dedup();
+        Ok((places, failure))
+    }
+
+    async fn places_in(&self, pack: &Pack, key: u64) -> Result<Vec<(TriggerId, u64)>> {
+        let chunks = &self.directory(pack).await?.chunks;
+        let (start, end) =
+            (chunks.partition_point(|it| it.key < key).saturating_sub(1), chunks.partition_point(|it| it.key <= key));
+        let entries = self.ids_in(pack, &chunks[start..end.min(start + MAX_CHUNKS_PER_LOOKUP)]).await?;
+        Ok(entries
+            .iter()
+            .filter(|entry| key_of(&entry[..]) == key)
+            .map(|entry| place_of(entry, pack.partition()))
+            .collect())
+    }
+}

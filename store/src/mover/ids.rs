@@ -1,0 +1,85 @@
+//! Merges a partition's packs of delivery ids, so that a lookup reads few, and drops the entries of events that are gone.
+
+use std::collections::{BTreeMap, HashMap};
+
+use hookrun_core::{
+    time::{days, millis},
+    units::MIB,
+};
+
+use crate::{
+    Result, Store,
+    archive::{
+        ids::{IdEntry, place_of},
+        packs::Pack,
+    },
+    format::{
+        ids::{Partition, TriggerId},
+        keys::Scope,
+    },
+    redis::{lexical, link::With, script},
+};
+
+/// So many of about one size become one.
+const PACKS_PER_MERGE: usize = 4;
+/// A larger pack is merged no further, which bounds the memory for a merge.
+const FULL_BYTES: u64 = 5 * MIB as u64;
+const TRIGGERS_PER_READ: usize = 1000;
+
+/// Those to merge, or one that is due to be looked through.
+fn choose(packs: Vec<(Pack, u64)>, now_ms: u64) -> Vec<Pack> {
+    let stale =
+        packs.iter().find(|(_, written_ms)| written_ms + millis(days(7)) < now_ms).map(|(pack, _)| pack.clone());
+    let mut tiers = BTreeMap::<_, Vec<_>>::new();
+    for (pack, _) in packs.into_iter().filter(|(pack, _)| pack.size < FULL_BYTES) {
+        tiers.entry((pack.size / 4096 + 1).ilog(PACKS_PER_MERGE as u64)).or_default().push(pack);
+    }
+    let mut tier = tiers.into_values().find(|tier| tier.len() >= PACKS_PER_MERGE).unwrap_or(Vec::from_iter(stale));
+    tier.truncate(PACKS_PER_MERGE);
+    tier
+}
+
+impl Store {
+    /// Says whether it has merged any.
+    pub(super) async fn merge_ids(&self, partition: Partition, now_ms: u64) -> Result<bool> {
+        let (scope, mut packs) = (Scope::Partition(partition), self.id_packs(partition).await?);
+        if choose(packs.clone(), now_ms).is_empty() {
+            return Ok(false);
+        }
+        let damaged: Vec<String> = self.0.reads.read(redis::cmd("HKEYS").with(scope.key("damage"))).await?;
+        packs.retain(|(pack, _)| !damaged.iter().any(|name| *name == *pack.name));
+        let (chosen, _turn, mut entries) =
+            (choose(packs, now_ms), self.archiving()?.large_packs.acquire().await, Vec::new());
+        for pack in &chosen {
+            match async { self.ids_in(pack, &self.directory(pack).await?.chunks).await }.await {
+                // It is now noted as damaged, and the next round passes over it.
+                Err(error) if error.is_lost_pack() => return Ok(false),
+                read => entries.extend(read?),
+            }
+        }
+        self.drop_dead(partition, &mut entries).await?;
+        let merged = self.put_ids(partition, entries).await?.map(|pack| pack.to_string()).unwrap_or_default();
+        let replaced: Vec<_> = chosen.iter().map(Pack::to_string).collect();
+        let replace = script::REPLACE_ID_PACKS.call(scope).with(merged).with(replaced);
+        Ok(!chosen.is_empty() && self.0.writes.write(scope, replace).await?)
+    }
+
+    /// Those from before their trigger's oldest segment.
+    async fn drop_dead(&self, partition: Partition, entries: &mut Vec<IdEntry>) -> Result<()> {
+        let mut oldest: HashMap<TriggerId, u64> =
+            entries.iter().map(|entry| (place_of(entry, partition).0, u64::MAX)).collect();
+        for ids in Vec::from_iter(oldest.keys().copied()).chunks(TRIGGERS_PER_READ) {
+            let first = |id: &TriggerId| lexical::range(&Scope::Trigger(*id).key("index"), Some("pack"), None, 1);
+            let mut replies = self.0.reads.read_all(ids.iter().map(first).collect::<Vec<_>>()).await;
+            for id in ids {
+                let members: Vec<String> = replies.take()?;
+                oldest.extend(members.first().map(|member| (*id, lexical::last_word(member).parse().unwrap_or(0))));
+            }
+        }
+        entries.retain(|entry| {
+            let (trigger, position) = place_of(entry, partition);
+            position >= oldest[&trigger]
+        });
+        Ok(())
+    }
+}
