@@ -35,6 +35,18 @@ use std::sync::{Arc, OnceLock};
 
 use tokio::sync::Notify;
 
+use self::{
+    archive::Archiving,
+    capacity::memory::Gauges,
+    catalog::{marker::Installation, unknown_urls::UnknownUrls},
+    format::keys::Scope,
+    log::frames::FrameCache,
+    redis::{
+        link::{Clock, Link},
+        server::{Node, Server},
+    },
+    refusals::shed::Shedding,
+};
 pub use self::{
     archive::{ArchiveSettings, report::ArchiveReport},
     backup::{
@@ -94,18 +106,6 @@ pub use self::{
         keep::{KeepOutcome, RefusalWriter, SealedRefusal},
         read::{DROPPED_REFUSALS, RefusalCursor, StoredRefusal},
     },
-};
-use self::{
-    archive::Archiving,
-    capacity::memory::Gauges,
-    catalog::{marker::Installation, unknown_urls::UnknownUrls},
-    format::keys::Scope,
-    log::frames::FrameCache,
-    redis::{
-        link::{Clock, Link},
-        server::{Node, Server},
-    },
-    refusals::shed::Shedding,
 };
 
 pub type Result<T> = std::result::Result<T, Error>;

@@ -42,12 +42,16 @@ fn files_under(folder: &Path) -> Vec<PathBuf> {
     entries.flat_map(|path| if path.is_dir() { files_under(&path) } else { vec![path] }).collect()
 }
 
-impl Stack {
+impl<R: Redis> Stack<R> {
     /// The archive's files whose paths have this in them, such as `/events-`, `/runs-` or `/ids/`.
     pub fn packs(&self, kind: &str) -> Vec<PathBuf> {
-        files_under(&self.site.archive()).into_iter().filter(|path| path.to_str().unwrap().contains(kind)).collect()
+        let (archive, mut files) = (self.site.archive(), files_under(&self.site.archive()));
+        files.retain(|path| path.strip_prefix(&archive).unwrap().to_str().unwrap().contains(kind));
+        files
     }
+}
 
+impl Stack {
     /// The key in Redis of one kind that a trigger has, whether or not it exists.
     async fn key_of(&self, trigger: &str, kind: &str) -> String {
         let names: Vec<String> = self.site.ask(&["ZRANGE", "hookrun:{directory}:names", "0", "-1"]).await;

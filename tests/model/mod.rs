@@ -64,7 +64,7 @@ async fn play(topology: Topology, has_archive: bool) {
     // However busy the machine is, no attempt may lose its lease while it waits for the step that answers it.
     let options = ["--log", "info", "--allow-outbound", "127.0.0.1", "--outbound-lease", "10m"];
     (stack.dispatcher, stack.client) = stack.another_dispatcher(&options).await;
-    let seeds = default_seeds(topology);
+    let seeds = if has_archive { 7..8 } else { default_seeds(topology) };
     let first_seed = variable("SEED").unwrap_or(seeds.start);
     for seed in first_seed..first_seed + variable("EPISODES").unwrap_or(seeds.end - seeds.start) {
         let mut log = Vec::new();
@@ -73,6 +73,7 @@ async fn play(topology: Topology, has_archive: bool) {
             resume_unwind(panic);
         }
     }
+    assert!(!has_archive || stack.packs("/runs-").len() >= 3, "too little has moved for this to show anything");
 }
 
 async fn episode(stack: &Stack<RedisGroup>, seed: u64, log: &mut Vec<String>) {

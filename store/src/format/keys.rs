@@ -27,7 +27,6 @@ const DIRECTORY_KEYS: &[&str] = &[
     "audit_index",
     "public_url",
     "presence",
-    "archive",
 ];
 const PARTITION_KEYS: &[&str] = &[
     "marker",
@@ -55,7 +54,6 @@ const PARTITION_KEYS: &[&str] = &[
     "wake",
     "ended",
     "mover",
-    "archive_hold",
     "archived",
     "returns",
     "tidies",
