@@ -29,7 +29,7 @@ async fn a_backlog_twice_the_size_of_redis_waits_and_drains_whole() {
     let url = stack.live("t", "").await;
     // How fast the mover is beside the senders is for the benchmarks to say.
     let send = async |number| until("room", async || post(&url, body(number, 30_000)).send().await.status == 202).await;
-    stream::iter(0..COUNT).for_each_concurrent(8, |number| send(number)).await;
+    stream::iter(0..COUNT).for_each_concurrent(8, &send).await;
     let status = stack.cli(&["status", "--json"]).await.rows().remove(0);
     assert_eq!(status["triggers"][0]["runs"]["queued"], COUNT);
     assert!(status["triggers"][0]["archivedBytes"].as_u64().unwrap() > 24 << 20, "{status}");

@@ -22,7 +22,7 @@ async fn scrape(service: &Service) -> BTreeMap<String, f64> {
 }
 
 async fn monitored() -> Stack {
-    Stack::on(Site::new(&[]).await, &["--ops", ANY_PORT]).await
+    Stack::on(Site::new(&[]).await.with_archive("10m"), &["--ops", ANY_PORT]).await
 }
 
 #[tokio::test]
@@ -71,6 +71,7 @@ async fn metrics_count_what_happens_and_are_all_that_the_rules_dashboard_and_man
         ("destination_attempt_seconds_count", 1.0),
         ("routes_troubled{state=backing-off}", 0.0),
         ("redis_up", 1.0),
+        ("archive_up", 1.0),
     ] {
         assert_eq!(series.get(name), Some(&value), "{name} in {series:?}");
     }
