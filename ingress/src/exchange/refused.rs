@@ -1,9 +1,6 @@
 //! Keeps a request that a trigger has refused. Its reply does not depend on that.
 
-use std::{
-    sync::Arc,
-    time::{Duration, Instant},
-};
+use std::{sync::Arc, time::Duration};
 
 use bytes::Bytes;
 use hookrun_core::{
@@ -47,7 +44,7 @@ impl Exchange<'_> {
         };
         let (store, path, nonce, refusal) =
             (self.ingress.storage.store.clone(), self.path.to_owned(), self.nonce, refusal.clone());
-        let arrived = Instant::now() - self.began.elapsed().unwrap_or_default();
+        let arrived = self.began;
         let seal = move |target: &Target, head: &Head, body: Bytes, received_ms| {
             let kept = Kept::new(&target.rules, &refusal, Arrival::new(head, path, body, received_ms));
             store.seal_refusal(target.id, nonce, &kept, arrived)
@@ -60,7 +57,7 @@ impl Exchange<'_> {
     pub(super) async fn keep(&mut self, sealed: Option<Keep>) {
         if let Some((place, sealed)) = sealed {
             self.free_body();
-            self.ingress.refusals.keep(place, sealed).await;
+            let _ = self.in_time(self.ingress.refusals.keep(place, sealed)).await;
         }
     }
 

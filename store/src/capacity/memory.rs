@@ -106,6 +106,8 @@ impl Memory {
 
     /// The same, if they could get deliveries of this size refused.
     pub(crate) fn refusals_in_way_of(self, bytes: u64) -> u64 {
+        // They take more in Redis than their own size, but not twice as much.
+        let bytes = 2 * bytes;
         if bytes < self.free() { 0 } else { Self { used_bytes: self.used_bytes + bytes, ..self }.refusal_excess() }
     }
 

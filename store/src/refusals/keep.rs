@@ -1,6 +1,6 @@
 //! Seals refused requests, and stores them.
 
-use std::time::Instant;
+use std::time::{SystemTime, UNIX_EPOCH};
 
 use hookrun_core::readmission::{Kept, holder};
 use prost::Message;
@@ -26,7 +26,7 @@ pub struct SealedRefusal {
     holder: String,
     /// The nonce of its request id, and then the request.
     sealed: Vec<u8>,
-    arrived: Instant,
+    arrived: SystemTime,
 }
 
 impl SealedRefusal {
@@ -59,7 +59,7 @@ pub struct RefusalWriter {
 
 impl Store {
     /// Hashes, compresses and encrypts all of it, which is work for the request's own task.
-    pub fn seal_refusal(&self, trigger: TriggerId, nonce: Nonce, kept: &Kept, arrived: Instant) -> SealedRefusal {
+    pub fn seal_refusal(&self, trigger: TriggerId, nonce: Nonce, kept: &Kept, arrived: SystemTime) -> SealedRefusal {
         let key = self.0.installation.token_key().clone();
         let id = key.refusal_id(trigger, &kept.arrival.identity());
         let sealed = key.refusal_sealer().seal(&id.to_bytes(), &[&nonce.0[..], &pack(kept)].concat());
@@ -90,7 +90,9 @@ impl RefusalWriter {
             room -= stored.len() as u64;
             store.note_stored(*partition, stored.len());
             let mut pieces = stored.chunks(PIECE_BYTES);
-            let call = script::KEEP_REFUSAL.call(scope).with(arrived.elapsed().as_micros() as u64);
+            let times = [arrived.duration_since(UNIX_EPOCH), arrived.elapsed()];
+            let call =
+                script::KEEP_REFUSAL.call(scope).with(&times.map(|it| it.unwrap_or_default().as_micros() as u64));
             commands.push(call.with(entry.pack(holder)).with(pieces.next().unwrap_or_default()).with(fits));
             further_counts.push(pieces.len());
             commands.extend((1u32..).zip(pieces).map(|(number, piece)| {

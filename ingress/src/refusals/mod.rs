@@ -1,8 +1,8 @@
 //! Stores refused requests, at a pace and in an amount of memory that no flood can raise.
 
+mod flood;
+
 use std::{
-    collections::HashMap,
-    hash::Hash,
     net::IpAddr,
     sync::{Arc, Mutex, MutexGuard},
     time::Duration,
@@ -17,21 +17,16 @@ use hookrun_store::{KeepOutcome, Partition, RefusalWriter, Result, SealedRefusal
 use tokio::time::{Instant, sleep_until, timeout};
 use tokio_util::task::TaskTracker;
 
+use self::flood::Gate;
 use crate::{
     batch::{Batcher, Work},
     body::MemoryBudget,
+    storage::Unavailable,
 };
 
 /// What a request weighs beside its body: its head, and what its script costs Redis.
 const BASE_WEIGHT: usize = 16 * KIB;
-const MAX_WAITING_WEIGHT: usize = 48 * MIB;
-/// About 2,000 small requests, and a tenth of Redis's time.
-const WEIGHT_PER_SECOND: usize = 32 * MIB;
-/// So much of that pace can be saved up.
-const BURST: Duration = Duration::from_secs(2);
-/// In a flood, writes start together at such steps, so that they cost few fsyncs.
-const STEP_MS: u64 = 50;
-/// The longest that a reply or a shutdown waits for a write.
+/// The longest that a shutdown waits for writes.
 const PATIENCE: Duration = Duration::from_secs(2);
 
 pub struct Refusals {
@@ -43,20 +38,10 @@ pub struct Refusals {
 
 struct Shared {
     writes: Batcher<Partition, RefusalWriter>,
-    waiting: Mutex<Waiting>,
+    gate: Mutex<Gate<TriggerId>>,
     started: Instant,
     kept: Counter,
     dropped: Family<Labels<1>, Counter>,
-}
-
-/// Weights of the requests that have yet to be written.
-#[derive(Default)]
-struct Waiting {
-    total: usize,
-    by_trigger: HashMap<TriggerId, usize>,
-    by_holder: HashMap<(TriggerId, IpAddr), usize>,
-    /// When the pace allows the next write, counted from `BURST` before the start.
-    next: Duration,
 }
 
 /// Room for one request, until it is dropped.
@@ -70,7 +55,7 @@ impl Refusals {
     pub fn start(store: &Store, metrics: &Metrics) -> Self {
         let shared = Arc::new(Shared {
             writes: Batcher::new(store, |store, partition| store.refusal_writer(partition)),
-            waiting: Mutex::default(),
+            gate: Mutex::new(Gate::new()),
             started: Instant::now(),
             kept: metrics.add("refusals_kept", "Refused requests that were stored for a readmit", Counter::default()),
             dropped: metrics.add("refusals_dropped", "Refused requests lost for lack of room", Family::default()),
@@ -86,18 +71,11 @@ impl Refusals {
         Self { memory: MemoryBudget::for_refusals(), shared, writing: TaskTracker::new() }
     }
 
-    /// `None` in a flood, first for the address that has most waiting. Each address, and each trigger, leaves as much
-    /// free as it takes.
+    /// `None` in a flood, first for the address that has most waiting.
     pub fn reserve(&self, trigger: TriggerId, client: IpAddr, body_size: usize) -> Option<Place> {
-        let (holder, weight, mut waiting) = ((trigger, holder(client)), BASE_WEIGHT + body_size, self.shared.waiting());
-        let held = waiting.by_trigger.get(&trigger).unwrap_or(&0) + waiting.by_holder.get(&holder).unwrap_or(&0);
-        if waiting.total + weight.max(held) > MAX_WAITING_WEIGHT {
-            return None;
-        }
-        waiting.total += weight;
-        *waiting.by_trigger.entry(trigger).or_default() += weight;
-        *waiting.by_holder.entry(holder).or_default() += weight;
-        Some(Place { shared: self.shared.clone(), holder, weight })
+        let (holder, weight) = ((trigger, holder(client)), BASE_WEIGHT + body_size);
+        let is_admitted = self.shared.gate().admit(holder, weight);
+        is_admitted.then(|| Place { shared: self.shared.clone(), holder, weight })
     }
 
     /// For one that got no place.
@@ -106,17 +84,16 @@ impl Refusals {
     }
 
     /// Outside a flood it waits for the write, so that whoever reads the reply can readmit the request.
-    pub async fn keep(&self, place: Place, refusal: SealedRefusal) {
-        let turn = self.shared.take_turn(place.weight);
+    pub async fn keep(&self, place: Place, refusal: SealedRefusal) -> std::result::Result<(), Unavailable> {
+        let started = self.shared.started;
+        let turn = self.shared.gate().take_turn(place.weight, started.elapsed());
         let write = self.writing.spawn(async move {
             if let Some(turn) = turn {
-                sleep_until(turn).await;
+                sleep_until(started + turn).await;
             }
             place.shared.write(refusal).await;
         });
-        if turn.is_none() {
-            let _ = timeout(PATIENCE, write).await;
-        }
+        if turn.is_none() { write.await.map_err(|_| Unavailable) } else { Ok(()) }
     }
 
     /// Writes what is still waiting.
@@ -127,15 +104,6 @@ impl Refusals {
 }
 
 impl Shared {
-    /// `None` if it may be written at once.
-    fn take_turn(&self, weight: usize) -> Option<Instant> {
-        let (now, mut waiting) = (self.started.elapsed(), self.waiting());
-        let turn = waiting.next.max(now);
-        waiting.next = turn + Duration::from_secs_f64(weight as f64 / WEIGHT_PER_SECOND as f64);
-        let due = turn.checked_sub(BURST).filter(|due| *due > now)?;
-        Some(self.started + Duration::from_millis((due.as_millis() as u64).next_multiple_of(STEP_MS)))
-    }
-
     async fn write(&self, refusal: SealedRefusal) {
         match self.writes.ask(refusal.id().trigger().partition(), refusal).await {
             Some(KeepOutcome::Kept(dropped)) => {
@@ -153,23 +121,14 @@ impl Shared {
         self.dropped.get_or_create(&[("cause", cause)]).inc_by(count);
     }
 
-    fn waiting(&self) -> MutexGuard<'_, Waiting> {
-        self.waiting.lock().expect("nothing panics under this lock")
+    fn gate(&self) -> MutexGuard<'_, Gate<TriggerId>> {
+        self.gate.lock().expect("nothing panics under this lock")
     }
 }
 
 impl Drop for Place {
     fn drop(&mut self) {
-        let mut waiting = self.shared.waiting();
-        waiting.total -= self.weight;
-        subtract(&mut waiting.by_trigger, self.holder.0, self.weight);
-        subtract(&mut waiting.by_holder, self.holder, self.weight);
-    }
-}
-
-fn subtract<K: Eq + Hash>(weights: &mut HashMap<K, usize>, key: K, weight: usize) {
-    if let Some(held @ 1..) = weights.remove(&key).map(|held| held - weight) {
-        weights.insert(key, held);
+        self.shared.gate().release(self.holder, self.weight);
     }
 }
 
