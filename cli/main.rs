@@ -16,8 +16,8 @@ use clap::{CommandFactory, Parser, Subcommand, ValueEnum};
 use tracing::level_filters::LevelFilter;
 
 use self::commands::{
-    apply, audit, backup, callback, dev, doctor, exec, forward, generate, import, key, migrate, namespace, route, run,
-    serve, status, tail, trigger,
+    apply, audit, backup, callback, dev, doctor, exec, forward, generate, import, key, migrate, namespace, operation,
+    route, run, serve, status, tail, trigger,
 };
 
 #[global_allocator]
@@ -76,6 +76,8 @@ enum Command {
     Route(route::Routes),
     /// Find, read and repair runs
     Run(run::Runs),
+    /// Follow, cancel and resume repairs of many runs
+    Operation(operation::Operations),
     /// Manage one-shot URLs that a run or a service waits on
     Callback(callback::Callbacks),
     /// Follow the changes of runs as they happen
@@ -119,6 +121,7 @@ async fn main() -> ExitCode {
         Command::Apply(command) => command.run().await,
         Command::Trigger(command) => command.run().await,
         Command::Run(command) => command.run().await,
+        Command::Operation(command) => command.run().await,
         Command::Tail(command) => command.run().await,
         Command::Status(command) => command.run().await,
         Command::Import(command) => command.run(),

@@ -6,6 +6,7 @@ use clap::Args;
 use comfy_table::{Table, presets::NOTHING};
 use hookrun_core::time::{rfc3339, unix_ms};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use serde::Serialize;
 use serde_json::Value;
 
 #[derive(Args, Clone, Copy)]
@@ -93,15 +94,24 @@ pub fn text_or_base64(name: &str, bytes: &[u8]) -> (String, Value) {
 /// Prints an object with further members whose values are JSON text, which parsing would round. In JSON a line break is
 /// only ever spacing.
 pub fn line_with_json(object: &Value, members: &[(&str, &[u8])]) -> io::Result<()> {
-    let mut line = object.to_string().into_bytes();
-    line.pop();
-    for (name, json) in members {
-        line.extend(
-            format!(r#","{name}":"#).bytes().chain(json.iter().copied().filter(|byte| !b"\r\n".contains(byte))),
-        );
-    }
-    line.extend(b"}\n");
+    let mut line = Vec::new();
+    add_line_with_json(&mut line, object, members)?;
     bytes(&line)
+}
+
+/// The same, for lines that go out together.
+pub fn add_line_with_json(lines: &mut Vec<u8>, object: &impl Serialize, members: &[(&str, &[u8])]) -> io::Result<()> {
+    serde_json::to_writer(&mut *lines, object)?;
+    lines.pop();
+    for (name, json) in members {
+        write!(lines, r#","{name}":"#)?;
+        let mut start = 0;
+        for end in memchr::memchr2_iter(b'\r', b'\n', json).chain([json.len()]) {
+            lines.extend_from_slice(&json[start..end]);
+            start = end + 1;
+        }
+    }
+    lines.write_all(b"}\n")
 }
 
 /// Shown on standard error, if that is a terminal.

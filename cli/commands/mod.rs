@@ -11,6 +11,7 @@ pub mod import;
 pub mod key;
 pub mod migrate;
 pub mod namespace;
+pub mod operation;
 pub mod route;
 pub mod run;
 pub mod serve;

@@ -48,6 +48,7 @@
 mod client;
 mod error;
 mod executor;
+mod operation;
 mod reference;
 mod resume;
 mod watch;
@@ -60,6 +61,7 @@ pub use self::{
     client::{ApiKey, Client, Connection, DEFAULT_SERVER, TlsFiles},
     error::Error,
     executor::{CallbackOptions, Executor, Job, JobCallback, Outcome},
+    operation::Follower,
     resume::{callback_json, headers_json},
     watch::Watch,
 };

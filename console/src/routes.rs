@@ -64,6 +64,8 @@ async fn within_namespace(visit: &Visit, path: &[&str]) -> Answer {
         (false, ["find"]) => runs::find(visit).await,
         (false, ["retry"]) => retry::preview(visit).await,
         (true, ["retry"]) => retry::perform(visit).await,
+        (false, ["operations", id]) => operation::show(visit, id).await,
+        (true, ["operations", id, "cancel"]) => operation::cancel(visit, id).await,
         (false, ["runs", id]) => run::show(visit, id).await,
         (false, ["runs", id, part]) => run::download(visit, id, part).await,
         (true, ["runs", id, action]) => run::act(visit, id, action).await,

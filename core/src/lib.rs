@@ -37,6 +37,7 @@ mod request;
 pub mod routes;
 pub mod rules;
 pub mod runs;
+pub mod search;
 pub mod sender;
 mod sensitive;
 pub mod signing;

@@ -69,6 +69,10 @@ pub fn callback_name(namespace: &str, id: &str) -> String {
     format!("namespaces/{namespace}/callbacks/{id}")
 }
 
+pub fn operation_name(namespace: Option<&str>, id: &str) -> String {
+    format!("{}/operations/{id}", namespace_name(namespace))
+}
+
 pub fn run_name(namespace: &str, id: &str) -> String {
     format!("namespaces/{namespace}/runs/{id}")
 }

@@ -1,5 +1,7 @@
 //! What an executor gets.
 
+use std::sync::LazyLock;
+
 use bytes::Bytes;
 use hookrun_proto::v1::{HttpRequest, OutputFormat, ParseMode};
 
@@ -45,13 +47,7 @@ pub(crate) fn with_payload<T>(
     content: &Content,
     use_them: impl FnOnce(&Request, &str) -> T,
 ) -> Result<T, String> {
-    let reading = Reading {
-        json_only: summary.parse() == ParseMode::JsonOnly,
-        payload_field: &summary.payload_field,
-        max_inflated_size: MAX_BODY_SIZE,
-    };
-    let no_request = HttpRequest::default();
-    let request = Request::stored(content.request.as_ref().unwrap_or(&no_request), &content.body, reading);
+    let request = stored_request(summary, content);
     let payload = match &content.item {
         Some(item) => {
             let text = str::from_utf8(item).map_err(|error| error.to_string())?;
@@ -60,6 +56,16 @@ pub(crate) fn with_payload<T>(
         None => request.payload().map_err(|refusal| refusal.message())?,
     };
     Ok(use_them(&request, payload))
+}
+
+pub(crate) fn stored_request<'a>(summary: &'a Summary, content: &'a Content) -> Request<'a> {
+    static NO_REQUEST: LazyLock<HttpRequest> = LazyLock::new(HttpRequest::default);
+    let reading = Reading {
+        json_only: summary.parse() == ParseMode::JsonOnly,
+        payload_field: &summary.payload_field,
+        max_inflated_size: MAX_BODY_SIZE,
+    };
+    Request::stored(content.request.as_ref().unwrap_or(&NO_REQUEST), &content.body, reading)
 }
 
 fn merged(payload: &str, received_ms: u64) -> String {

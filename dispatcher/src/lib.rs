@@ -9,11 +9,13 @@ mod connections;
 mod destinations;
 mod leasing;
 mod metrics;
+mod operations;
 mod output;
 mod queues;
 mod route_view;
 mod rules_cache;
 mod run_view;
+mod search;
 mod subscription;
 
 use std::{sync::Arc, time::Duration};
@@ -35,6 +37,7 @@ use self::{
     api::Services,
     destinations::Destinations,
     metrics::{Census, Counters},
+    operations::Operations,
     queues::Queues,
     rules_cache::RulesCache,
 };
@@ -57,6 +60,8 @@ struct Dispatcher {
     queues: Arc<Queues>,
     rules: RulesCache,
     destinations: Destinations,
+    searches: search::Room,
+    operations: Operations,
     bells: Bells,
     shutdown: Shutdown,
     metrics: Counters,
@@ -88,6 +93,8 @@ pub async fn serve(
     let dispatcher = Arc::new(Dispatcher {
         bells: Bells::start(store.clone()),
         destinations: Destinations::new(&settings.outbound),
+        searches: search::Room::new(&metrics),
+        operations: Operations::new(&metrics),
         store,
         settings,
         queues: Arc::default(),
@@ -98,6 +105,7 @@ pub async fn serve(
         in_flight: TaskTracker::new(),
     });
     dispatcher.in_flight.spawn(destinations::run(dispatcher.clone()));
+    dispatcher.in_flight.spawn(operations::run(dispatcher.clone()));
     let api = Services(dispatcher.clone());
     let (health_reporter, health) = tonic_health::server::health_reporter();
     let reflection = || {

@@ -2,18 +2,18 @@
 
 use std::mem::take;
 
-use hookrun_core::{delivery::Content, names::run_name, time::timestamp};
+use hookrun_core::{delivery::Content, names::run_name, rules::Rules, time::timestamp};
 use hookrun_proto::v1::{HttpRequest, OutputFormat, Run, RunState};
 use hookrun_store::{RunId, Store, StoredRun, Wanted};
 
 use crate::{api::ApiError, callback_view, output};
 
-/// With its request's head and its callbacks.
-pub async fn describe(store: &Store, mut run: StoredRun) -> Result<Run, ApiError> {
-    let request = if run.damage().is_some() { None } else { content(store, &mut run, Wanted::Head).await?.request };
-    let span = run.span.clone();
+/// With its request's head and its callbacks. A run whose output a transform makes has no format.
+pub fn whole(run: StoredRun, request: Option<HttpRequest>, rules: Option<&Rules>) -> Run {
+    let (is_transformed, span) = (rules.is_some_and(|rules| output::is_transformed(rules, &run)), run.span.clone());
     let callbacks = span.callbacks.iter().map(|callback| callback_view::outline(&span.trigger.namespace, callback));
-    Ok(Run { callbacks: callbacks.collect(), ..to_api(run, request) })
+    let run = to_api(run, request);
+    Run { callbacks: callbacks.collect(), output_format: if is_transformed { 0 } else { run.output_format }, ..run }
 }
 
 /// It takes the request out of the run.

@@ -5,6 +5,7 @@ mod listener;
 pub mod logging;
 pub mod metrics;
 pub mod ops;
+mod pace;
 mod shutdown;
 pub mod tls;
 pub mod traces;
@@ -13,6 +14,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 pub use self::{
     listener::Listener,
+    pace::Pace,
     shutdown::{DeadlinePassed, Shutdown, Signals, quiet},
 };
 

@@ -83,7 +83,11 @@ pub use self::{
         changes::{Cursor, EventFilter, RunChange},
         find::{Started, Trace},
         listing::{RunPage, RunQuery},
-        repairs::{Repair, Repaired},
+        operations::{
+            BatchPlace, Begun, Claim, Horizon, OperationId, Plan, Progress, Results, Step, StoredOperation, Visit,
+        },
+        repairs::{Repair, Repaired, RunToRepair},
+        scan::{Extent, Listed, Scan},
     },
     log::{
         activity::{Counter, Note},

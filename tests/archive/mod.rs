@@ -3,6 +3,7 @@
 mod backlog;
 mod history;
 mod removal;
+mod search;
 mod setup;
 mod trouble;
 

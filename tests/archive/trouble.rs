@@ -7,12 +7,12 @@ use hookrun_client::api::*;
 use super::{backlog::work_off, body, eager};
 use crate::support::*;
 
-fn name_of(pack: &Path) -> &str {
+pub fn name_of(pack: &Path) -> &str {
     pack.file_name().unwrap().to_str().unwrap()
 }
 
 /// With nothing cached.
-async fn restart_dispatcher(stack: &mut Stack, after: &str) {
+pub async fn restart_dispatcher(stack: &mut Stack, after: &str) {
     (stack.dispatcher, stack.client) = stack.another_dispatcher(&["--archive-after", after, "--log", "info"]).await;
 }
 

@@ -3,6 +3,7 @@
 mod editing;
 mod guards;
 mod pages;
+mod retrying;
 
 use reqwest::Method;
 

@@ -1,8 +1,10 @@
 //! Finding, watching, trying and repairing runs.
 
 mod find;
+mod operations;
 mod readmit;
 mod repairs;
 mod runs;
+mod search;
 mod trials;
 mod watching;

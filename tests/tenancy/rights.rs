@@ -25,6 +25,7 @@ struct World {
     called: String,
     waiting: String,
     spare_key: String,
+    operation: String,
 }
 
 async fn world(stack: &Stack, namespace: &str) -> World {
@@ -41,7 +42,9 @@ async fn world(stack: &Stack, namespace: &str) -> World {
     let (called, waiting) = (id("callback create a --json").await, id("callback create b --json").await);
     id(&format!("callback resolve {called} -d 1 --json")).await;
     let (queued, spare_key) = (id("run list --json").await, id("key create spare --role viewer --json").await);
-    World { namespace: namespace.into(), lease, queued, called, waiting, spare_key }
+    let operation = id("run retry --all --detach --json").await;
+    stack.line_as(&admin.text, &format!("operation get {operation} --wait")).await.ok();
+    World { namespace: namespace.into(), lease, queued, called, waiting, spare_key, operation }
 }
 
 /// Each method, who may call it, and a request. In this order, all of them get as far as `allowed`.
@@ -50,6 +53,8 @@ fn table(world: &World, namespace: &str) -> Vec<(&'static str, &'static str, Vec
     let name = |collection: &str, id: &str| format!("{}/{collection}/{id}", parent());
     let (trigger, offering, run) = (|| name("triggers", "t"), || name("triggers", "n"), || name("runs", &world.queued));
     let (called, token) = (|| name("callbacks", &world.called), || world.lease.token.clone());
+    let operation = || name("operations", &world.operation);
+    let retry = OperationSpec { action: RepairAction::Retry.into(), ..Default::default() };
     let labelled = TriggerSpec { label: "new".into(), ..Default::default() };
     let spec = CallbackSpec { name: "c".into(), ..Default::default() };
     let viewer = ApiKey { role: Role::Viewer.into(), ..Default::default() };
@@ -93,6 +98,14 @@ fn table(world: &World, namespace: &str) -> Vec<(&'static str, &'static str, Vec
         GetRun ALL GetRunRequest { name: run() }
         ReadRun ALL ReadRunRequest { name: run() }
         ListRuns VIEW ListRunsRequest { parent: parent() }
+        SearchRuns VIEW SearchRunsRequest { parent: parent() }
+        GroupRunErrors VIEW GroupRunErrorsRequest { parent: parent() }
+        StartOperation ADMIN StartOperationRequest { parent: parent(), spec: Some(retry) }
+        GetOperation VIEW GetOperationRequest { name: operation() }
+        ListOperations VIEW ListOperationsRequest { parent: parent() }
+        WaitOperation VIEW WaitOperationRequest { name: operation() }
+        CancelOperation ADMIN CancelOperationRequest { name: operation() }
+        ResumeOperation ADMIN ResumeOperationRequest { name: operation() }
         Find VIEW FindRequest { parent: parent(), id: world.queued.clone() }
         WatchRuns VIEW WatchRunsRequest { parent: parent() }
         GetStatus VIEW GetStatusRequest { parent: parent() }
@@ -230,7 +243,8 @@ async fn a_key_of_another_namespace_or_a_bad_one_learns_nothing_and_changes_noth
         for (method, _, request) in ["other", "-", "~"].into_iter().flat_map(|namespace| table(&world, namespace)) {
             let (code, first) = caller.call(&stranger, method, &request).await;
             assert!(!first.contains("acme"), "{method} as {role}: {first}");
-            let takes_an_id = method.ends_with("Run") || method.ends_with("Callback") || method == "RevokeApiKey";
+            let takes_an_id = ["Run", "Callback", "Operation", "RevokeApiKey"].iter().any(|end| method.ends_with(end))
+                && method != "StartOperation";
             // A lease whose run is not there is over.
             let unknown = if method == "CreateCallback" { Code::FailedPrecondition } else { Code::NotFound };
             assert!(!takes_an_id || [unknown, Code::PermissionDenied].contains(&code), "{method} as {role}: {code}");

@@ -4,7 +4,7 @@ use anyhow::Result;
 use clap::Args;
 use hookrun_client::{
     Client,
-    api::{ListRunsRequest, Run, RunFilter, RunState},
+    api::{ListRunsRequest, Run, RunFilter, RunSearch, RunState},
 };
 use hookrun_core::{
     keyword::Keyword,
@@ -35,6 +35,12 @@ pub struct Filters {
     /// Received before this time
     #[arg(long, value_parser = moment, value_name = "TIME")]
     until: Option<u64>,
+    /// Only where this CEL is true. It has payload, headers, query, eventType, receivedAt, orderKey, error and attempt
+    #[arg(long = "where", value_name = "CEL", allow_hyphen_values = true, value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    condition: Option<String>,
+    /// Only if the body has exactly this text
+    #[arg(long, value_name = "WORDS", allow_hyphen_values = true, value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    text: Option<String>,
     /// Every run that matches. For `list`, not just the newest 50
     #[arg(long)]
     pub all: bool,
@@ -46,14 +52,12 @@ pub fn moment(text: &str) -> Result<u64, String> {
 }
 
 impl Filters {
-    /// Gives `take` the newest `most` runs, newest first, and says whether there may be more.
-    pub async fn each(
-        &self,
-        client: &Client,
-        parent: String,
-        most: usize,
-        mut take: impl FnMut(Run) -> Result<()>,
-    ) -> Result<bool> {
+    /// Whether they ask for more than a list can tell.
+    pub fn need_search(&self) -> bool {
+        self.condition.is_some() || self.text.is_some()
+    }
+
+    pub fn search(&self) -> RunSearch {
         let filter = RunFilter {
             trigger: self.trigger.clone().unwrap_or_default(),
             route: self.route.clone().unwrap_or_default(),
@@ -62,7 +66,20 @@ impl Filters {
             start_time: self.since.and_then(timestamp),
             end_time: self.until.and_then(timestamp),
         };
-        let (mut request, mut wanted) = (ListRunsRequest { parent, filter: Some(filter), ..Default::default() }, most);
+        let (condition, text) = (self.condition.clone().unwrap_or_default(), self.text.clone().unwrap_or_default());
+        RunSearch { filter: Some(filter), r#where: condition, text: text.into(), update_end_time: None }
+    }
+
+    /// Gives `take` the newest `most` runs, newest first, and says whether there may be more.
+    pub async fn each(
+        &self,
+        client: &Client,
+        parent: String,
+        most: usize,
+        mut take: impl FnMut(Run) -> Result<()>,
+    ) -> Result<bool> {
+        let (mut request, mut wanted) =
+            (ListRunsRequest { parent, filter: self.search().filter, ..Default::default() }, most);
         loop {
             request.page_size = wanted.try_into().unwrap_or(i32::MAX);
             let page = reply(client.runs().list_runs(request.clone()).await)?;

@@ -1,9 +1,11 @@
 //! `run VERB`.
 
+mod errors;
 mod export;
 pub mod filters;
 mod repair;
-mod selection;
+pub mod search;
+pub mod selection;
 pub mod view;
 
 use std::{ffi::OsString, path::PathBuf};
@@ -17,7 +19,12 @@ use hookrun_core::{
 };
 use serde_json::json;
 
-use self::{filters::Filters, repair::Repair, selection::Selection};
+use self::{
+    filters::Filters,
+    repair::{Repair, RepairOptions},
+    search::Searching,
+    selection::Selection,
+};
 use super::trigger::view::entry_json;
 use crate::{
     connection::{Connection, reply},
@@ -42,6 +49,8 @@ pub struct Runs {
 enum Verb {
     /// List runs, newest first
     List(Filters),
+    /// Group failed and retrying runs by their last error, with counts
+    Errors(Filters),
     /// Show a run, with its request and each attempt's error
     Get { id: String },
     /// Say what became of a delivery id, a request id, a run id or a callback id
@@ -58,19 +67,19 @@ enum Verb {
     /// Queue failed (the default), cancelled or retrying runs now, with fresh attempts
     Retry {
         #[command(flatten)]
-        selection: Selection,
+        options: RepairOptions,
         /// Run a batch's events one by one, to find the one that fails it
         #[arg(long, help_heading = None)]
         ungroup: bool,
     },
     /// Start a new run from each run's payload, under today's filter and output
-    Replay(Selection),
+    Replay(RepairOptions),
     /// Dispatch a test of a run's trigger, with its sample payload
     Rerun { id: String },
     /// End unfinished runs
-    Cancel(Selection),
+    Cancel(RepairOptions),
     /// Remove runs, and free their delivery ids
-    Discard(Selection),
+    Discard(RepairOptions),
     /// Print runs with their outputs and bodies, one JSON object a line, oldest first
     Export(Selection),
     /// Print a text with its references filled in, such as '{{record.email}}'
@@ -100,6 +109,7 @@ impl Runs {
         let repair = |action| Repair { client, connection, format, action, ungroup: false };
         match verb {
             Verb::List(filters) => list(client, connection, format, filters).await,
+            Verb::Errors(filters) => errors::print(client, connection, format, filters).await,
             Verb::Get { id } => Ok(format
                 .details(&view::to_json(&reply(client.runs().get_run(GetRunRequest { name: name(id) }).await)?))?),
             Verb::Find { id, trigger } => {
@@ -112,12 +122,10 @@ impl Runs {
             }
             Verb::Output { id } => Ok(print::bytes(&client.read_run(&name(id), RunPart::Output).await?)?),
             Verb::Body { id } => Ok(print::bytes(&client.read_run(&name(id), RunPart::Body).await?)?),
-            Verb::Retry { selection, ungroup } => {
-                Repair { ungroup, ..repair(RepairAction::Retry) }.run(selection).await
-            }
-            Verb::Replay(selection) => repair(RepairAction::Replay).run(selection).await,
-            Verb::Cancel(selection) => repair(RepairAction::Cancel).run(selection).await,
-            Verb::Discard(selection) => repair(RepairAction::Discard).run(selection).await,
+            Verb::Retry { options, ungroup } => Repair { ungroup, ..repair(RepairAction::Retry) }.run(options).await,
+            Verb::Replay(options) => repair(RepairAction::Replay).run(options).await,
+            Verb::Cancel(options) => repair(RepairAction::Cancel).run(options).await,
+            Verb::Discard(options) => repair(RepairAction::Discard).run(options).await,
             Verb::Rerun { id } => {
                 let run = reply(client.runs().rerun_run(RerunRunRequest { name: name(id) }).await)?;
                 Ok(format.outcome(&view::to_json(&run), &view::summary(&run))?)
@@ -162,13 +170,34 @@ async fn suspend(client: &Client, state: Vec<u8>) -> Result<()> {
 async fn list(client: &Client, connection: &Connection, format: Format, filters: Filters) -> Result<()> {
     let (mut listing, most) =
         (format.listing(&connection.columns(view::COLUMNS)), if filters.all { usize::MAX } else { FIRST_PAGE });
-    let has_more =
-        filters.each(client, connection.parent(), most, |run| Ok(listing.add(&view::to_json(&run))?)).await?;
+    let (mut undecided, mut has_more) = (search::Undecided::default(), false);
+    if filters.need_search() {
+        // One more than is shown tells whether there are more.
+        let (limit, mut shown) = (if filters.all { 0 } else { FIRST_PAGE as u32 + 1 }, 0);
+        let request = SearchRunsRequest {
+            parent: connection.parent(),
+            search: Some(filters.search()),
+            limit,
+            ..Default::default()
+        };
+        let mut searching = Searching::start(client, request).await?;
+        while let Some(mut found) = searching.next().await? {
+            has_more |= found.len() > most - shown;
+            found.truncate(most - shown);
+            shown += found.len();
+            searching
+                .aside(|| found.iter().flat_map(|it| &it.run).try_for_each(|run| listing.add(&view::to_json(run))))?;
+        }
+        undecided = searching.finish();
+    } else {
+        has_more =
+            filters.each(client, connection.parent(), most, |run| Ok(listing.add(&view::to_json(&run))?)).await?;
+    }
     listing.finish()?;
     if has_more {
         eprintln!("There are older runs; --all lists them too.");
     }
-    Ok(())
+    undecided.report()
 }
 
 async fn find(client: &Client, format: Format, request: FindRequest) -> Result<()> {

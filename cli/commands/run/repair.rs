@@ -1,23 +1,28 @@
 //! `run retry`, `replay`, `cancel` and `discard`.
 
-use anyhow::{Context, Result, bail, ensure};
+use std::{io, sync::mpsc};
+
+use anyhow::{Result, ensure};
+use clap::Args;
 use hookrun_client::{Client, api::*};
 use hookrun_core::{keyword::Keyword, names::run_name, repairs};
 use serde_json::json;
 
-use super::{
-    filters::Filters,
-    selection::{ChosenRuns, Selection},
-    view,
-};
+use super::{filters::Filters, selection::Selection, view};
 use crate::{
+    commands::operation,
     connection::{Connection, reply},
     print::{self, Format, counted, if_set},
 };
 
-const RUNS_PER_CALL: usize = 200;
-/// These concern one run, and are no reason to stop.
-const LEFT_ALONE: [&str; 4] = ["WRONG_RUN_STATE", "RUN_NOT_FOUND", "EXPRESSION_FAILS", "OUTCOME_OF_CALLBACK"];
+#[derive(Args)]
+pub struct RepairOptions {
+    /// Print the operation's id, and do not wait for it
+    #[arg(long, conflicts_with_all = ["id", "dry_run"])]
+    detach: bool,
+    #[command(flatten)]
+    selection: Selection,
+}
 
 pub struct Repair<'a> {
     pub client: &'a Client,
@@ -28,42 +33,42 @@ pub struct Repair<'a> {
 }
 
 impl Repair<'_> {
-    pub async fn run(&self, mut selection: Selection) -> Result<()> {
+    pub async fn run(&self, RepairOptions { detach, mut selection }: RepairOptions) -> Result<()> {
         match &selection.id {
             Some(id) if !selection.dry_run => return self.one(id).await,
             Some(_) => {}
             None => self.complete(&mut selection.filters)?,
         }
-        // A test is dispatched only when it is asked for by its id.
-        let is_for_tests = selection.id.is_some() || self.action != RepairAction::Replay;
-        // What is done to a group's run is done to the events that were folded into it.
-        let is_for_grouped = selection.id.is_some() || selection.filters.state.is_some();
-        let wanted = |run: &Run| {
-            self.applies(run.state())
-                && (is_for_tests || !run.test)
-                && (is_for_grouped || run.state() != RunState::Grouped)
-        };
-        let mut chosen = selection.choose(self.client, self.connection, wanted).await?;
         if selection.dry_run {
-            return chosen.print_dry_run(self.format, self.done());
+            let wanted = |run: &Run| match selection.id {
+                Some(_) => repairs::reaches(self.action, Some(run.state()), run.state()),
+                None => {
+                    repairs::reaches(self.action, selection.filters.state, run.state())
+                        && (repairs::reaches_tests(self.action) || !run.test)
+                }
+            };
+            return selection.print_dry_run(self.client, self.connection, self.format, self.done(), wanted).await;
         }
-        // The others go newest first, so that removing a run never lets the next with its order key start.
-        if matches!(self.action, RepairAction::Retry | RepairAction::Replay) {
-            chosen.put_oldest_first();
+        let spec = OperationSpec {
+            action: self.action.into(),
+            search: Some(selection.filters.search()),
+            ungroup: self.ungroup,
+            rate: selection.rate.unwrap_or_default(),
+            report_results: self.format.json && !detach,
+        };
+        let request = StartOperationRequest { parent: self.connection.parent(), spec: Some(spec) };
+        let started = reply(self.client.runs().start_operation(request).await)?;
+        match (detach, self.format.json) {
+            (true, _) => Ok(self.format.outcome(&operation::to_json(&started), &started.id)?),
+            (false, true) => self.print_results(started).await,
+            (false, false) => {
+                let ended = operation::follow(self.client, started, drop).await?;
+                if ended.state() == OperationState::Succeeded {
+                    print::line(operation::summary(&ended))?;
+                }
+                operation::verdict(&ended)
+            }
         }
-        let mut done = 0;
-        let result = self.many(&selection, &chosen, &mut done).await;
-        result.with_context(|| format!("stopped after {done} of {}", counted(chosen.count(), "run")))?;
-        let mut sentence = format!("{} {}.{}", counted(done, "run"), self.done(), chosen.groups_note());
-        if done < chosen.count() {
-            sentence += &format!(" {} left alone; --json says why.", counted(chosen.count() - done, "run"));
-        }
-        Ok(if self.format.json { Ok(()) } else { print::line(sentence) }?)
-    }
-
-    /// Retrying a queued run ends its wait.
-    fn applies(&self, state: RunState) -> bool {
-        repairs::applies(self.action, state) || (self.action, state) == (RepairAction::Retry, RunState::Queued)
     }
 
     fn done(&self) -> &'static str {
@@ -75,7 +80,12 @@ impl Repair<'_> {
         ensure!(*filters != Filters::default(), "give a run's id, filters such as --trigger and --state, or --all");
         match (filters.state, self.action) {
             (Some(state), _) => {
-                ensure!(self.applies(state), "a {} run cannot be {}", state.keyword(), self.done())
+                ensure!(
+                    repairs::reaches(self.action, Some(state), state),
+                    "a {} run cannot be {}",
+                    state.keyword(),
+                    self.done()
+                )
             }
             (None, RepairAction::Retry) => filters.state = Some(RunState::Failed),
             (None, RepairAction::Discard | RepairAction::Replay) => {
@@ -102,33 +112,30 @@ impl Repair<'_> {
         Ok(self.format.outcome(&view::to_json(&run), &view::summary(&run))?)
     }
 
-    async fn many(&self, selection: &Selection, chosen: &ChosenRuns, done: &mut usize) -> Result<()> {
-        let mut pace = selection.pace(chosen.count());
-        let step_size = pace.step_size(RUNS_PER_CALL);
-        for runs in chosen.0.values().flat_map(|runs| runs.chunks(step_size)) {
-            pace.admit(runs.len()).await;
-            let request = RepairRunsRequest {
-                parent: self.connection.parent(),
-                run_ids: runs.iter().map(|run| run.id.clone()).collect(),
-                action: self.action.into(),
-                state: selection.filters.state.map_or(0, Into::into),
-                ungroup: self.ungroup,
-            };
-            let results = reply(self.client.runs().repair_runs(request).await)?.results;
-            *done += results.iter().filter(|result| result.reason.is_empty()).count();
-            pace.bar.inc(runs.len() as u64);
-            if self.format.json {
-                let mut rows = runs.iter().zip(&results).map(|(run, result)| {
-                    json!({"id": run.id, "done": result.reason.is_empty(), "newId": if_set(&result.new_run_id), "error": if_set(&result.message)})
+    /// From a thread of its own, since the server keeps only the latest for a reader that lags.
+    async fn print_results(&self, started: Operation) -> Result<()> {
+        let (sender, receiver) = mpsc::channel::<Vec<RepairResult>>();
+        let printer = tokio::task::spawn_blocking(move || {
+            receiver.into_iter().try_fold(0, |count, results| {
+                let lines = results.iter().map(|result| {
+                    let (new_id, error) = (if_set(&result.new_run_id), if_set(&result.message));
+                    format!(
+                        "{}\n",
+                        json!({"id": result.run_id, "done": result.reason.is_empty(), "newId": new_id, "error": error})
+                    )
                 });
-                pace.bar.suspend(|| rows.try_for_each(print::line))?;
-            }
-            if let Some(failure) =
-                results.iter().find(|it| if_set(&it.reason).is_some_and(|reason| !LEFT_ALONE.contains(&reason)))
-            {
-                bail!("{}", failure.message);
-            }
+                print::bytes(lines.collect::<String>().as_bytes())?;
+                io::Result::Ok(count + results.len() as u64)
+            })
+        });
+        let ended = operation::follow(self.client, started, move |results| drop(sender.send(results))).await?;
+        if let missing @ 1.. = (ended.done_count + ended.left_count).saturating_sub(printer.await??) {
+            eprintln!(
+                "No line is printed for {}, whose results were not kept. {}",
+                counted(missing as usize, "run"),
+                operation::summary(&ended)
+            );
         }
-        Ok(())
+        operation::verdict(&ended)
     }
 }

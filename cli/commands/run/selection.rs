@@ -1,30 +1,30 @@
-//! The runs that a bulk command works on, and its pace.
+//! The runs that a bulk command works on.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::collections::BTreeMap;
 
 use anyhow::Result;
 use clap::Args;
 use hookrun_client::{
     Client,
-    api::{GetRunRequest, Run, RunState},
+    api::{GetRunRequest, Run, SearchRunsRequest},
 };
 use hookrun_core::{
     keyword::Keyword,
     names::{run_name, short_name},
 };
-use indicatif::ProgressBar;
+use hookrun_service::Pace;
 use serde_json::json;
-use tokio::time::{Instant, sleep_until};
 
-use super::filters::Filters;
+use super::{
+    filters::Filters,
+    search::{Searching, Undecided},
+};
 use crate::{
     connection::{Connection, reply},
     print::{self, Column, Format, counted},
 };
 
 const DRY_RUN_COLUMNS: &[Column] = &[("TRIGGER", "/trigger"), ("STATE", "/state"), ("RUNS", "/count")];
-/// With a rate, work is done in this many steps a second.
-const STEPS_PER_SECOND: f64 = 10.0;
 
 #[derive(Args)]
 pub struct Selection {
@@ -36,116 +36,71 @@ pub struct Selection {
     pub dry_run: bool,
     /// At most this many runs a second
     #[arg(long, value_parser = rate, value_name = "N")]
-    rate: Option<f64>,
+    pub rate: Option<f64>,
     #[command(flatten)]
     pub filters: Filters,
 }
 
 fn rate(text: &str) -> Result<f64, &'static str> {
     let number = text.strip_suffix("/s").unwrap_or(text).parse().ok();
-    number.filter(|rate| (0.001..=1e9).contains(rate)).ok_or("write a number of runs a second, from 0.001")
+    number.filter(|rate| Pace::RATES.contains(rate)).ok_or("write a number of runs a second, from 0.001")
 }
-
-pub struct Chosen {
-    pub id: String,
-    pub state: RunState,
-    group_size: u32,
-}
-
-/// By trigger, each one's newest first.
-pub struct ChosenRuns(pub BTreeMap<String, Vec<Chosen>>);
 
 impl Selection {
-    /// Lists them all before anything is done, so that a command never meets the runs that it starts.
-    pub async fn choose(
+    /// `done` is what would happen to those that are `wanted`, such as `retried`.
+    pub async fn print_dry_run(
         &self,
         client: &Client,
         connection: &Connection,
+        format: Format,
+        done: &str,
         wanted: impl Fn(&Run) -> bool,
-    ) -> Result<ChosenRuns> {
-        let (mut chosen, found) =
-            (BTreeMap::<_, Vec<_>>::new(), print::progress(None, "{spinner} listing: {human_pos} runs"));
+    ) -> Result<()> {
+        let (mut counts, mut grouped, mut undecided) = (BTreeMap::<_, usize>::new(), 0, Undecided::default());
         let mut take = |run: Run| {
-            if wanted(&run) {
-                chosen.entry(short_name(&run.trigger).to_owned()).or_default().push(Chosen {
-                    state: run.state(),
-                    group_size: run.group_size,
-                    id: run.id,
-                });
-                found.inc(1);
+            let (trigger, state) = (short_name(&run.trigger), run.state());
+            if !wanted(&run) {
+                return Ok(());
             }
-            Ok(())
+            *counts.entry((trigger.to_owned(), state)).or_default() += 1;
+            grouped += u64::from(run.group_size.saturating_sub(1));
+            if format.json {
+                print::line(json!({"id": run.id, "trigger": trigger, "state": state.keyword()}))
+            } else {
+                Ok(())
+            }
         };
-        match &self.id {
-            Some(id) => {
-                take(reply(client.runs().get_run(GetRunRequest { name: run_name(connection.namespace(), id) }).await)?)?
+        if let Some(id) = &self.id {
+            take(reply(client.runs().get_run(GetRunRequest { name: run_name(connection.namespace(), id) }).await)?)?;
+        } else {
+            let mut searching = Searching::start(client, self.request(connection)).await?;
+            while let Some(found) = searching.next().await? {
+                searching.aside(|| found.into_iter().filter_map(|it| it.run).try_for_each(&mut take))?;
             }
-            None => drop(self.filters.each(client, connection.parent(), usize::MAX, take).await?),
+            undecided = searching.finish();
         }
-        Ok(ChosenRuns(chosen))
-    }
-
-    pub fn pace(&self, total: usize) -> Pace {
-        let bar = print::progress(Some(total as u64), "{wide_bar} {human_pos}/{human_len} runs, {eta} left");
-        Pace { rate: self.rate, next: Instant::now(), bar }
-    }
-}
-
-impl ChosenRuns {
-    pub fn count(&self) -> usize {
-        self.0.values().map(Vec::len).sum()
-    }
-
-    /// One run can stand for thousands of events.
-    pub fn groups_note(&self) -> String {
-        match self.0.values().flatten().map(|run| run.group_size.saturating_sub(1) as usize).sum() {
-            0 => String::new(),
-            count => format!(" Their groups hold {}.", counted(count, "more event")),
-        }
-    }
-
-    /// Keeps the order in which events arrived.
-    pub fn put_oldest_first(&mut self) {
-        self.0.values_mut().for_each(|runs| runs.reverse());
-    }
-
-    /// `done` is what would happen to them, such as `retried`.
-    pub fn print_dry_run(&self, format: Format, done: &str) -> Result<()> {
-        let mut runs = self.0.iter().flat_map(|(trigger, runs)| runs.iter().map(move |run| (trigger, run)));
-        if format.json {
-            return Ok(runs.try_for_each(|(trigger, run)| {
-                print::line(json!({"id": run.id, "trigger": trigger, "state": run.state.keyword()}))
-            })?);
-        }
-        let mut counts: BTreeMap<_, usize> = BTreeMap::new();
-        runs.for_each(|(trigger, run)| *counts.entry((trigger, run.state)).or_default() += 1);
-        if !counts.is_empty() {
+        if !format.json {
             let rows = counts
                 .iter()
                 .map(|((trigger, state), count)| json!({"trigger": trigger, "state": state.keyword(), "count": count}));
-            format.rows(DRY_RUN_COLUMNS, rows)?;
+            if !counts.is_empty() {
+                format.rows(DRY_RUN_COLUMNS, rows)?;
+            }
+            print::line(format!("{} would be {done}.{}", counted(counts.values().sum(), "run"), groups_note(grouped)))?;
         }
-        Ok(print::line(format!("{} would be {done}.{}", counted(self.count(), "run"), self.groups_note()))?)
+        undecided.report()
+    }
+
+    pub fn request(&self, connection: &Connection) -> SearchRunsRequest {
+        let (parent, search) = (connection.parent(), Some(self.filters.search()));
+        SearchRunsRequest { parent, search, oldest_first: true, ..Default::default() }
     }
 }
 
-pub struct Pace {
-    rate: Option<f64>,
-    next: Instant,
-    pub bar: ProgressBar,
-}
-
-impl Pace {
-    pub fn step_size(&self, most: usize) -> usize {
-        self.rate.map_or(most, |rate| ((rate / STEPS_PER_SECOND) as usize).clamp(1, most))
-    }
-
-    /// Waits until the next `count` runs may go. Time lost to a slow server is not made up for with a burst.
-    pub async fn admit(&mut self, count: usize) {
-        if let Some(rate) = self.rate {
-            let start = self.next.max(Instant::now());
-            sleep_until(start).await;
-            self.next = start + Duration::from_secs_f64(count as f64 / rate);
-        }
+/// One run can stand for thousands of events.
+pub fn groups_note(more_events: u64) -> String {
+    match more_events {
+        0 => String::new(),
+        count => format!(" Their groups hold {}.", counted(count as usize, "more event")),
     }
 }

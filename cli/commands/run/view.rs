@@ -1,6 +1,6 @@
 //! A run as commands print it.
 
-use std::io;
+use std::{borrow::Cow, io};
 
 use bytes::Bytes;
 use hookrun_client::{
@@ -14,6 +14,7 @@ use hookrun_core::{
     routes::telling_name,
     wait,
 };
+use serde::Serialize;
 use serde_json::{Value, json};
 use tonic::Code;
 
@@ -74,45 +75,92 @@ pub fn title(run: &Run) -> String {
 }
 
 pub fn to_json(run: &Run) -> Value {
-    let attempts = run.failed_attempts.iter().map(|failed| {
-        json!({"attempt": failed.attempt, "startedAt": time(failed.start_time), "endedAt": time(failed.end_time), "error": failed.error})
-    });
-    json!({
-        "id": run.id,
-        "namespace": namespace_of(&run.name),
-        "trigger": short_name(&run.trigger),
-        "route": if_set(&run.route),
-        "state": run.state().keyword(),
-        "attempt": run.attempt,
-        "receivedAt": time(run.create_time),
-        "updatedAt": time(run.update_time),
-        "dueAt": time(run.due_time),
-        "startedAt": time(run.start_time),
-        "waitReason": (run.wait_reason() != WaitReason::Unspecified).then(|| run.wait_reason().keyword()),
-        "groupedInto": if_set(&run.grouped_into),
-        "groupSize": (run.group_size > 0).then_some(run.group_size),
-        "note": note(run),
-        "requestId": if_set(&run.request_id),
-        "deliveryId": if_set(&run.delivery_id),
-        "eventType": if_set(&run.event_type),
-        "itemIndex": run.item_index,
-        "filterReason": if_set(&run.filter_reason),
-        "test": run.test,
-        "masked": run.masked,
-        "readmitted": run.readmitted.then_some(true),
-        "replayOf": if_set(&run.replay_of),
-        "replays": run.replays,
-        "workflow": if_set(&run.workflow),
-        "routeKey": if_set(&run.route_key),
-        "bodySize": run.body_size,
-        "result": if_set(&String::from_utf8_lossy(&run.result)),
-        "answer": if_set(&run.answer),
-        "failedAttempts": attempts.collect::<Value>(),
-        "callbacks": run.callbacks.iter().map(callback::outline_json).collect::<Value>(),
-        "request": run.request.as_ref().map(request_json),
-    })
+    json!(View::of(run))
+}
+
+/// A run's JSON. An export writes it straight out, since building a `Value` would take most of its time.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct View<'a> {
+    id: &'a str,
+    namespace: &'a str,
+    trigger: &'a str,
+    route: Option<&'a str>,
+    state: String,
+    attempt: u32,
+    received_at: Option<String>,
+    updated_at: Option<String>,
+    due_at: Option<String>,
+    started_at: Option<String>,
+    wait_reason: Option<String>,
+    grouped_into: Option<&'a str>,
+    group_size: Option<u32>,
+    note: Option<String>,
+    request_id: Option<&'a str>,
+    delivery_id: Option<&'a str>,
+    event_type: Option<&'a str>,
+    item_index: Option<u32>,
+    filter_reason: Option<&'a str>,
+    test: bool,
+    masked: bool,
+    readmitted: Option<bool>,
+    replay_of: Option<&'a str>,
+    replays: &'a [String],
+    workflow: Option<&'a str>,
+    route_key: Option<&'a str>,
+    body_size: u32,
+    result: Option<Cow<'a, str>>,
+    answer: Option<&'a str>,
+    failed_attempts: Vec<Value>,
+    callbacks: Vec<Value>,
+    request: Option<Value>,
+}
+
+impl<'a> View<'a> {
+    pub fn of(run: &'a Run) -> Self {
+        let attempts = run.failed_attempts.iter().map(|failed| {
+            json!({"attempt": failed.attempt, "startedAt": time(failed.start_time), "endedAt": time(failed.end_time), "error": failed.error})
+        });
+        Self {
+            id: &run.id,
+            namespace: namespace_of(&run.name),
+            trigger: short_name(&run.trigger),
+            route: if_set(&run.route),
+            state: run.state().keyword(),
+            attempt: run.attempt,
+            received_at: time(run.create_time),
+            updated_at: time(run.update_time),
+            due_at: time(run.due_time),
+            started_at: time(run.start_time),
+            wait_reason: (run.wait_reason() != WaitReason::Unspecified).then(|| run.wait_reason().keyword()),
+            grouped_into: if_set(&run.grouped_into),
+            group_size: (run.group_size > 0).then_some(run.group_size),
+            note: note(run),
+            request_id: if_set(&run.request_id),
+            delivery_id: if_set(&run.delivery_id),
+            event_type: if_set(&run.event_type),
+            item_index: run.item_index,
+            filter_reason: if_set(&run.filter_reason),
+            test: run.test,
+            masked: run.masked,
+            readmitted: run.readmitted.then_some(true),
+            replay_of: if_set(&run.replay_of),
+            replays: &run.replays,
+            workflow: if_set(&run.workflow),
+            route_key: if_set(&run.route_key),
+            body_size: run.body_size,
+            result: (!run.result.is_empty()).then(|| String::from_utf8_lossy(&run.result)),
+            answer: if_set(&run.answer),
+            failed_attempts: attempts.collect(),
+            callbacks: run.callbacks.iter().map(callback::outline_json).collect(),
+            request: run.request.as_ref().map(request_json),
+        }
+    }
 }
 
 pub fn request_json(request: &HttpRequest) -> Value {
-    json!({"method": request.method, "query": request.query, "clientAddress": request.client_address, "headers": headers_json(request)})
+    let mut object = json!({"method": request.method, "query": request.query, "clientAddress": request.client_address});
+    // The macro would copy them.
+    object["headers"] = headers_json(request);
+    object
 }

@@ -1,10 +1,14 @@
-//! Retries many runs: exactly those that the preview counted.
-
-use std::collections::BTreeMap;
+//! Retries many runs: those that the preview counted.
 
 use hookrun_client::api::*;
-use hookrun_core::{access::Right, keyword::Keyword, repairs, units::shorten};
-use http::StatusCode;
+use hookrun_core::{
+    access::Right,
+    keyword::Keyword,
+    repairs,
+    time::{parse_moment, rfc3339, timestamp, unix_ms},
+    units::shorten,
+};
+use hookrun_service::now_ms;
 use maud::html;
 
 use super::runs::{FILTERS, filter};
@@ -14,58 +18,55 @@ use crate::{
     visit::Visit,
 };
 
-const MAX_RUNS: usize = 5000;
-const PAGE_SIZE: usize = 200;
-/// A rare event type gives many empty pages.
-const MAX_PAGES: usize = 100;
+const MAX_SHOWN_ERRORS: usize = 20;
 
-pub async fn preview(visit: &Visit) -> Answer {
-    visit.require(Right::Administer)?;
+/// `before` leaves out the runs that come into their state after the preview.
+fn search(visit: &Visit, before_ms: u64) -> Result<RunSearch, Problem> {
     let mut filter = filter(visit)?;
     if !repairs::applies(RepairAction::Retry, filter.state()) {
         filter.set_state(RunState::Failed);
     }
-    let state = filter.state().keyword();
-    let mut request = ListRunsRequest {
-        parent: visit.parent(),
-        page_size: PAGE_SIZE as i32,
-        filter: Some(filter),
-        ..Default::default()
-    };
-    let (mut ids, mut groups) = (Vec::new(), BTreeMap::<String, (u64, String)>::new());
-    for _ in 0..MAX_PAGES {
-        let page = visit.client.runs().list_runs(request.clone()).await?.into_inner();
-        for mut run in page.runs {
-            groups.entry(run.trigger).or_insert_with(|| (0, run.failed_attempts.pop().unwrap_or_default().error)).0 +=
-                1;
-            ids.push(run.id);
-        }
-        request.page_token = page.next_page_token;
-        if request.page_token.is_empty() || ids.len() >= MAX_RUNS {
-            break;
-        }
+    Ok(RunSearch { filter: Some(filter), update_end_time: timestamp(before_ms), ..Default::default() })
+}
+
+pub async fn preview(visit: &Visit) -> Answer {
+    visit.require(Right::Administer)?;
+    let before_ms = now_ms() + 1;
+    let search = search(visit, before_ms)?;
+    let (filter, mut counted_runs) = (search.filter.clone().unwrap_or_default(), GroupRunErrorsResponse::default());
+    let request = GroupRunErrorsRequest { parent: visit.parent(), search: Some(search) };
+    let mut responses = visit.client.runs().group_run_errors(request).await?.into_inner();
+    while let Some(response) = responses.message().await? {
+        counted_runs = response;
     }
-    ids.reverse();
-    let back = format!("{}?{}", visit.href("runs"), visit.params.query(&FILTERS, &[]));
+    let GroupRunErrorsResponse { groups, other_count, .. } = counted_runs;
+    let count_of = |groups: &[ErrorGroup]| groups.iter().map(|group| group.count).sum::<u64>();
+    let (shown, total) = (&groups[..groups.len().min(MAX_SHOWN_ERRORS)], count_of(&groups) + other_count);
+    let (state, back) =
+        (filter.state().keyword(), format!("{}?{}", visit.href("runs"), visit.params.query(&FILTERS, &[])));
     let rows = html! {
-        @for (trigger, (count, error)) in &groups {
-            tr { td { (trigger_link(visit, trigger)) } td.number { (grouped(*count)) } td.id { (shorten(error, 200)) } }
+        @for group in shown {
+            tr {
+                td { @for trigger in &group.triggers { div { (trigger_link(visit, trigger)) } } }
+                td.number { (grouped(group.count)) }
+                td.id { (shorten(&group.error, 200)) }
+            }
         }
+        @if total > count_of(shown) { tr { td {} td.number { (grouped(total - count_of(shown))) } td.dim { "Other errors" } } }
     };
     let body = html! {
         (heading("Retry in bulk", &format!("The {state} runs that match your filters get fresh attempts, oldest first."), html! {}))
-        @if !request.page_token.is_empty() {
-            p.notice.warn { "Older runs may match too. To retry all of them in their order, use " code { "hookrun run retry" } "." }
-        }
-        @if ids.is_empty() {
+        @if total == 0 {
             (empty(&format!("No {state} run matches"), html! { a.button href=(back) { "Back to the executions" } }))
         } @else {
-            (table("Runs to retry", &["Trigger", "Runs.number", "Latest error"], rows))
+            (table("Runs to retry", &["Triggers", "Runs.number", "Last error"], rows))
             (post(visit, &visit.href("retry"), html! {
-                (hidden("ids", &ids.join(" ")))
                 (hidden("state", &state))
-                (hidden("trigger", visit.params.get("trigger")))
-                div.tools { button.primary { "Retry " (counted(ids.len() as u64, "run")) } a.button href=(back) { "Cancel" } }
+                (hidden("trigger", &filter.trigger))
+                (hidden("type", &filter.event_type))
+                @if let Some(since) = filter.start_time { (hidden("since", &rfc3339(unix_ms(since)))) }
+                (hidden("before", &rfc3339(before_ms)))
+                div.tools { button.primary { "Retry " (counted(total, "run")) } a.button href=(back) { "Cancel" } }
             }))
         }
     };
@@ -73,24 +74,27 @@ pub async fn preview(visit: &Visit) -> Answer {
 }
 
 pub async fn perform(visit: &Visit) -> Answer {
-    let (ids, state) = (visit.params.get("ids").split(' ').map(String::from).collect::<Vec<_>>(), filter(visit)?.state);
-    let mut results = Vec::new();
-    for ids in ids.chunks(PAGE_SIZE) {
-        let request = RepairRunsRequest {
-            parent: visit.parent(),
-            run_ids: ids.into(),
-            action: RepairAction::Retry.into(),
-            state,
-            ungroup: false,
-        };
-        results.extend(visit.client.runs().repair_runs(request).await?.into_inner().results);
+    visit.require(Right::Administer)?;
+    let before_ms = parsed(&visit.params, "before", |text| parse_moment(text, now_ms()))?;
+    let before_ms = before_ms.ok_or_else(|| Problem::of_field("before", "preview the runs first"))?;
+    let spec = OperationSpec {
+        action: RepairAction::Retry.into(),
+        search: Some(search(visit, before_ms.max(1))?),
+        ..Default::default()
+    };
+    let mut runs = visit.client.runs();
+    let name = runs
+        .start_operation(StartOperationRequest { parent: visit.parent(), spec: Some(spec) })
+        .await?
+        .into_inner()
+        .name;
+    // Most end at once, and need no page of their own.
+    let waited = runs.wait_operation(WaitOperationRequest { name: name.clone(), result_cursor: 0 }).await?.into_inner();
+    match waited.operation.filter(|it| it.state() == OperationState::Succeeded && it.left_count == 0) {
+        Some(Operation { done_count, .. }) => {
+            let query = visit.params.query(&["trigger"], &[("done", "retry-many"), ("count", &done_count.to_string())]);
+            Ok(redirect(&format!("{}?{query}", visit.href("runs"))))
+        }
+        None => Ok(redirect(&format!("/{name}"))),
     }
-    let count = results.iter().filter(|result| result.reason.is_empty()).count();
-    if let Some(refused) = results.iter().find(|result| !result.reason.is_empty()) {
-        let message =
-            format!("{count} of {} runs were queued again. Of the first that was not: {}.", ids.len(), refused.message);
-        return Err(Problem::new(StatusCode::CONFLICT, message));
-    }
-    let query = visit.params.query(&["trigger"], &[("done", "retry-many"), ("count", &count.to_string())]);
-    Ok(redirect(&format!("{}?{query}", visit.href("runs"))))
 }

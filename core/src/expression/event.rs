@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, sync::LazyLock};
 
-use cel::Value;
+use cel::{Context, Value};
 use data_encoding::HEXLOWER;
 use regex::Regex;
 
@@ -19,7 +19,7 @@ use crate::{
     units::shorten,
 };
 
-const VARIABLES: [&str; 5] = ["payload", "headers", "query", "eventType", "receivedAt"];
+pub(super) const VARIABLES: [&str; 5] = ["payload", "headers", "query", "eventType", "receivedAt"];
 const MAX_SHOWN_SOURCE_BYTES: usize = 120;
 const MAX_EXACT_DOUBLE: f64 = (1u64 << 53) as f64;
 
@@ -36,18 +36,25 @@ pub(crate) struct Event<'a> {
 
 impl Event<'_> {
     pub(super) fn evaluate(&self, expression: &Expression, fractions: Fractions) -> Result<Value, Failure> {
-        expression.evaluate(self.scope, |context| {
-            if expression.uses("payload") {
-                context.add_variable_as_val("payload", expression.payload.read(self.payload, fractions)?);
-            }
-            if expression.uses("eventType") {
-                context.add_variable_as_val("eventType", values::text(self.event_type));
-            }
-            if expression.uses("receivedAt") {
-                context.add_variable_as_val("receivedAt", values::time(self.received_ms));
-            }
-            Ok(())
-        })
+        expression.evaluate(self.scope, |context| self.bind(expression, fractions, context))
+    }
+
+    pub(super) fn bind(
+        &self,
+        expression: &Expression,
+        fractions: Fractions,
+        context: &mut Context<'_, 'static>,
+    ) -> Result<(), String> {
+        if expression.uses("payload") {
+            context.add_variable_as_val("payload", expression.payload.read(self.payload, fractions)?);
+        }
+        if expression.uses("eventType") {
+            context.add_variable_as_val("eventType", values::text(self.event_type));
+        }
+        if expression.uses("receivedAt") {
+            context.add_variable_as_val("receivedAt", values::time(self.received_ms));
+        }
+        Ok(())
     }
 }
 
@@ -98,6 +105,10 @@ impl KeyExpression {
 
     pub fn reads_payload(&self) -> bool {
         self.expression.uses("payload")
+    }
+
+    pub fn reads_head(&self) -> bool {
+        self.expression.reads_head()
     }
 
     /// `None` if the event has no key. The error is for a run that is stored as failed.

@@ -2,6 +2,7 @@
 
 mod budget;
 mod comparisons;
+mod condition;
 mod delay;
 mod durations;
 mod event;
@@ -25,6 +26,7 @@ use self::{
     values::Wanted,
 };
 pub(crate) use self::{
+    condition::{Condition, RunFacts},
     delay::DelayExpression,
     event::{Event, Filter, KeyExpression},
     script::Script,
@@ -76,6 +78,11 @@ impl Scope {
         context.add_variable_as_val("query", values::whole(&request.query_json()));
         Self { context, stopwatch: Stopwatch::start() }
     }
+
+    /// For expressions that read neither the headers nor the query, which take longer to make than most take to run.
+    pub fn without_head() -> Self {
+        Self { context: Context::with_env(ENV.clone()), stopwatch: Stopwatch::start() }
+    }
 }
 
 impl Expression {
@@ -110,6 +117,10 @@ impl Expression {
 
     fn uses(&self, variable: &str) -> bool {
         self.variables.iter().any(|used| used == variable)
+    }
+
+    fn reads_head(&self) -> bool {
+        self.uses("headers") || self.uses("query")
     }
 
     /// `bind` adds the variables that the scope lacks.
@@ -175,7 +186,7 @@ impl Expression {
 }
 
 /// A new stack has room to spare, so that many evaluations within one call of this share it.
-pub(crate) fn with_stack<T>(work: impl FnOnce() -> T) -> T {
+pub fn with_stack<T>(work: impl FnOnce() -> T) -> T {
     stacker::maybe_grow(STACK_BYTES, 2 * STACK_BYTES, work)
 }
 

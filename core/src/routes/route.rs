@@ -41,7 +41,7 @@ pub struct Route {
     pub queue_size: Option<u32>,
     pub max_concurrent: Option<u32>,
     filter: Option<Filter>,
-    order_by: Option<KeyExpression>,
+    pub(crate) order_by: Option<KeyExpression>,
     timing: Timing,
 }
 

@@ -40,16 +40,19 @@ impl Api {
         &self,
         Subject { namespace, resource, detail }: Subject<'_>,
     ) -> Result<Written, ApiError> {
-        let entry = AuditEntry {
-            time: None,
+        let entry = AuditEntry { resource, detail, ..self.author() };
+        Ok(Written(self.store().add_audit_entry(namespace, &entry).await?, entry))
+    }
+
+    /// An entry that says only who makes this call.
+    pub(super) fn author(&self) -> AuditEntry {
+        AuditEntry {
             key_id: self.caller.key.id().to_string(),
             key_label: self.caller.key.label.clone(),
             client_address: self.caller.peer.to_string(),
             action: self.method.into(),
-            resource,
-            detail,
-        };
-        Ok(Written(self.store().add_audit_entry(namespace, &entry).await?, entry))
+            ..AuditEntry::default()
+        }
     }
 
     pub(super) async fn conclude(&self, Written(receipt, entry): Written, stands: bool) {

@@ -120,6 +120,14 @@ pub enum ApiError {
     TooManyCallbacks,
     #[error("the run is a callback's outcome, which only a retry can repeat")]
     OutcomeOfCallback,
+    #[error("`where` ends in an error: {0}")]
+    WhereFails(String),
+    #[error("this dispatcher has as many searches and exports under way as it takes; try again when one has ended")]
+    TooManySearches,
+    #[error("the namespace has 16 operations that have not ended; wait for one, or cancel it")]
+    TooManyOperations,
+    #[error("there is no such operation; one that has ended is kept for up to 7 days")]
+    NoOperation,
     #[error("this server is shutting down; try again")]
     Stopping,
     #[error("the run's output cannot be made: {0}")]
@@ -196,6 +204,10 @@ impl ApiError {
             Self::LeaseIsOver => (Code::FailedPrecondition, "LEASE_OVER"),
             Self::TooManyCallbacks => (Code::FailedPrecondition, "TOO_MANY_CALLBACKS"),
             Self::OutcomeOfCallback => (Code::FailedPrecondition, "OUTCOME_OF_CALLBACK"),
+            Self::WhereFails(_) => (Code::FailedPrecondition, "WHERE_FAILS"),
+            Self::TooManySearches => (Code::ResourceExhausted, "TOO_MANY_SEARCHES"),
+            Self::TooManyOperations => (Code::ResourceExhausted, "TOO_MANY_OPERATIONS"),
+            Self::NoOperation => (Code::NotFound, "OPERATION_NOT_FOUND"),
             Self::Stopping => (Code::Unavailable, "SHUTTING_DOWN"),
             Self::Store(_) => (Code::Unavailable, "STORE_UNAVAILABLE"),
         }

@@ -10,6 +10,7 @@ mod executor;
 mod find;
 mod keys;
 mod namespaces;
+mod operations;
 mod readmit;
 mod repairs;
 mod replays;
@@ -17,7 +18,9 @@ mod reseal;
 mod rights;
 mod route_trial;
 mod routes;
+mod run_errors;
 mod runs;
+mod search;
 mod send;
 mod status;
 mod trials;
@@ -41,8 +44,13 @@ use hookrun_store::{Store, StoredNamespace, StoredTrigger, TriggerFigures};
 use http::{HeaderMap, HeaderName, HeaderValue};
 use tonic::{Request, Response, Status};
 
-pub use self::error::ApiError;
 use self::rights::Guarded;
+pub(crate) use self::{
+    error::ApiError,
+    repairs::{Outcome, judge, outcome_of, repair_result},
+    replays::{check_replay, prepare_replays},
+    runs::query_of,
+};
 use crate::{Dispatcher, caller::Caller};
 
 const DEFAULT_PAGE_SIZE: usize = 50;

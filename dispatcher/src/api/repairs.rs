@@ -1,10 +1,14 @@
 //! Retries, replays, cancels and discards runs, one or many.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::collections::BTreeMap;
 
 use futures_util::{StreamExt, stream};
 use hookrun_core::{
-    InvalidField, delivery::Standing, keyword::Keyword, limits::known_value, repairs::participle, rules::Rules,
+    InvalidField,
+    delivery::{Placement, Standing},
+    keyword::Keyword,
+    limits::known_value,
+    repairs::{self, participle},
 };
 use hookrun_proto::v1::{RepairAction, RepairResult, RepairRunsRequest, RepairRunsResponse};
 use hookrun_store::{Repair, Repaired, RunId};
@@ -12,13 +16,15 @@ use hookrun_store::{Repair, Repaired, RunId};
 use super::{
     Api, ApiError, MAX_PAGE_SIZE,
     audit::Subject,
+    routes::offer,
     runs::{parse_id, state_if_set},
 };
+use crate::Dispatcher;
 
 const TRIGGERS_AT_ONCE: usize = 4;
 
 /// The run, or for a replay the new one.
-pub(super) type Outcome = Result<RunId, ApiError>;
+pub type Outcome = Result<RunId, ApiError>;
 
 impl Api {
     pub(super) async fn repair_many(&self, request: RepairRunsRequest) -> Result<RepairRunsResponse, ApiError> {
@@ -29,25 +35,13 @@ impl Api {
         let (action, state) = (known_value("action", request.action)?, state_if_set("state", request.state)?);
         let namespace = self.parent(&request.parent).await?;
         let outcomes = self.repair(&ids, Repair { action, ungroups: request.ungroup, namespace, state }).await?;
-        let results = outcomes.into_iter().map(|outcome| match outcome {
-            Ok(new) if action == RepairAction::Replay => {
-                RepairResult { new_run_id: new.to_string(), ..Default::default() }
-            }
-            Ok(_) => RepairResult::default(),
-            Err(error) => {
-                RepairResult { reason: error.reason().into(), message: error.to_string(), ..Default::default() }
-            }
-        });
+        let results = outcomes.into_iter().zip(request.run_ids);
+        let results = results.map(|(outcome, run_id)| RepairResult { run_id, ..repair_result(action, outcome) });
         Ok(RepairRunsResponse { results: results.collect() })
     }
 
     pub(super) async fn repair(&self, ids: &[RunId], repair: Repair<'_>) -> Result<Vec<Outcome>, InvalidField> {
-        if repair.action == RepairAction::Unspecified {
-            return Err(InvalidField::new("action", "must be set"));
-        }
-        if repair.ungroups && repair.action != RepairAction::Retry {
-            return Err(InvalidField::new("ungroup", "goes only with a retry"));
-        }
+        repairs::check(repair.action, repair.ungroups)?;
         let mut by_trigger: BTreeMap<_, (Vec<usize>, Vec<RunId>)> = BTreeMap::new();
         for (index, id) in ids.iter().enumerate() {
             let (indexes, ids) = by_trigger.entry(id.trigger()).or_default();
@@ -93,29 +87,45 @@ impl Api {
         if repair.action == RepairAction::Replay {
             return self.replay(ids, repair).await;
         }
-        let (repaired, done) = (self.store().repair_runs(ids, repair).await, participle(repair.action));
         let mut outcomes = Vec::new();
-        for (id, repaired) in ids.iter().zip(repaired) {
+        for (id, repaired) in ids.iter().zip(self.store().repair_runs(ids, repair).await) {
             let repaired = match repaired {
                 Ok(Repaired::Unjudged) => self.judge_and_retry(*id).await,
                 other => other.map_err(Into::into),
             };
-            outcomes.push(repaired.and_then(|repaired| match repaired {
-                Repaired::Done => Ok(*id),
-                Repaired::Missing | Repaired::Unjudged => Err(ApiError::NoRun),
-                Repaired::Refused(state) => Err(ApiError::WrongRunState { state, done }),
-            }));
+            outcomes.push(repaired.and_then(|repaired| outcome_of(*id, repair.action, repaired)));
         }
         outcomes
     }
 
     async fn judge_and_retry(&self, id: RunId) -> Result<Repaired, ApiError> {
-        let (mut run, stored) = (self.run_in(None, id).await?, self.store().trigger_by_id(id.trigger()).await?);
-        let rules = Arc::new(Rules::compile(&stored.ok_or(ApiError::NoRun)?.trigger)?);
-        let judged = self.offer(&rules, id.route(), &mut run).await?.ok_or(ApiError::NoRun)?;
-        match judged.standing {
-            Standing::Failed(error) => Err(ApiError::ExpressionFails(error)),
-            _ => Ok(self.store().retry_judged(id, &judged).await?),
-        }
+        Ok(self.store().retry_judged(id, judge(&self.dispatcher, id).await?).await?)
+    }
+}
+
+/// What today's expressions make of a run that failed in one as it arrived.
+pub async fn judge(Dispatcher { store, rules, .. }: &Dispatcher, id: RunId) -> Result<Placement, ApiError> {
+    let (mut run, rules) =
+        (store.get_run(id).await?.ok_or(ApiError::NoRun)?, rules.get(store, id.trigger(), None).await?);
+    match offer(store, &rules, id.route(), &mut run).await?.ok_or(ApiError::NoRun)? {
+        Placement { standing: Standing::Failed(error), .. } => Err(ApiError::ExpressionFails(error)),
+        judged => Ok(judged),
+    }
+}
+
+pub fn outcome_of(id: RunId, action: RepairAction, repaired: Repaired) -> Outcome {
+    match repaired {
+        Repaired::Done => Ok(id),
+        Repaired::Missing | Repaired::Unjudged => Err(ApiError::NoRun),
+        Repaired::Refused(state) => Err(ApiError::WrongRunState { state, done: participle(action) }),
+    }
+}
+
+/// Without its run's id.
+pub fn repair_result(action: RepairAction, outcome: Outcome) -> RepairResult {
+    match outcome {
+        Ok(new) if action == RepairAction::Replay => RepairResult { new_run_id: new.to_string(), ..Default::default() },
+        Ok(_) => RepairResult::default(),
+        Err(error) => RepairResult { reason: error.reason().into(), message: error.to_string(), ..Default::default() },
     }
 }

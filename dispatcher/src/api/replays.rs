@@ -4,11 +4,12 @@ use std::sync::Arc;
 
 use futures_util::{StreamExt, stream};
 use hookrun_core::{repairs::participle, rules::Rules, runs};
-use hookrun_proto::v1::RunState;
+use hookrun_proto::v1::{RepairAction, RunState};
 use hookrun_service::now_ms;
-use hookrun_store::{Append, Appended, Nonce, Origin, Repair, RunId, StoredRun, StoredTrigger};
+use hookrun_store::{Append, Appended, Nonce, Origin, Repair, RunId, Store, StoredRun, StoredTrigger};
 
 use super::{Api, ApiError, MAX_TRIES, off_thread, repairs::Outcome};
+use crate::Dispatcher;
 
 /// Each may hold a large item.
 const REPLAYS_PER_WRITE: usize = 16;
@@ -36,13 +37,7 @@ impl Api {
 
     /// Never empty.
     async fn originals(&self, id: RunId, repair: Repair<'_>) -> Result<Vec<StoredRun>, ApiError> {
-        let run = self.run_in(repair.namespace, id).await?;
-        if repair.state.is_some_and(|state| state != run.span.state) {
-            return Err(ApiError::WrongRunState { state: run.span.state, done: participle(repair.action) });
-        }
-        if run.summary().of_callback {
-            return Err(ApiError::OutcomeOfCallback);
-        }
+        let run = check_replay(self.run_in(repair.namespace, id).await?, repair.state)?;
         match run.span.style.is_batch {
             true => self.store().members(&run).await?.ok_or(ApiError::NoRun),
             false => Ok(vec![run]),
@@ -51,13 +46,9 @@ impl Api {
 
     /// With one write.
     async fn replay_together(&self, originals: &[StoredRun]) -> Result<Vec<Outcome>, ApiError> {
-        self.store().ready_for_change(&originals.iter().map(|run| run.id).collect::<Vec<_>>(), false).await?;
         for _ in 0..MAX_TRIES {
             let stored = self.store().trigger_by_id(originals[0].id.trigger()).await?.ok_or(ApiError::NoRun)?;
-            let rules = Arc::new(Rules::compile(&stored.trigger)?);
-            let prepared: Vec<_> =
-                originals.iter().map(|run| self.prepare_replay(&stored, rules.clone(), run.clone())).collect();
-            let prepared: Vec<_> = stream::iter(prepared).buffered(REPLAYS_READ_AT_ONCE).collect().await;
+            let prepared = prepare_replays(&self.dispatcher, &stored, originals).await?;
             let mut batch = Vec::new();
             let checks: Vec<_> = prepared.into_iter().map(|append| append.map(|append| batch.push(append))).collect();
             let appended = self.store().append(stored.id, &batch).await?;
@@ -74,25 +65,52 @@ impl Api {
         }
         Err(ApiError::Contended)
     }
+}
 
-    async fn prepare_replay(
-        &self,
-        stored: &StoredTrigger,
-        rules: Arc<Rules>,
-        mut original: StoredRun,
-    ) -> Result<Append, ApiError> {
-        let (content, shared) = self.store().take_for_replay(&mut original).await?.ok_or(ApiError::NoRun)?;
-        let revision = stored.revision;
-        let append = off_thread(move || {
-            let id = original.id;
-            let route = match original.span.state {
-                RunState::Filtered => None,
-                _ => Some(rules.routes.by_serial(id.route()).ok_or(ApiError::NoRun)?),
-            };
-            let delivery = runs::replay(&rules, route, &id.to_string(), original.summary(), content, now_ms());
-            let origin = Origin::Replay(shared);
-            Ok(Append::new(id.trigger(), revision, origin, Nonce::random(), delivery.map_err(ApiError::Unreadable)?))
-        });
-        append.await
+/// `state` is the one that it must have, if any.
+pub fn check_replay(run: StoredRun, state: Option<RunState>) -> Result<StoredRun, ApiError> {
+    if state.is_some_and(|state| state != run.span.state) {
+        return Err(ApiError::WrongRunState { state: run.span.state, done: participle(RepairAction::Replay) });
     }
+    if let Some(error) = run.damage() {
+        return Err(error.clone().into());
+    }
+    if run.summary().of_callback { Err(ApiError::OutcomeOfCallback) } else { Ok(run) }
+}
+
+/// For runs of that trigger.
+pub async fn prepare_replays(
+    Dispatcher { store, rules, .. }: &Dispatcher,
+    stored: &StoredTrigger,
+    originals: &[StoredRun],
+) -> Result<Vec<Result<Append, ApiError>>, ApiError> {
+    if originals.is_empty() {
+        return Ok(Vec::new());
+    }
+    store.ready_for_change(&originals.iter().map(|run| run.id).collect::<Vec<_>>(), false).await?;
+    let rules = rules.get(store, stored.id, Some(stored.revision)).await?;
+    let prepared: Vec<_> =
+        originals.iter().map(|run| prepare_replay(store, stored, rules.clone(), run.clone())).collect();
+    Ok(stream::iter(prepared).buffered(REPLAYS_READ_AT_ONCE).collect().await)
+}
+
+async fn prepare_replay(
+    store: &Store,
+    stored: &StoredTrigger,
+    rules: Arc<Rules>,
+    mut original: StoredRun,
+) -> Result<Append, ApiError> {
+    let (content, shared) = store.take_for_replay(&mut original).await?.ok_or(ApiError::NoRun)?;
+    let revision = stored.revision;
+    let append = off_thread(move || {
+        let id = original.id;
+        let route = match original.span.state {
+            RunState::Filtered => None,
+            _ => Some(rules.routes.by_serial(id.route()).ok_or(ApiError::NoRun)?),
+        };
+        let delivery = runs::replay(&rules, route, &id.to_string(), original.summary(), content, now_ms());
+        let origin = Origin::Replay(shared);
+        Ok(Append::new(id.trigger(), revision, origin, Nonce::random(), delivery.map_err(ApiError::Unreadable)?))
+    });
+    append.await
 }

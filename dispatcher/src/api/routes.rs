@@ -11,7 +11,7 @@ use hookrun_core::{
     time::unix_ms,
 };
 use hookrun_proto::v1::{BackfillRouteRequest, BackfillRouteResponse, Trigger};
-use hookrun_store::{Backfilled, StoredRun, TriggerId, Wanted};
+use hookrun_store::{Backfilled, Store, StoredRun, TriggerId, Wanted};
 
 use super::{Api, ApiError, MAX_TRIES, audit::Subject, if_set, off_thread, page_start, trigger_changes::Change};
 
@@ -53,7 +53,7 @@ impl Api {
             let (events, next) = self.store().events_to_backfill(stored.id, route, times, from).await?;
             let (mut taken, mut filtered) = (Vec::new(), 0);
             for mut run in events {
-                match self.offer(&rules, route, &mut run).await? {
+                match offer(self.store(), &rules, route, &mut run).await? {
                     Some(Placement { standing: Standing::Filtered(_), .. }) => filtered += 1,
                     placement => taken.extend(placement.map(|placement| (run, placement))),
                 }
@@ -73,22 +73,22 @@ impl Api {
         }
         Err(ApiError::Contended)
     }
+}
 
-    /// What today's expressions make of a run's event on a route. `None` if the run or the route is gone.
-    pub(super) async fn offer(
-        &self,
-        rules: &Arc<Rules>,
-        route: RouteSerial,
-        run: &mut StoredRun,
-    ) -> Result<Option<Placement>, ApiError> {
-        let Some(content) = self.store().take_content(run, Wanted::Payload).await? else { return Ok(None) };
-        let (rules, summary) = (rules.clone(), run.summary().clone());
-        let offered = off_thread(move || match rules.routes.by_serial(route) {
-            None => Ok(None),
-            route => runs::offer(&rules, route, &summary, &content).map(|mut runs| runs.pop()),
-        });
-        offered.await.map_err(ApiError::Unreadable)
-    }
+/// What today's expressions make of a run's event on a route. `None` if the run or the route is gone.
+pub(super) async fn offer(
+    store: &Store,
+    rules: &Arc<Rules>,
+    route: RouteSerial,
+    run: &mut StoredRun,
+) -> Result<Option<Placement>, ApiError> {
+    let Some(content) = store.take_content(run, Wanted::Payload).await? else { return Ok(None) };
+    let (rules, summary) = (rules.clone(), run.summary().clone());
+    let offered = off_thread(move || match rules.routes.by_serial(route) {
+        None => Ok(None),
+        route => runs::offer(&rules, route, &summary, &content).map(|mut runs| runs.pop()),
+    });
+    offered.await.map_err(ApiError::Unreadable)
 }
 
 fn serial_of(rules: &Rules, name: &str) -> Result<RouteSerial, ApiError> {

@@ -17,12 +17,14 @@ use tonic::{Request, Status};
 use super::{Api, ApiError, Chunks, Reply, Services, page_size, page_start};
 use crate::{
     output,
-    run_view::{content, describe, to_api},
+    run_view::{content, to_api, whole},
 };
 
 #[tonic::async_trait]
 impl RunService for Services {
     type ReadRunStream = Chunks<ReadRunResponse>;
+    type SearchRunsStream = Chunks<SearchRunsResponse>;
+    type GroupRunErrorsStream = Chunks<GroupRunErrorsResponse>;
     type WatchRunsStream = ReceiverStream<Result<WatchRunsResponse, Status>>;
 
     async fn get_run(&self, request: Request<GetRunRequest>) -> Reply<Run> {
@@ -31,18 +33,8 @@ impl RunService for Services {
 
     async fn list_runs(&self, request: Request<ListRunsRequest>) -> Reply<ListRunsResponse> {
         self.call(request, async |api, request| {
-            let (namespace, filter) = (api.parent(&request.parent).await?, request.filter.unwrap_or_default());
-            let trigger = api.trigger_in("filter.trigger", namespace, &filter.trigger).await?;
-            let query = RunQuery {
-                namespace: namespace.map(Into::into),
-                trigger,
-                route: api.route_in("filter.route", trigger, &filter.route).await?,
-                state: state_if_set("filter.state", filter.state)?,
-                event_type: Some(filter.event_type).filter(|it| !it.is_empty()),
-                start_ms: filter.start_time.map(unix_ms),
-                end_ms: filter.end_time.map(unix_ms),
-                before: page_start(&request.page_token, RunId::parse)?,
-            };
+            let query = api.query_of(&request.parent, request.filter.unwrap_or_default()).await?;
+            let query = RunQuery { before: page_start(&request.page_token, RunId::parse)?, ..query };
             let page = api.store().list_runs(&query, page_size(request.page_size)?).await?;
             Ok(ListRunsResponse {
                 runs: page.runs.into_iter().map(|run| to_api(run, None)).collect(),
@@ -50,6 +42,14 @@ impl RunService for Services {
             })
         })
         .await
+    }
+
+    async fn search_runs(&self, request: Request<SearchRunsRequest>) -> Reply<Self::SearchRunsStream> {
+        self.call(request, async |api, request| api.search_runs(request).await).await
+    }
+
+    async fn group_run_errors(&self, request: Request<GroupRunErrorsRequest>) -> Reply<Self::GroupRunErrorsStream> {
+        self.call(request, async |api, request| api.group_run_errors(request).await).await
     }
 
     async fn read_run(&self, request: Request<ReadRunRequest>) -> Reply<Self::ReadRunStream> {
@@ -103,6 +103,30 @@ impl RunService for Services {
         self.call(request, async |api, request| api.repair_many(request).await).await
     }
 
+    async fn start_operation(&self, request: Request<StartOperationRequest>) -> Reply<Operation> {
+        self.call(request, async |api, request| api.start_operation(request).await).await
+    }
+
+    async fn get_operation(&self, request: Request<GetOperationRequest>) -> Reply<Operation> {
+        self.call(request, async |api, request| api.get_operation(&request.name).await).await
+    }
+
+    async fn list_operations(&self, request: Request<ListOperationsRequest>) -> Reply<ListOperationsResponse> {
+        self.call(request, async |api, request| api.list_operations(request).await).await
+    }
+
+    async fn wait_operation(&self, request: Request<WaitOperationRequest>) -> Reply<WaitOperationResponse> {
+        self.call(request, async |api, request| api.wait_operation(request).await).await
+    }
+
+    async fn cancel_operation(&self, request: Request<CancelOperationRequest>) -> Reply<Operation> {
+        self.call(request, async |api, request| api.cancel_operation(&request.name).await).await
+    }
+
+    async fn resume_operation(&self, request: Request<ResumeOperationRequest>) -> Reply<Operation> {
+        self.call(request, async |api, request| api.resume_operation(&request.name).await).await
+    }
+
     async fn find(&self, request: Request<FindRequest>) -> Reply<FindResponse> {
         self.call(request, async |api, request| Ok(FindResponse { findings: api.findings(request).await? })).await
     }
@@ -130,10 +154,18 @@ impl Api {
         self.dispatcher.rules.get(self.store(), run.id.trigger(), None).await.map(Some)
     }
 
-    async fn describe(&self, run: StoredRun) -> Result<Run, ApiError> {
-        let is_transformed = self.rules_of(&run).await?.is_some_and(|rules| output::is_transformed(&rules, &run));
-        let run = describe(self.store(), run).await?;
-        Ok(if is_transformed { Run { output_format: 0, ..run } } else { run })
+    async fn describe(&self, mut run: StoredRun) -> Result<Run, ApiError> {
+        let request =
+            if run.damage().is_some() { None } else { content(self.store(), &mut run, Wanted::Head).await?.request };
+        let rules = self.rules_of(&run).await?;
+        Ok(whole(run, request, rules.as_deref()))
+    }
+
+    pub(super) async fn query_of(&self, parent: &str, filter: RunFilter) -> Result<RunQuery, ApiError> {
+        let namespace = self.parent(parent).await?;
+        let trigger = self.trigger_in("filter.trigger", namespace, &filter.trigger).await?;
+        self.route_in("filter.route", trigger, &filter.route).await?;
+        Ok(query_of(namespace, trigger, filter)?)
     }
 
     pub(super) async fn run_in(&self, namespace: Option<&str>, id: RunId) -> Result<StoredRun, ApiError> {
@@ -175,6 +207,24 @@ impl Api {
     async fn describe_repaired(&self, id: RunId) -> Result<Run, ApiError> {
         self.describe(self.run_in(None, id).await?).await
     }
+}
+
+/// `trigger` is the one that the filter names.
+pub fn query_of(
+    namespace: Option<&str>,
+    trigger: Option<TriggerId>,
+    filter: RunFilter,
+) -> Result<RunQuery, InvalidField> {
+    Ok(RunQuery {
+        namespace: namespace.map(Into::into),
+        trigger,
+        route: Some(filter.route).filter(|it| !it.is_empty()),
+        state: state_if_set("filter.state", filter.state)?,
+        event_type: Some(filter.event_type).filter(|it| !it.is_empty()),
+        start_ms: filter.start_time.map(unix_ms),
+        end_ms: filter.end_time.map(unix_ms),
+        before: None,
+    })
 }
 
 fn parse_name(name: &str) -> Result<(Option<&str>, RunId), InvalidField> {

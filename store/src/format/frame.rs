@@ -236,6 +236,11 @@ impl Frame {
         Ok(Some(event))
     }
 
+    /// An event as it is encoded, for a look that is quicker than decoding it.
+    pub fn head(&self, index: usize) -> Option<&[u8]> {
+        self.events.entries.get(index).map(|head| &head[..])
+    }
+
     pub fn payload(&self, index: usize) -> Result<Bytes> {
         self.payloads()?.get(index).cloned().ok_or(Error::Damaged("run"))
     }

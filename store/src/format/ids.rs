@@ -93,6 +93,16 @@ impl RunId {
         self.route
     }
 
+    /// The run that is so many places later in its span, if that is so long.
+    pub fn after(self, places: u64) -> Self {
+        Self { position: self.position + places, ..self }
+    }
+
+    /// Its event's place in the trigger's log.
+    pub fn position(self) -> u64 {
+        self.position
+    }
+
     /// When it was stored, by Redis's clock.
     pub fn stored_ms(self) -> u64 {
         self.position / 1000

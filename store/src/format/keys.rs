@@ -25,6 +25,9 @@ const DIRECTORY_KEYS: &[&str] = &[
     "sessions",
     "audit",
     "audit_index",
+    "operations",
+    "operation_index",
+    "operation_timers",
     "public_url",
     "presence",
 ];

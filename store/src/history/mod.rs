@@ -4,4 +4,6 @@ pub(crate) mod backfill;
 pub(crate) mod changes;
 pub(crate) mod find;
 pub(crate) mod listing;
+pub(crate) mod operations;
 pub(crate) mod repairs;
+pub(crate) mod scan;

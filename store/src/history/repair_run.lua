@@ -1,18 +1,21 @@
 #!lua flags=allow-oom
 -- An operator's changes to some runs of one trigger.
--- Arguments: action, the namespace that the runs must have or '', the states that it changes, and the one in which there
---   is nothing left for it to do. Then for each run its route, position and tag, and three more or '':
+-- Arguments: action, the namespace that the runs must have or '', the states that it changes, the one in which there
+--   is nothing left for it to do, and an operation's step or ''. Then for each stretch of runs its route, first position,
+--   tag and length, and three more, which are '' unless it has one run:
 --   for a discard, its delivery id's digests, and 1 if that id is its whole split's;
 --   for a retry, what today's expressions make of the run: 'queued', its order key and timing; or 'filtered' and why.
 -- The action 'ungroup' is a retry after which each event of a batch runs by itself.
--- Returns for each { 'done' }, { 'missing' }, { 'refused', state } if the action does not apply in that state, or
--- { 'unjudged' } for a retry without that addition of a run that failed in an expression. It may stop early.
+-- Returns false if the step may not be taken. Else, for as many runs at a time as share it, their number and 'done',
+-- 'missing', 'refused' and the state if the action does not apply in that, or 'unjudged' for a retry without that
+-- addition of runs that failed in an expression. Unless it is a step, it may stop early.
 --@include arguments
 --@include arrival
 --@include forgetting
+--@include marks
 --@include removal
 
-local action, namespace, changed_states, done_state = take(4)
+local action, namespace, changed_states, done_state, step = take(5)
 local is_ours = Trigger.load() and (namespace == '' or namespace == trigger.namespace)
 local actions = {}
 
@@ -68,18 +71,29 @@ function actions.discard(route, run, digests, is_of_split)
   end
 end
 
-local function repair(serial, position, tag, ...)
-  local route, run = Runs.find(serial, position, tag)
-  if not is_ours or not run then return { 'missing', '' } end
+local function repair(route, run, ...)
   local state = shown_state(run.state)
   if state == done_state and state == 'queued' then end_wait(route, run) end
   if state == done_state and action == 'ungroup' then Ungrouping.dissolve(route, run) end
-  if state == done_state then return { 'done', '' } end
-  if not string.find(changed_states, state, 1, true) then return { 'refused', state } end
-  return { actions[action](route, run, ...) or 'done', '' }
+  if state == done_state then return 'done', '' end
+  if not string.find(changed_states, state, 1, true) then return 'refused', state end
+  return actions[action](route, run, ...) or 'done', ''
 end
 
-local results = {}
-while more_arguments() and work_left > 0 do results[#results + 1] = repair(take(6)) end
+local results, done, left = {}, 0, 0
+
+local function repair_stretch(serial, first, tag, length, ...)
+  local route, position, last = is_ours and Routes.get(serial), tonumber(first), first + length - 1
+  while position <= last do
+    local run, count, outcome, state = route and Blocks.get(route, position, last - position + 1), 1, 'missing', ''
+    if run and string.sub(run.source, 1, #tag) == tag then count, outcome, state = run.count, repair(route, run, ...) end
+    if outcome == 'done' then done = done + count else left = left + count end
+    position, results[#results + 1] = position + count, { count, outcome, state }
+  end
+end
+
+if step ~= '' and not (is_ours and Marks.allows(step)) then return false end
+while more_arguments() and (work_left > 0 or step ~= '') do repair_stretch(take(7)) end
+if step ~= '' then Marks.advance(step, done, left) end
 if is_ours then Trigger.save() end
 return results

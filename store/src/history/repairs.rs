@@ -1,11 +1,12 @@
 //! An operator's changes to runs.
 
-use std::collections::HashMap;
+use std::{collections::HashMap, iter};
 
 use hookrun_core::{delivery::Placement, keyword::Keyword, repairs};
 use hookrun_proto::v1::{RepairAction, RunState};
 use redis::Cmd;
 
+use super::operations::Step;
 use crate::{
     Result, Store,
     format::{
@@ -19,7 +20,7 @@ use crate::{
 
 const MEMBERS_PER_CALL: usize = 256;
 
-#[derive(Debug, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Repaired {
     /// Now, or by an earlier call.
     Done,
@@ -41,8 +42,20 @@ pub struct Repair<'a> {
     pub state: Option<RunState>,
 }
 
+/// With what today's expressions make of it, for the retry of one that was `Unjudged`.
+pub struct RunToRepair {
+    pub id: RunId,
+    pub judged: Option<Placement>,
+}
+
+impl From<RunId> for RunToRepair {
+    fn from(id: RunId) -> Self {
+        Self { id, judged: None }
+    }
+}
+
 impl Repair<'_> {
-    fn call(self, trigger: TriggerId) -> Cmd {
+    fn call(self, trigger: TriggerId, step: Option<&Step>) -> Cmd {
         let Self { action, ungroups, namespace, state } = self;
         let allowed = |it: &RunState| state.is_none_or(|required| required == *it);
         let changed: Vec<_> =
@@ -54,6 +67,7 @@ impl Repair<'_> {
             namespace.unwrap_or(""),
             changed.join(" "),
             already,
+            step.map(Step::pack).unwrap_or_default(),
         ))
     }
 }
@@ -61,25 +75,33 @@ impl Repair<'_> {
 impl Store {
     /// For runs of one trigger, in the order given.
     pub async fn repair_runs(&self, ids: &[RunId], repair: Repair<'_>) -> Vec<Result<Repaired>> {
-        let returned = match self.ready_for_change(ids, repair.action == RepairAction::Discard).await {
-            Ok(returned) => returned,
-            Err(error) => return ids.iter().map(|_| Err(error.clone())).collect(),
-        };
-        let mut results = Vec::new();
+        let (runs, mut results): (Vec<_>, _) = (ids.iter().copied().map(RunToRepair::from).collect(), Vec::new());
         // A call does as much as it has time for.
-        while let left @ [_, ..] = &ids[results.len()..] {
-            match self.repair_some(left, repair).await {
-                Ok(replies) => results.extend(replies.into_iter().map(parse)),
+        while let left @ [_, ..] = &runs[results.len()..] {
+            match self.repair_some(left, repair, None).await {
+                Ok(repaired) => results.extend(repaired),
                 Err(error) => results.resize_with(ids.len(), || Err(error.clone())),
             }
-        }
-        for (id, result) in ids.iter().zip(&mut results).filter(|(_, result)| matches!(result, Ok(Repaired::Missing))) {
-            *result = returned.error_for(*id).map_or(Ok(Repaired::Missing), Err);
         }
         results
     }
 
-    async fn repair_some(&self, ids: &[RunId], repair: Repair<'_>) -> Result<Vec<(String, String)>> {
+    /// For a run that was `Unjudged`, with what today's expressions make of it.
+    pub async fn retry_judged(&self, id: RunId, judged: Placement) -> Result<Repaired> {
+        let retry = Repair { action: RepairAction::Retry, ungroups: false, namespace: None, state: None };
+        self.repair_some(&[RunToRepair { id, judged: Some(judged) }], retry, None).await?.remove(0)
+    }
+
+    /// For runs of one trigger. Those that follow one another on a route are repaired together. It gives what became of
+    /// the first few; for a step, of all, or of none if the step may not be taken.
+    pub async fn repair_some(
+        &self,
+        wanted: &[RunToRepair],
+        repair: Repair<'_>,
+        step: Option<&Step>,
+    ) -> Result<Vec<Result<Repaired>>> {
+        let ids: &[RunId] = &wanted.iter().map(|run| run.id).collect::<Vec<_>>();
+        let returned = self.ready_for_change(ids, repair.action == RepairAction::Discard).await?;
         // Only a run's event knows its delivery id. A damaged one can be discarded all the same.
         let runs = if repair.action == RepairAction::Discard { self.get_runs(ids).await? } else { Vec::new() };
         let is_wanted = |run: &StoredRun| {
@@ -91,7 +113,9 @@ impl Store {
         for head in runs.iter().flatten().filter(|run| run.span.group_size > 1 && is_wanted(run)) {
             self.discard_members(head).await?;
         }
-        self.send_repair(ids, runs.iter().flatten(), repair).await
+        let repaired = self.send_repair(wanted, runs.iter().flatten(), repair, step).await?;
+        let loss = |id: &RunId, repaired| (repaired == Repaired::Missing).then(|| returned.error_for(*id))?;
+        Ok(ids.iter().zip(repaired).map(|(id, repaired)| loss(id, repaired).map_or(Ok(repaired), Err)).collect())
     }
 
     /// The sweep would remove them too, but could not free their delivery ids.
@@ -103,10 +127,10 @@ impl Store {
             let Some((page, last)) = self.members_after(head, stretch).await? else { break };
             for found in page.chunks(MEMBERS_PER_CALL) {
                 let (ids, runs): (Vec<_>, _) =
-                    (found.iter().map(|run| run.id).collect(), self.read_each(found.into()).await?);
+                    (found.iter().map(|run| run.id.into()).collect(), self.read_each(found.into()).await?);
                 let mut done = 0;
                 while done < ids.len() {
-                    done += self.send_repair(&ids[done..], runs.iter().flatten(), discard).await?.len();
+                    done += self.send_repair(&ids[done..], runs.iter().flatten(), discard, None).await?.len();
                 }
             }
             after = last;
@@ -117,39 +141,41 @@ impl Store {
     /// `runs` are those of them whose delivery ids are to be freed.
     async fn send_repair(
         &self,
-        ids: &[RunId],
+        wanted: &[RunToRepair],
         runs: impl Iterator<Item = &StoredRun>,
         repair: Repair<'_>,
-    ) -> Result<Vec<(String, String)>> {
-        let events: HashMap<_, _> = runs.map(|run| (run.id, &run.event)).collect();
-        let call = ids.iter().fold(repair.call(ids[0].trigger), |call, id| {
-            let event = events.get(id);
-            let call = with_run(call, *id).with(event.map_or(&[][..], |event| &event.id));
-            call.with((event.is_some_and(|event| event.shares_id), ""))
+        step: Option<&Step>,
+    ) -> Result<Vec<Repaired>> {
+        let events: HashMap<_, _> =
+            runs.filter(|run| !run.event.id.is_empty()).map(|run| (run.id, &run.event)).collect();
+        let is_plain = |run: &RunToRepair| run.judged.is_none() && !events.contains_key(&run.id);
+        let stretches = wanted.chunk_by(|a, b| a.id.after(1) == b.id && is_plain(a) && is_plain(b));
+        let trigger = wanted[0].id.trigger;
+        let call = stretches.fold(repair.call(trigger, step), |call, stretch| {
+            let RunToRepair { id, judged } = &stretch[0];
+            let call = call.with((id.route, id.position)).with(&id.tag).with(stretch.len());
+            match (judged.as_ref().map(|judged| plan_of(judged, None)), events.get(id)) {
+                (Some((state @ "queued", detail, _, timing) | (state, _, detail, timing)), _) => {
+                    call.with((state, detail, timing))
+                }
+                (None, Some(event)) => call.with(&event.id[..]).with((event.shares_id, "")),
+                (None, None) => call.with(("", "", "")),
+            }
         });
-        self.0.writes.write(Scope::Trigger(ids[0].trigger), call).await
-    }
-
-    /// For a run that was `Unjudged`, with what today's expressions make of it.
-    pub async fn retry_judged(&self, id: RunId, judged: &Placement) -> Result<Repaired> {
-        let (state, order_key, reason, timing) = plan_of(judged, None);
-        let retry = Repair { action: RepairAction::Retry, ungroups: false, namespace: None, state: None };
-        let call = with_run(retry.call(id.trigger), id);
-        let call = call.with((state, if state == "queued" { order_key } else { reason }, timing));
-        let [reply] = self.0.writes.write(Scope::Trigger(id.trigger), call).await?;
-        parse(reply)
+        let replies: Option<Vec<(usize, String, String)>> = self.0.writes.write(Scope::Trigger(trigger), call).await?;
+        let mut repaired = Vec::new();
+        for (count, outcome, state) in replies.unwrap_or_default() {
+            repaired.extend(iter::repeat_n(parse(&outcome, &state)?, count));
+        }
+        Ok(repaired)
     }
 }
 
-fn with_run(call: Cmd, id: RunId) -> Cmd {
-    call.with((id.route, id.position)).with(&id.tag)
-}
-
-fn parse((outcome, state): (String, String)) -> Result<Repaired> {
-    match outcome.as_str() {
+fn parse(outcome: &str, state: &str) -> Result<Repaired> {
+    match outcome {
         "done" => Ok(Repaired::Done),
         "missing" => Ok(Repaired::Missing),
         "unjudged" => Ok(Repaired::Unjudged),
-        _ => parse_state(&state).map(Repaired::Refused),
+        _ => parse_state(state).map(Repaired::Refused),
     }
 }

@@ -8,6 +8,7 @@
 --@include arguments
 --@include arrival
 --@include intake
+--@include marks
 --@include traffic
 
 -- About 2,500 runs, which is more than any batch of single deliveries.
@@ -117,17 +118,22 @@ local function store(batch)
   if next(trigger.frames) then trigger.last = batch.base + #batch.digests end
   trigger.bytes = trigger.bytes + batch.id_bytes
   count_traffic(batch)
+  if batch.step then Marks.advance(batch.step, 0, 0) end
   if batch.staged ~= '' then Frames.clear_staged(batch.staged) end
   Writes.commit()
   Ids.remember(batch.new_ids)
   for _, signed in ipairs(batch.signed) do redis.call('HSET', keys.dedupe, signed[1], signed[3]) end
 end
 
+local function store_nothing(batch)
+  trigger = nil
+  if batch.staged ~= '' and not is_trial then Frames.clear_staged(batch.staged) end
+  Writes.commit()
+end
+
 local function append(batch)
-  if not Trigger.load() or trigger.revision ~= batch.revision then
-    trigger = nil
-    if batch.staged ~= '' and not is_trial then Frames.clear_staged(batch.staged) end
-    Writes.commit()
+  if not Trigger.load() or trigger.revision ~= batch.revision or batch.step and not Marks.allows(batch.step) then
+    store_nothing(batch)
     return false
   end
   batch.base, batch.tags = math.max(trigger.last, now_us - 1), {}
@@ -139,7 +145,14 @@ local function append(batch)
   for _, attachment in ipairs(batch.attachments) do batch.is_incomplete = batch.is_incomplete or not is_staged(attachment) end
   if batch.dedupe_ms then Trigger.follow_window(batch.dedupe_ms) end
   local exceptions = Intake.judge(batch, memory)
-  if is_trial then Writes.forget() else store(batch) end
+  if is_trial then
+    Writes.forget()
+  elseif batch.step and exceptions[1] then
+    -- A step is taken whole or not at all, so that its mark says exactly what has been done.
+    store_nothing(batch)
+  else
+    store(batch)
+  end
   return { batch.base, exceptions }
 end
 

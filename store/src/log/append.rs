@@ -81,6 +81,8 @@ pub struct Append {
     pub(super) readmitted: Option<Readmitted>,
     pub(super) first_stored_us: Option<u64>,
     pub(super) events: Vec<Planned>,
+    /// On the first of a batch that is a step of an operation, as `marks.lua` takes it.
+    pub(crate) step: Option<Vec<u8>>,
     pub(super) form: Form,
 }
 
@@ -157,6 +159,7 @@ impl Append {
             readmitted,
             first_stored_us,
             events,
+            step: None,
             form,
         }
     }
@@ -306,6 +309,9 @@ impl Store {
                 let trial = [Portion::new(vec![(index, append)])];
                 Box::pin(send(link, partition, &trial, terms, true, &mut results)).await?;
                 if matches!(results[index], Ok(Appended::Refused(_)) | Err(_)) {
+                    if batch[0].step.is_some() {
+                        return Ok(results);
+                    }
                     continue;
                 }
             }

@@ -179,6 +179,7 @@ impl<'a> Portion<'a> {
             from_sender: first.sender.is_some(),
             dedupe_ms: first.sender.map(|(_, dedupe_ms)| dedupe_ms),
             credentials: Value::list(credentials.flatten().collect::<BTreeSet<_>>()),
+            step: first.step.as_deref(),
             staged: self.staging_timer(),
             frames: Value::list(self.frames.iter().map(|frame| describe(frame.get()))),
             attachments: Value::list(self.attachments().map(describe)),

@@ -79,7 +79,7 @@ pub struct Span {
     /// Not in a list or a lease.
     pub replays: Vec<RunId>,
     pub(super) first: RunId,
-    pub(super) count: u32,
+    pub(crate) count: u32,
     /// Where their events are: a tag, and then a frame's id, which may start with that tag, or a callback's key.
     pub(crate) source: Vec<u8>,
     pub(super) index: u32,
@@ -243,7 +243,7 @@ impl StoredRun {
     }
 
     /// When its request first arrived, however often it has been replayed since.
-    pub(super) fn first_stored_us(&self) -> u64 {
+    pub fn first_stored_us(&self) -> u64 {
         Some(self.summary().first_stored_us).filter(|us| *us > 0).unwrap_or(self.id.position)
     }
 }

@@ -1,0 +1,202 @@
+//! `SearchRuns`, and what it shares with other searches.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    mem::take,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use futures_util::StreamExt;
+use hookrun_core::{InvalidField, units::MIB};
+use hookrun_proto::v1::{RunSearch, SearchRunsRequest, SearchRunsResponse};
+use hookrun_store::{Extent, RunId};
+use prost::Message;
+use tokio::sync::mpsc;
+use tokio_stream::wrappers::ReceiverStream;
+use tonic::Status;
+
+use super::{Api, ApiError, Chunks, off_thread};
+use crate::search::{Detail, Finding, Matches, Search, undecided};
+
+const FULL_MESSAGE_BYTES: usize = MIB;
+const PROGRESS_INTERVAL: Duration = Duration::from_millis(100);
+/// Newest first, a trigger gives way to one with newer runs once it has given so many, or had so many looked at.
+const MATCHES_PER_VISIT: usize = 2000;
+const RUNS_PER_VISIT: u64 = 100_000;
+/// Of the matches that wait for other triggers' newer ones. Those past it are dropped, and found again later.
+const MAX_HELD_BACK: usize = 10_000;
+
+/// Where a search's messages go.
+pub(super) struct Outlet<T> {
+    pub api: Arc<Api>,
+    responses: mpsc::Sender<Result<T, Status>>,
+    sent_at: Instant,
+}
+
+impl<T> Outlet<T> {
+    pub fn is_due(&self) -> bool {
+        self.sent_at.elapsed() >= PROGRESS_INTERVAL
+    }
+
+    /// `start_search` notices a caller that has gone.
+    pub async fn send(&mut self, response: T) -> Result<(), ApiError> {
+        self.api.caller.recheck(self.api.store()).await?;
+        let _ = self.responses.send(Ok(response)).await;
+        self.sent_at = Instant::now();
+        Ok(())
+    }
+}
+
+impl Api {
+    pub(super) async fn search_of(
+        &self,
+        parent: &str,
+        search: RunSearch,
+        detail: Detail,
+    ) -> Result<Arc<Search>, ApiError> {
+        let query = self.query_of(parent, search.filter.clone().unwrap_or_default()).await?;
+        Ok(off_thread(move || Search::new(query, &search, detail)).await?)
+    }
+
+    /// It ends when its caller goes, or its key lapses.
+    pub(super) fn start_search<T: Send + 'static, F: Future<Output = Result<(), ApiError>> + Send + 'static>(
+        self,
+        search: impl FnOnce(Outlet<T>) -> F,
+        namespace: Option<String>,
+    ) -> Result<Chunks<T>, ApiError> {
+        let (place, api, (responses, receiver)) =
+            (self.dispatcher.searches.enter(namespace)?, Arc::new(self), mpsc::channel(1));
+        let search = search(Outlet { api: api.clone(), responses: responses.clone(), sent_at: Instant::now() });
+        tokio::spawn(async move {
+            let ending = tokio::select! {
+                ending = search => ending,
+                () = api.dispatcher.shutdown.stopping.cancelled() => Err(ApiError::Stopping),
+                error = api.caller.lapse(api.store()) => Err(error),
+                () = responses.closed() => Ok(()),
+            };
+            drop(place);
+            if let Err(error) = ending {
+                let _ = responses.send(Err(error.into())).await;
+            }
+        });
+        Ok(ReceiverStream::new(receiver).boxed())
+    }
+
+    pub(super) async fn search_runs(self, request: SearchRunsRequest) -> Result<Chunks<SearchRunsResponse>, ApiError> {
+        let SearchRunsRequest { parent, search, oldest_first, with_contents, limit } = request;
+        if with_contents && !oldest_first {
+            return Err(InvalidField::new("with_contents", "needs `oldest_first`").into());
+        }
+        let detail = if with_contents { Detail::Contents } else { Detail::Row };
+        let search = self.search_of(&parent, search.unwrap_or_default(), detail).await?;
+        let (namespace, wanted) =
+            (search.query.namespace.clone(), if limit == 0 { usize::MAX } else { limit as usize });
+        let stream = async move |outlet: Outlet<_>| {
+            let extents = outlet.api.store().extents(&search.query).await?;
+            let mut results = Results { outlet, search, wanted, unsent: Default::default(), unsent_bytes: 0 };
+            let ending =
+                if oldest_first { results.oldest_first(extents).await } else { results.newest_first(extents).await };
+            results.flush().await.and(ending)
+        };
+        self.start_search(stream, namespace)
+    }
+}
+
+struct Results {
+    outlet: Outlet<SearchRunsResponse>,
+    search: Arc<Search>,
+    /// How many more.
+    wanted: usize,
+    unsent: SearchRunsResponse,
+    unsent_bytes: usize,
+}
+
+impl Results {
+    async fn oldest_first(&mut self, extents: Vec<Extent>) -> Result<(), ApiError> {
+        for extent in extents {
+            let mut matches = Matches::new(&self.outlet.api.dispatcher, &self.search, &extent, false);
+            while let Some(batch) = matches.next().await? {
+                self.unsent.searched_count += batch.searched;
+                if !self.add(batch.findings).await? {
+                    return Ok(());
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Always works on the trigger that may have the newest run, and holds back each match until none can have a newer.
+    async fn newest_first(&mut self, mut extents: Vec<Extent>) -> Result<(), ApiError> {
+        let mut line: BTreeSet<_> = extents.iter().map(|extent| extent.positions.end).zip(0..).collect();
+        let mut held = BTreeMap::<RunId, (usize, Finding)>::new();
+        while let Some((_, number)) = line.pop_last() {
+            let (rival, extent): (_, &mut Extent) = (line.last().map_or(0, |(end, _)| *end), &mut extents[number]);
+            let mut matches = Matches::new(&self.outlet.api.dispatcher, &self.search, extent, true);
+            let (mut found, mut searched, mut goes_on) = (0, 0, true);
+            while goes_on {
+                if let Some(batch) = matches.next().await? {
+                    (found, searched) = (found + batch.findings.len(), searched + batch.searched);
+                    self.unsent.searched_count += batch.searched;
+                    held.extend(batch.findings.into_iter().map(|finding| (finding.listed.id(), (number, finding))));
+                    extent.positions.end = batch.reached.map_or(extent.positions.end, RunId::position);
+                    let has_had_its_turn = found >= MATCHES_PER_VISIT.min(self.wanted) || searched >= RUNS_PER_VISIT;
+                    goes_on = !(has_had_its_turn && batch.reached.is_some() && extent.positions.end < rival);
+                } else {
+                    (extent.positions.end, goes_on) = (0, false);
+                }
+                let (floor, mut certain) = (rival.max(extent.positions.end), Vec::new());
+                while let Some(newest) = held.last_entry().filter(|newest| newest.key().position() >= floor) {
+                    certain.push(newest.remove().1);
+                }
+                if !self.add(certain).await? {
+                    return Ok(());
+                }
+            }
+            line.extend((extent.positions.end > 0).then_some((extent.positions.end, number)));
+            while held.len() > MAX_HELD_BACK
+                && let Some((oldest, (number, _))) = held.pop_first()
+            {
+                let end = &mut extents[number].positions.end;
+                line.remove(&(*end, number));
+                *end = (*end).max(oldest.position() + 1);
+                line.insert((*end, number));
+            }
+        }
+        Ok(())
+    }
+
+    /// False once no more are wanted.
+    async fn add(&mut self, findings: Vec<Finding>) -> Result<bool, ApiError> {
+        for Finding { listed, verdict } in findings {
+            match verdict {
+                Ok(run) => {
+                    let run = *run.expect("its details were asked for");
+                    (self.unsent_bytes, self.wanted) = (self.unsent_bytes + run.encoded_len(), self.wanted - 1);
+                    self.unsent.runs.push(run);
+                }
+                Err(error) => {
+                    let run = undecided(listed.id(), &error).ok_or(error)?;
+                    self.unsent_bytes += run.encoded_len();
+                    self.unsent.undecided.push(run);
+                }
+            }
+            if self.wanted == 0 {
+                return Ok(false);
+            }
+            if self.unsent_bytes >= FULL_MESSAGE_BYTES {
+                self.flush().await?;
+            }
+        }
+        if self.outlet.is_due() {
+            self.flush().await?;
+        }
+        Ok(true)
+    }
+
+    async fn flush(&mut self) -> Result<(), ApiError> {
+        let response = take(&mut self.unsent);
+        (self.unsent.searched_count, self.unsent_bytes) = (response.searched_count, 0);
+        self.outlet.send(response).await
+    }
+}

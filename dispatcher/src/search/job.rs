@@ -1,0 +1,200 @@
+//! Reads some runs and matches them, in turns that are bounded in time and in what they give.
+
+use std::{
+    collections::VecDeque,
+    mem::take,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use hookrun_core::{
+    delivery::Content,
+    rules::Rules,
+    search::{Candidate, Undecided},
+    units::{KIB, MIB},
+};
+use hookrun_proto::v1::{MatchedRun, RunState};
+use hookrun_store::{Listed, StoredRun, Wanted};
+use prost::Message;
+use tokio::sync::OnceCell;
+
+use super::{Detail, Finding, Search};
+use crate::{Dispatcher, api::ApiError, output, run_view};
+
+const TURN: Duration = Duration::from_millis(20);
+const FULL_TURN_BYTES: usize = MIB;
+/// A larger output or body is left for `ReadRun`, so that a message stays under the 4 MiB that clients accept.
+const MAX_INLINE_BYTES: usize = 512 * KIB;
+
+/// By the jobs of one trigger.
+pub(super) struct Shared {
+    pub dispatcher: Arc<Dispatcher>,
+    pub search: Arc<Search>,
+    rules: OnceCell<Arc<Rules>>,
+}
+
+impl Shared {
+    pub fn new(dispatcher: Arc<Dispatcher>, search: Arc<Search>) -> Self {
+        Self { dispatcher, search, rules: OnceCell::new() }
+    }
+
+    /// A callback's outcome belongs to no trigger.
+    async fn rules_of(&self, run: &StoredRun) -> Result<Option<&Arc<Rules>>, ApiError> {
+        if run.summary().of_callback {
+            return Ok(None);
+        }
+        let read = || Box::pin(self.dispatcher.rules.get(&self.dispatcher.store, run.id.trigger(), None));
+        self.rules.get_or_try_init(read).await.map(Some)
+    }
+
+    async fn matches(&self, listed: &Listed, run: &mut StoredRun) -> Result<bool, ApiError> {
+        let Search { query, terms, detail, .. } = &*self.search;
+        // A row can do without its event, but not without its own record.
+        if let Some(error) = run.damage().filter(|_| self.search.judges_events() || listed.damage().is_some()) {
+            return Err(error.clone().into());
+        }
+        if query.event_type.as_ref().is_some_and(|wanted| *wanted != run.summary().event_type) {
+            return Ok(false);
+        }
+        if terms.is_empty() {
+            return Ok(true);
+        }
+        let (store, wanted) =
+            (&self.dispatcher.store, if terms.reads_payload() { Wanted::Payload } else { Wanted::Head });
+        let content = match detail {
+            Detail::Contents => run_view::content(store, &mut run.clone(), wanted).await?,
+            Detail::Id | Detail::Row => run_view::content(store, run, wanted).await?,
+        };
+        let rules = if terms.reads_order_key() { self.rules_of(run).await? } else { None };
+        // The store keeps a filter's reason where a run has its errors.
+        let failure = run.span.failures.last().filter(|_| run.span.state != RunState::Filtered);
+        let candidate = Candidate {
+            summary: run.summary(),
+            content: &content,
+            route: rules.and_then(|rules| rules.routes.by_serial(run.id.route())),
+            error: failure.map_or("", |failure| &failure.error),
+            attempt: run.span.attempt,
+        };
+        terms.matches(&candidate).map_err(|undecided| match undecided {
+            Undecided::Unreadable(cause) => ApiError::Unreadable(cause),
+            Undecided::WhereFails(cause) => ApiError::WhereFails(cause),
+        })
+    }
+
+    /// `wants_body` is for an item of a split.
+    async fn with_contents(&self, mut run: StoredRun, wants_body: bool) -> Result<MatchedRun, ApiError> {
+        let (store, rules) = (&self.dispatcher.store, self.rules_of(&run).await?);
+        let (is_item, is_small) = (run.summary().item_index.is_some(), run.payload_size() <= MAX_INLINE_BYTES);
+        let mut matched = MatchedRun::default();
+        if is_item && wants_body && run.summary().body_size as usize <= MAX_INLINE_BYTES {
+            matched.body = Some(run_view::content(store, &mut run.clone(), Wanted::Body).await?.body);
+        }
+        let content = run_view::content(store, &mut run, if is_small { Wanted::Payload } else { Wanted::Head }).await?;
+        if is_small && !output::is_batch(&run) {
+            match output::of_stored(store, rules, &run, &content).await {
+                Ok(output) if !is_item && output == content.body => matched.output_is_body = true,
+                Ok(output) => matched.output = Some(output).filter(|output| output.len() <= MAX_INLINE_BYTES),
+                Err(error @ ApiError::Transform(_)) => matched.output_error = error.to_string(),
+                Err(error) => return Err(error),
+            }
+        }
+        let Content { request, body, .. } = content;
+        matched.body = matched.body.or((is_small && !is_item).then_some(body));
+        Ok(MatchedRun { run: Some(run_view::whole(run, request, rules.map(Arc::as_ref))), ..matched })
+    }
+}
+
+type Read = (Listed, Result<StoredRun, ApiError>);
+
+/// Its runs pass from each of these to the next.
+pub(super) struct Job {
+    shared: Arc<Shared>,
+    unread: Vec<Listed>,
+    unmatched: VecDeque<Read>,
+    undescribed: VecDeque<Read>,
+    /// The request of the last item of a split that was described.
+    last_split: Option<String>,
+}
+
+impl Job {
+    pub fn new(shared: Arc<Shared>, unread: Vec<Listed>) -> Self {
+        Self { shared, unread, unmatched: VecDeque::new(), undescribed: VecDeque::new(), last_split: None }
+    }
+
+    pub fn is_done(&self) -> bool {
+        self.unmatched.is_empty() && self.undescribed.is_empty()
+    }
+
+    /// Each turn gets somewhere, however short it is.
+    pub async fn take_turn(&mut self) -> Result<Vec<Finding>, ApiError> {
+        self.read().await?;
+        let (end, mut findings, mut bytes) = (Instant::now() + TURN, Vec::new(), 0);
+        if self.undescribed.is_empty() {
+            self.match_until(end).await?;
+        }
+        while let Some((listed, run)) = self.undescribed.pop_front() {
+            let verdict = match run {
+                Ok(run) => self.describe(run).await,
+                Err(error) => Err(error),
+            };
+            bytes += verdict.iter().flatten().map(Message::encoded_len).sum::<usize>();
+            match verdict {
+                Err(ApiError::Store(error)) if error.is_outage() => return Err(error.into()),
+                // It has been removed meanwhile.
+                Err(ApiError::NoRun) => {}
+                verdict => findings.push(Finding { listed, verdict }),
+            }
+            if self.shared.search.detail == Detail::Contents
+                && (bytes >= FULL_TURN_BYTES || Instant::now() >= end + TURN)
+            {
+                break;
+            }
+        }
+        Ok(findings)
+    }
+
+    async fn read(&mut self) -> Result<(), ApiError> {
+        let (store, mut runs) = (&self.shared.dispatcher.store, take(&mut self.unread));
+        if let Some(text) = self.shared.search.terms.text() {
+            runs = store.sift(runs, text).await?;
+        }
+        let read = store.read_listed(runs).await?;
+        self.unmatched.extend(read.into_iter().map(|(listed, run)| (listed, run.map_err(Into::into))));
+        Ok(())
+    }
+
+    async fn match_until(&mut self, end: Instant) -> Result<(), ApiError> {
+        while let Some((listed, mut run)) = self.unmatched.pop_front() {
+            let matches = match &mut run {
+                Ok(run) => self.shared.matches(&listed, run).await,
+                Err(_) => Ok(true),
+            };
+            match matches {
+                Ok(false) => {}
+                matches => self.undescribed.push_back((listed, matches.and(run))),
+            }
+            if Instant::now() >= end {
+                break;
+            }
+        }
+        if self.shared.search.detail == Detail::Contents {
+            let mut runs: Vec<_> = self.undescribed.iter_mut().filter_map(|(_, run)| run.as_mut().ok()).collect();
+            self.shared.dispatcher.store.make_whole(&mut runs).await?;
+        }
+        Ok(())
+    }
+
+    async fn describe(&mut self, run: StoredRun) -> Result<Option<Box<MatchedRun>>, ApiError> {
+        let matched = match self.shared.search.detail {
+            Detail::Id => return Ok(None),
+            Detail::Row => MatchedRun { run: Some(run_view::to_api(run, None)), ..Default::default() },
+            Detail::Contents => {
+                let split = run.summary().item_index.map(|_| run.request_id.clone());
+                let wants_body = split != self.last_split || !run.summary().replay_of.is_empty();
+                self.last_split = split;
+                self.shared.with_contents(run, wants_body).await?
+            }
+        };
+        Ok(Some(matched.into()))
+    }
+}

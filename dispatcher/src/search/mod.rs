@@ -1,0 +1,65 @@
+//! Looks through kept runs, for searches and operations alike.
+
+mod job;
+mod matches;
+mod room;
+
+use std::sync::Arc;
+
+use hookrun_core::{InvalidField, search::Terms, time::unix_ms};
+use hookrun_proto::v1::{MatchedRun, RunSearch, UndecidedRun};
+use hookrun_store::{Listed, RunId, RunQuery};
+
+pub use self::{matches::Matches, room::Room};
+use crate::api::ApiError;
+
+/// How much is wanted of each run that matches.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Detail {
+    Id,
+    Row,
+    Contents,
+}
+
+pub struct Search {
+    pub query: Arc<RunQuery>,
+    terms: Terms,
+    changed_before_ms: u64,
+    detail: Detail,
+}
+
+impl Search {
+    /// `query` is the search's filter.
+    pub fn new(query: RunQuery, search: &RunSearch, detail: Detail) -> Result<Arc<Self>, InvalidField> {
+        let terms = Terms::compile(&search.r#where, &search.text)?;
+        let changed_before_ms = search.update_end_time.map_or(u64::MAX, unix_ms);
+        Ok(Arc::new(Self { query: query.into(), terms, changed_before_ms, detail }))
+    }
+
+    fn reads_events(&self) -> bool {
+        self.detail != Detail::Id || self.judges_events()
+    }
+
+    fn judges_events(&self) -> bool {
+        !self.terms.is_empty() || self.query.event_type.is_some()
+    }
+}
+
+/// A run that matches, or of which there is no saying.
+pub struct Finding {
+    pub listed: Listed,
+    /// It is `None` for `Detail::Id`.
+    pub verdict: Result<Option<Box<MatchedRun>>, ApiError>,
+}
+
+/// When its state last changed.
+pub fn changed_ms(run: &Listed) -> u64 {
+    Some(run.span().changed_ms).filter(|ms| *ms > 0).unwrap_or(run.id().stored_ms())
+}
+
+/// `None` for an error that does not leave a run undecided.
+pub fn undecided(run: RunId, error: &ApiError) -> Option<UndecidedRun> {
+    let unreadable = matches!(error, ApiError::Unreadable(_) | ApiError::Store(_));
+    let described = || UndecidedRun { run_id: run.to_string(), unreadable, message: error.to_string() };
+    (unreadable || matches!(error, ApiError::WhereFails(_))).then(described)
+}

@@ -1,0 +1,245 @@
+//! Goes through all the runs of a trigger, thousands at a time, and reads as little of each as it can.
+
+use std::{
+    collections::{HashMap, VecDeque},
+    ops::Range,
+    sync::{Arc, LazyLock},
+};
+
+use hookrun_proto::v1::RunState;
+use memchr::memmem::Finder;
+use tokio_util::task::AbortOnDropHandle;
+
+use super::listing::{END_OF_TIME, RunQuery, holding_words, position_at, triggers_named};
+use crate::{
+    Error, Result, Store,
+    format::{
+        frame::Frame,
+        ids::{RunId, TriggerId},
+        keys::Scope,
+    },
+    queue::runs::{FoundRun, Span, StoredRun},
+};
+
+/// A call takes Redis a few milliseconds for this many spans, however many runs they have.
+const SPANS_PER_CALL: usize = 256;
+const MAX_RUNS_PER_CALL: usize = 8192;
+/// Bounds the memory of reading a stretch, since a frame can have 256 KiB.
+const FRAMES_PER_STRETCH: usize = 32;
+const NAMES_PER_CALL: usize = 1000;
+/// Each takes a script call.
+const WHOLE_RUNS_AT_ONCE: usize = 128;
+
+static COMPRESSED: LazyLock<Finder> = LazyLock::new(|| Finder::new("content-encoding"));
+
+/// The part of a trigger's log that a query covers, up to its newest run.
+#[derive(Debug, Clone)]
+pub struct Extent {
+    pub trigger: TriggerId,
+    /// Sorts extents by the names of their triggers.
+    pub rank: String,
+    pub positions: Range<u64>,
+}
+
+/// A run whose event has yet to be read.
+#[derive(Clone)]
+pub struct Listed(FoundRun);
+
+impl Listed {
+    pub fn id(&self) -> RunId {
+        self.0.id
+    }
+
+    pub fn span(&self) -> &Span {
+        &self.0.span
+    }
+
+    /// Set if it only stands for the runs of a pack that cannot be read.
+    pub fn damage(&self) -> Option<&Error> {
+        self.0.span.damage.as_ref()
+    }
+
+    pub fn shares_span_with(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0.span, &other.0.span)
+    }
+}
+
+type Page = (Vec<FoundRun>, u64);
+
+/// Lists the next range while its caller works on the last.
+pub struct Scan {
+    store: Store,
+    query: Arc<RunQuery>,
+    trigger: TriggerId,
+    is_newest_first: bool,
+    /// What no call has answered for yet.
+    unlisted: Range<u64>,
+    runs_per_call: usize,
+    call: Option<AbortOnDropHandle<Result<Page>>>,
+    listed: VecDeque<Listed>,
+}
+
+impl Scan {
+    /// The next runs, in order: all those of some events, with few enough frames to read at once.
+    pub async fn next(&mut self) -> Result<Option<Vec<Listed>>> {
+        while self.listed.is_empty() {
+            let Some(call) = self.call.take() else { return Ok(None) };
+            self.take_page(call.await.unwrap_or(Err(Error::Timeout))?);
+            self.list_ahead();
+        }
+        let mut frames = 0;
+        let is_full = |(run, next): (&Listed, &Listed)| {
+            frames += usize::from(!run.shares_span_with(next) && run.span().source != next.span().source);
+            frames >= FRAMES_PER_STRETCH && run.id().position != next.id().position
+        };
+        let last = self.listed.iter().zip(self.listed.iter().skip(1)).position(is_full);
+        Ok(Some(self.listed.drain(..last.map_or(self.listed.len(), |last| last + 1)).collect()))
+    }
+
+    fn list_ahead(&mut self) {
+        let Self { trigger, is_newest_first, runs_per_call, .. } = *self;
+        let (store, query, positions) = (self.store.clone(), self.query.clone(), self.unlisted.clone());
+        self.call = (!positions.is_empty()).then(|| {
+            let list =
+                async move { store.list_range(trigger, &query, positions, runs_per_call, is_newest_first).await };
+            AbortOnDropHandle::new(tokio::spawn(list))
+        });
+    }
+
+    fn take_page(&mut self, (mut runs, reached): Page) {
+        match reached {
+            0 => self.unlisted.end = self.unlisted.start,
+            _ if self.is_newest_first => self.unlisted.end = reached,
+            _ => self.unlisted.start = reached + 1,
+        }
+        let spans = runs.chunk_by(|a, b| Arc::ptr_eq(&a.span, &b.span)).count();
+        // It is counted for each route, so there can be many more runs than were asked for.
+        let (asked, found) = (self.runs_per_call, runs.len());
+        let fitting = (asked * SPANS_PER_CALL / spans.max(1)).min(asked * MAX_RUNS_PER_CALL / found.max(1));
+        self.runs_per_call = fitting.clamp(1, MAX_RUNS_PER_CALL.min(4 * asked));
+        runs.sort_by_key(|run| run.id);
+        if self.is_newest_first {
+            runs.reverse();
+        }
+        self.listed = runs.into_iter().map(Listed).collect();
+    }
+}
+
+impl Store {
+    /// One for each trigger that may have runs that match, in the order of their names.
+    pub async fn extents(&self, query: &RunQuery) -> Result<Vec<Extent>> {
+        let namespace = query.namespace.as_deref();
+        let triggers = match query.trigger {
+            Some(trigger) => vec![trigger],
+            None => self.triggers_holding(query.state, namespace).await?,
+        };
+        let names = if query.trigger.is_none() { self.names_by_id(namespace).await? } else { HashMap::new() };
+        let (start, end) = (query.start_ms.map_or(0, position_at), query.end_ms.map_or(END_OF_TIME, position_at));
+        let extents = self.scores_of(&triggers, "recent").await?.into_iter().map(|(trigger, newest)| Extent {
+            trigger,
+            rank: format!("{} {trigger}", names.get(&trigger).map_or("", String::as_str)),
+            positions: start..end.min(newest + 1),
+        });
+        let mut extents: Vec<_> = extents.filter(|extent| !extent.positions.is_empty()).collect();
+        extents.sort_by(|a, b| a.rank.cmp(&b.rank));
+        Ok(extents)
+    }
+
+    async fn triggers_holding(&self, state: Option<RunState>, namespace: Option<&str>) -> Result<Vec<TriggerId>> {
+        let Some(words) = state.and_then(|state| holding_words(state, namespace)) else {
+            return self.triggers_with_runs(namespace).await;
+        };
+        let mut triggers = Vec::new();
+        for partition in self.partitions() {
+            triggers.extend(triggers_named(
+                &self.all_under(&Scope::Partition(partition).key("holding"), &words).await?,
+                2,
+            )?);
+        }
+        Ok(triggers)
+    }
+
+    async fn names_by_id(&self, namespace: Option<&str>) -> Result<HashMap<TriggerId, String>> {
+        let (mut names, mut after) = (HashMap::new(), None);
+        loop {
+            let (page, has_more) = self.search_names(namespace, after.as_ref(), "", NAMES_PER_CALL).await?;
+            after = page.last().map(|(name, _)| name.clone());
+            names.extend(page.into_iter().map(|(name, id)| (id, name.name)));
+            if !has_more {
+                return Ok(names);
+            }
+        }
+    }
+
+    /// It heeds the query's namespace, route and state.
+    pub fn scan_runs(&self, query: Arc<RunQuery>, extent: &Extent, is_newest_first: bool) -> Scan {
+        let mut scan = Scan {
+            store: self.clone(),
+            query,
+            trigger: extent.trigger,
+            is_newest_first,
+            unlisted: extent.positions.clone(),
+            runs_per_call: SPANS_PER_CALL,
+            call: None,
+            listed: VecDeque::new(),
+        };
+        scan.list_ahead();
+        scan
+    }
+
+    /// Leaves out the runs whose payloads plainly lack the text, without decoding their events. Those whose payloads are
+    /// compressed, kept apart or unreadable stay.
+    pub async fn sift(&self, mut runs: Vec<Listed>, text: &Finder<'_>) -> Result<Vec<Listed>> {
+        let key_of = |run: &Listed| Some((run.id().trigger, run.span().frame()?));
+        let spans = || runs.chunk_by(Listed::shares_span_with);
+        let frames = self
+            .read_frames(spans().filter_map(|span| Some((key_of(&span[0])?, span[0].id().position))).collect())
+            .await?;
+        let lacks_text = |frame: &Frame, index| {
+            frame.payload(index).is_ok_and(|payload| !payload.is_empty() && text.find(&payload).is_none())
+                && frame.head(index).is_some_and(|head| COMPRESSED.find(head).is_none())
+        };
+        let mut stays = Vec::with_capacity(runs.len());
+        for span in spans() {
+            let frame = key_of(&span[0]).and_then(|key| frames.get(&key)?.as_ref().ok());
+            stays.extend(span.iter().map(|run| !frame.is_some_and(|it| lacks_text(it, run.span().index_of(run.id())))));
+        }
+        let mut stays = stays.into_iter();
+        runs.retain(|_| stays.next() == Some(true));
+        Ok(runs)
+    }
+
+    /// In the same order, without those that have been removed meanwhile. One that cannot be read fails alone.
+    pub async fn read_listed(&self, runs: Vec<Listed>) -> Result<Vec<(Listed, Result<StoredRun>)>> {
+        let read = self.read_each(runs.iter().map(|run| run.0.clone()).collect()).await?;
+        if read.len() == runs.len() {
+            return Ok(runs.into_iter().zip(read).collect());
+        }
+        if read.iter().all(Result::is_ok) {
+            let listed = |run: &StoredRun| Listed(FoundRun { id: run.id, span: run.span.clone() });
+            return Ok(read.into_iter().flatten().map(|run| (listed(&run), Ok(run))).collect());
+        }
+        // An error does not say whose it is.
+        let mut paired = Vec::new();
+        for run in runs {
+            paired.extend(self.read_each(vec![run.0.clone()]).await?.pop().map(|read| (run, read)));
+        }
+        Ok(paired)
+    }
+
+    /// Gives each run what a list leaves out: its result, earlier failures, callbacks and replays.
+    pub async fn make_whole(&self, runs: &mut [&mut StoredRun]) -> Result<()> {
+        // Only a run that is alone in its span can have any of these.
+        let mut alone: Vec<_> = runs.iter_mut().filter(|run| run.span.count == 1).collect();
+        for runs in alone.chunks_mut(WHOLE_RUNS_AT_ONCE) {
+            let whole = self.get_runs(&runs.iter().map(|run| run.id).collect::<Vec<_>>()).await?;
+            let mut whole: HashMap<_, _> = whole.into_iter().flatten().map(|run| (run.id, run)).collect();
+            for run in runs {
+                if let Some(StoredRun { span, result, .. }) = whole.remove(&run.id) {
+                    (run.span, run.result) = (span, result);
+                }
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,28 @@
+//! Retrying in bulk.
+
+use super::*;
+
+#[tokio::test]
+async fn a_bulk_retry_takes_the_runs_that_its_preview_counted_and_an_operation_has_a_page() {
+    let (stack, _console, browser) = signed_in().await;
+    post(&stack.live("orders", "dataField: .").await, numbers(4)).accepted().await;
+    let leases = stack.subscribe(LONG_LEASE, 4).await.leases(4).await;
+    settle_all(&stack.client, &leases[..3], fail("<b>down</b>")).await;
+    let preview = browser.page(&format!("{HERE}/retry?trigger=orders")).await;
+    assert_shows(&preview, &["Retry 3 runs", "&lt;b&gt;down"]);
+
+    let before = value_of(&preview, "before");
+    let before_ms = hookrun_core::time::parse_moment(&before, 0).unwrap();
+    until("the preview to be past", async || hookrun_service::now_ms() > before_ms).await;
+    settle(&stack.client, &leases[3], fail("later")).await;
+    let answer = browser.form(&format!("{HERE}/retry"), &[("trigger", "orders"), ("before", &before)]).send().await;
+    let location = answer.header("location").to_owned();
+    until("its end", async || browser.page(&location).await.contains("3 runs queued again")).await;
+    assert_eq!(stack.counts("orders").await.failed, 1);
+
+    let slow = stack.cli(&["run", "cancel", "--rate", "0.001", "--detach", "--where", "error != '<i>'"]).await;
+    let page = format!("{HERE}/operations/{}", slow.ok().trim());
+    assert_shows(&browser.page(&page).await, &["running", "&lt;i&gt;"]);
+    assert_eq!(browser.form(&format!("{page}/cancel"), &[]).send().await.header("location"), page);
+    until("it to stop", async || browser.page(&page).await.contains(r#"data-word="cancelled""#)).await;
+}
