@@ -170,6 +170,8 @@ impl Store {
         let scope = Scope::Partition(pack.partition());
         self.0.writes.write::<()>(scope, script::PLAN_PACK.call(scope).with(&*pack.name)).await?;
         folder.objects.put(&pack.name, writer.finish()).await?;
+        // It may have gone into the bare mount point of a disk that is no longer there.
+        self.check_archive().await?;
         self.archiving()?.written_bytes.fetch_add(pack.size, Relaxed);
         Ok(pack)
     }

@@ -37,6 +37,8 @@ const EVENT_ENTRY_BYTES: u64 = 320;
 const MIN_EVENT_ENTRIES: u64 = 1000;
 /// What a run grows by when it first fails, however short memory is. It is kept free for each that has yet to.
 const FAILURE_BYTES: u64 = 128;
+/// The most that is kept free for that while runs that fail can move to an archive.
+const MOVING_RESERVE_PERCENT: u64 = 10;
 const SMALL_CALL_BYTES: u64 = 16 * 1024;
 const PURGES_AT_ONCE: isize = 4;
 const READING_LIFE: Duration = Duration::from_millis(50);
@@ -177,19 +179,25 @@ impl Store {
         let usage =
             |it: &Partition| redis::cmd("HMGET").with((Scope::Partition(*it).key("usage"), " spotless", " refused"));
         let mut reads = vec![redis::cmd("INFO").with("memory")];
-        reads.extend(neighbours.iter().map(usage).chain(neighbours.iter().map(largest)));
+        let mover =
+            |it: &Partition| redis::cmd("HMGET").with((Scope::Partition(*it).key("mover"), "archive", "trouble"));
+        reads.extend(
+            neighbours.iter().map(usage).chain(neighbours.first().map(mover)).chain(neighbours.iter().map(largest)),
+        );
         let mut replies = self.0.reads.read_at(&node, reads).await?;
         let info: InfoDict = replies.take()?;
         let figure = |name| info.get::<u64>(name).unwrap_or(0);
         // One that has moved to another node counts there.
         let usages: Vec<[Option<i64>; 2]> = neighbours.iter().filter_map(|_| replies.take().ok()).collect();
         let [spotless, refused] = [0, 1].map(|field| usages.iter().filter_map(|usage| usage[field]).sum::<i64>());
+        let has_mover = !neighbours.is_empty() && matches!(replies.take::<[Option<String>; 2]>(), Ok([Some(_), None]));
+        let most_reserved = if has_mover { figure("maxmemory") / 100 * MOVING_RESERVE_PERCENT } else { u64::MAX };
         let sizes = replies.those_that_came::<Vec<(String, f64)>>()?.into_iter().flatten();
         let memory = Memory {
             // Redis leaves its log and replication buffers out when it compares with `maxmemory`.
             used_bytes: figure("used_memory").saturating_sub(figure("mem_not_counted_for_evict")),
             max_bytes: figure("maxmemory"),
-            reserved_bytes: FAILURE_BYTES * spotless.max(0) as u64,
+            reserved_bytes: most_reserved.min(FAILURE_BYTES * spotless.max(0) as u64),
             refused_bytes: refused.max(0) as u64,
             largest_bytes: sizes.map(|(_, bytes)| bytes as u64).max().unwrap_or(0),
             partition_count: neighbours.len() as u64,

@@ -12,12 +12,12 @@ local timer, rows = ARGV[1], {}
 if tonumber(redis.call('ZSCORE', keys.returns, timer) or math.huge) > now_ms then return rows end
 local serial, first = string.match(timer, ':(%d+):(%w+)$')
 local route = Trigger.load() and Routes.get_even_if_dropped(tonumber(serial))
-local runs, has_work = 0, false
+local is_tight, runs, has_work = ARGV[2] == '1', 0, false
 
 local function add(shelf)
   rows[#rows + 1], runs = Shelves.row(route, shelf), runs + (shelf.counts.queued or 0)
   has_work = has_work or shelf.queued_from or shelf.due_ms
-  return runs >= RUNS_AHEAD or #rows == SHELVES_AHEAD
+  return is_tight or runs >= RUNS_AHEAD or #rows == SHELVES_AHEAD
 end
 
 -- Runs that have come back and could not go on would otherwise fill Redis, and have senders refused.
@@ -38,6 +38,6 @@ if not rows[1] then
   redis.call('ZREM', keys.returns, timer)
   return rows
 end
-local waits = has_work and ARGV[2] == '1' and is_stuck()
+local waits = has_work and is_tight and is_stuck()
 redis.call('ZADD', keys.returns, now_ms + (waits and PATIENCE_MS or CLAIM_MS), timer)
 return waits and {} or rows

@@ -146,7 +146,10 @@ impl Mover {
                 has_more
             }
             Ok(None) => Ok(false),
-            Err(error) => Err(error),
+            Err(error) => {
+                self.note_trouble(Some(&error)).await;
+                Err(error)
+            }
         };
         match has_more {
             Ok(true) => {}

@@ -9,7 +9,7 @@
 
 local Shelving = { MAX_SPANS = 1024 }
 do
-  local MAX_LOOKED_AT, MAX_BYTES = 2048, 512 * 1024
+  local MAX_LOOKED_AT, MAX_BYTES, MAX_QUEUED = 2048, 512 * 1024, 16384
   local PART_NAMES = { 'result', 'failures', 'replays', 'reply' }
   -- So few that retention keeps them within bounds.
   local FEW_RUNS = 10000
@@ -73,17 +73,17 @@ do
 
   -- Returns the spans, oldest first, and the last position that it has looked at.
   function Shelving.choose(route, from, to, terms)
-    local chosen, looked_at, bytes, reached = {}, 0, 0, to
+    local chosen, looked_at, bytes, queued, reached = {}, 0, 0, 0, to
     local function add_part(_, _, value) bytes = bytes + #value end
     local function add_text(id) bytes = bytes + #Texts.get(id) end
     Blocks.each(route, nil, from, to, false, function(run)
       if may_leave(route, run, terms) then
-        chosen[#chosen + 1] = run
+        chosen[#chosen + 1], queued = run, queued + (IS_QUEUED[run.state] and run.count or 0)
         each_part(route, run, add_part)
         each_text(route, run, add_text)
       end
       looked_at = looked_at + 1
-      if #chosen < Shelving.MAX_SPANS and looked_at < MAX_LOOKED_AT and bytes < MAX_BYTES then return false end
+      if #chosen < Shelving.MAX_SPANS and looked_at < MAX_LOOKED_AT and bytes < MAX_BYTES and queued < MAX_QUEUED then return false end
       reached = run.position + run.count - 1
       return true
     end)
