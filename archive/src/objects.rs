@@ -5,7 +5,8 @@ use std::{io, ops::Range, path::PathBuf, sync::Arc, time::Duration};
 use bytes::Bytes;
 use futures_util::{Stream, StreamExt, TryStreamExt};
 use object_store::{
-    ClientOptions, ObjectStore, ObjectStoreExt, RetryConfig, aws::AmazonS3Builder, local::LocalFileSystem, path::Path,
+    ClientOptions, ObjectStore, ObjectStoreExt, RetryConfig, aws::AmazonS3Builder, limit::LimitStore,
+    local::LocalFileSystem, path::Path,
 };
 use url::Url;
 
@@ -16,6 +17,8 @@ const REQUEST_TIMEOUT: Duration = Duration::from_secs(60);
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
 /// Callers come back by themselves, and meanwhile have other work.
 const RETRIES: usize = 2;
+/// Each call on a file takes a thread, and each thread some megabytes.
+const FILE_CALLS_AT_ONCE: usize = 6;
 
 /// A folder of objects. A name has its parts joined by `/`. Clones share connections.
 #[derive(Clone)]
@@ -45,7 +48,11 @@ impl Archive {
     pub fn in_folder(folder: &std::path::Path) -> Result<Self> {
         let root = std::path::absolute(folder).map_err(|error| Error::BadUrl(error.to_string()))?;
         let root = Path::from_absolute_path(root).map_err(|error| Error::BadUrl(error.to_string()))?;
-        Ok(Self { store: Arc::new(LocalFileSystem::new().with_fsync(true)), root, is_local: true })
+        Ok(Self {
+            store: Arc::new(LimitStore::new(LocalFileSystem::new().with_fsync(true), FILE_CALLS_AT_ONCE)),
+            root,
+            is_local: true,
+        })
     }
 
     pub fn within(&self, folder: &str) -> Self {

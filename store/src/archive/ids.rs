@@ -58,13 +58,11 @@ impl Store {
         self.0.reads.read(redis::cmd("HGETALL").with(Scope::Partition(partition).key("id_packs"))).await
     }
 
-    pub(crate) async fn ids_in(&self, pack: &Pack, chunks: &[Listed]) -> Result<Vec<IdEntry>> {
-        let reads: Vec<_> = chunks.iter().map(|listed| self.read_chunk(pack, listed.extent())).collect();
-        let (mut reads, mut entries) = (stream::iter(reads).buffered(READS_AT_ONCE), Vec::new());
-        while let Some(chunk) = reads.next().await {
-            entries.extend_from_slice(chunk?.as_chunks().0);
+    pub(crate) async fn add_ids_in(&self, pack: &Pack, entries: &mut Vec<IdEntry>) -> Result<()> {
+        for listed in &self.directory(pack).await?.chunks {
+            entries.extend_from_slice(self.read_chunk_as(pack, listed.extent(), true).await?.as_chunks().0);
         }
-        Ok(entries)
+        Ok(())
     }
 
     /// The triggers and positions of the events that may have one of these digests; and if a pack could not be read, why.
@@ -97,11 +95,12 @@ impl Store {
         let chunks = &self.directory(pack).await?.chunks;
         let (start, end) =
             (chunks.partition_point(|it| it.key < key).saturating_sub(1), chunks.partition_point(|it| it.key <= key));
-        let entries = self.ids_in(pack, &chunks[start..end.min(start + MAX_CHUNKS_PER_LOOKUP)]).await?;
-        Ok(entries
-            .iter()
-            .filter(|entry| key_of(&entry[..]) == key)
-            .map(|entry| place_of(entry, pack.partition()))
-            .collect())
+        let mut places = Vec::new();
+        for listed in chunks[start..end].iter().take(MAX_CHUNKS_PER_LOOKUP) {
+            let chunk = self.read_chunk(pack, listed.extent()).await?;
+            let entries = chunk.as_chunks().0.iter().filter(|entry: &&IdEntry| key_of(&entry[..]) == key);
+            places.extend(entries.map(|entry| place_of(entry, pack.partition())));
+        }
+        Ok(places)
     }
 }

@@ -197,14 +197,18 @@ impl Store {
         self.read_decoded(pack, pack.last_chunk(), decode).await
     }
 
-    /// Notes what a failure shows: that the archive is away, or that the pack is damaged or missing.
     pub(crate) async fn read_chunk(&self, pack: &Pack, extent: Extent) -> Result<Bytes> {
+        // Ids are looked up all over their packs, so a page would be read in vain.
+        self.read_chunk_as(pack, extent, pack.trigger().is_some()).await
+    }
+
+    /// Notes what a failure shows: that the archive is away, or that the pack is damaged or missing.
+    pub(super) async fn read_chunk_as(&self, pack: &Pack, extent: Extent, is_paged: bool) -> Result<Bytes> {
         let folder = self.folder()?;
         let read = async {
-            match pack.trigger() {
-                Some(_) => folder.pages.read(&pack.name, pack.size, extent).await,
-                // Ids are looked up all over their packs, so a page would be read in vain.
-                None => folder.objects.get_range(&pack.name, extent.range()).await.map(Vec::from),
+            match is_paged {
+                true => folder.pages.read(&pack.name, pack.size, extent).await,
+                false => folder.objects.get_range(&pack.name, extent.range()).await.map(Vec::from),
             }
         };
         let sealed = if extent.length > SMALL_READ_BYTES { read.await } else { in_time(read).await };

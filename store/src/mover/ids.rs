@@ -51,10 +51,10 @@ impl Store {
         let (chosen, _turn, mut entries) =
             (choose(packs, now_ms), self.archiving()?.large_packs.acquire().await, Vec::new());
         for pack in &chosen {
-            match async { self.ids_in(pack, &self.directory(pack).await?.chunks).await }.await {
+            match self.add_ids_in(pack, &mut entries).await {
                 // It is now noted as damaged, and the next round passes over it.
                 Err(error) if error.is_lost_pack() => return Ok(false),
-                read => entries.extend(read?),
+                read => read?,
             }
         }
         self.drop_dead(partition, &mut entries).await?;
