@@ -45,6 +45,7 @@ async fn a_damaged_or_missing_pack_of_events_fails_only_its_own_runs_and_names_i
         assert!(stack.diagnosis().await.contains(name_of(&packs[at])));
     }
     assert!(runs[1].unreadable.contains(name_of(&packs[1])) && runs[2].unreadable.is_empty());
+    assert!(stack.line("run list").await.ok().contains(name_of(&packs[1])));
 
     for at in [0, 1] {
         fs::write(&packs[at], &saved[at]).unwrap();

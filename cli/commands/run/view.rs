@@ -48,6 +48,7 @@ fn note(run: &Run) -> Option<String> {
         if_set(&run.grouped_into).map(|id| format!("into {id}")),
         (run.group_size > 0).then(|| counted(run.group_size as usize, "event")),
         wait::cause(run.wait_reason()).map(|cause| format!("waits for {cause}{until}")),
+        if_set(&run.unreadable).map(|why| format!("unreadable: {why}")),
     ];
     Some(parts.into_iter().flatten().collect::<Vec<_>>().join(", ")).filter(|note| !note.is_empty())
 }
@@ -111,6 +112,7 @@ pub struct View<'a> {
     body_size: u32,
     result: Option<Cow<'a, str>>,
     answer: Option<&'a str>,
+    unreadable: Option<&'a str>,
     failed_attempts: Vec<Value>,
     callbacks: Vec<Value>,
     request: Option<Value>,
@@ -151,6 +153,7 @@ impl<'a> View<'a> {
             body_size: run.body_size,
             result: (!run.result.is_empty()).then(|| String::from_utf8_lossy(&run.result)),
             answer: if_set(&run.answer),
+            unreadable: if_set(&run.unreadable),
             failed_attempts: attempts.collect(),
             callbacks: run.callbacks.iter().map(callback::outline_json).collect(),
             request: run.request.as_ref().map(request_json),

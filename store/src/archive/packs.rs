@@ -7,13 +7,15 @@ use std::{
 };
 
 use bytes::Bytes;
+use futures_util::{FutureExt, future::BoxFuture};
 use hookrun_archive::{Error::Away, Extent, PackKey, PackWriter};
 use hookrun_core::units::MIB;
 use prost::Message;
 use quick_cache::{Weighter, sync::Cache};
 use redis::FromRedisValue;
+use tokio_util::task::AbortOnDropHandle;
 
-use super::in_time;
+use super::{Folder, in_time};
 use crate::{
     Error, Result, Store,
     format::{
@@ -151,6 +153,11 @@ impl Default for ChunkCache {
     }
 }
 
+/// Others wait for a read that has begun, so it must go on while its caller is held up, as by an executor that does not read.
+fn on_its_own<T: Send + 'static>(read: BoxFuture<'static, T>) -> impl Future<Output = T> {
+    AbortOnDropHandle::new(tokio::spawn(read)).map(|read| read.expect("reading does not panic"))
+}
+
 impl Store {
     /// The key of tokens outlasts rotations and restores.
     fn pack_key(&self, name: &str) -> PackKey {
@@ -181,14 +188,24 @@ impl Store {
         &self,
         pack: &Pack,
         extent: Extent,
-        decode: impl FnOnce(Bytes) -> Option<(T, usize)>,
+        decode: fn(Bytes) -> Option<(T, usize)>,
     ) -> Result<Arc<T>> {
-        let read = async {
-            let (value, size) = decode(self.read_chunk(pack, extent).await?).ok_or_else(|| pack.damaged())?;
-            Ok::<Decoded, Error>((Arc::new(value), size))
-        };
         let key = (pack.name.clone(), extent.offset);
-        let (value, _) = self.archiving()?.chunks.0.get_or_insert_async(&key, read).await?;
+        let (value, _) = match self.archiving()?.chunks.0.get(&key) {
+            Some(decoded) => decoded,
+            None => {
+                let (store, pack) = (self.clone(), pack.clone());
+                let load = async move {
+                    let read = async {
+                        let (value, size) =
+                            decode(store.read_chunk(&pack, extent).await?).ok_or_else(|| pack.damaged())?;
+                        Ok::<Decoded, Error>((Arc::new(value), size))
+                    };
+                    store.archiving()?.chunks.0.get_or_insert_async(&key, read).await
+                };
+                on_its_own(load.boxed()).await?
+            }
+        };
         value.downcast().map_err(|_| pack.damaged())
     }
 
@@ -205,12 +222,13 @@ impl Store {
     /// Notes what a failure shows: that the archive is away, or that the pack is damaged or missing.
     pub(super) async fn read_chunk_as(&self, pack: &Pack, extent: Extent, is_paged: bool) -> Result<Bytes> {
         let folder = self.folder()?;
-        let read = async {
+        let (Folder { pages, objects, .. }, Pack { name, size, .. }) = (folder.clone(), pack.clone());
+        let read = on_its_own(Box::pin(async move {
             match is_paged {
-                true => folder.pages.read(&pack.name, pack.size, extent).await,
-                false => folder.objects.get_range(&pack.name, extent.range()).await.map(Vec::from),
+                true => pages.read(&name, size, extent).await,
+                false => objects.get_range(&name, extent.range()).await.map(Vec::from),
             }
-        };
+        }));
         let sealed = if extent.length > SMALL_READ_BYTES { read.await } else { in_time(read).await };
         let error = match sealed.and_then(|sealed| self.pack_key(&pack.name).open(extent, sealed)) {
             Ok(chunk) => return Ok(chunk),

@@ -22,6 +22,9 @@ const MAX_CALLBACKS: usize = 10;
 
 /// The cards of the output and of the request, which never change.
 pub async fn fixed_cards(visit: &Visit, run: &Run) -> Result<[Markup; 2], Problem> {
+    if !run.unreadable.is_empty() {
+        return Ok([html! { p.notice.warn { "Its event cannot be read: " (prose(&run.unreadable)) "." } }, html! {}]);
+    }
     let request = ReadRunRequest { name: run.name.clone(), part: RunPart::Body.into() };
     let start_of_body =
         visit.client.runs().read_run(request).await?.into_inner().message().await?.unwrap_or_default().chunk;
