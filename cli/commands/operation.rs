@@ -64,7 +64,7 @@ enum Verb {
 impl Operations {
     pub async fn run(self) -> Result<()> {
         let Self { verb, format, connection } = self;
-        let (client, name) = (&connection.client()?, |id: &str| operation_name(Some(connection.namespace()), id));
+        let (client, name) = (&connection.client()?, |id: &str| operation_name(connection.given_namespace(), id));
         let print = |it: &Operation| {
             format.outcome(&to_json(it), &format!("{} is {}. {}", it.id, it.state().keyword(), summary(it)))
         };

@@ -2,6 +2,8 @@
 
 use std::fs;
 
+use hookrun_client::api::{Complete, settlement};
+
 use super::{
     body, eager,
     trouble::{name_of, restart_dispatcher},
@@ -15,7 +17,8 @@ async fn searches_exports_and_operations_cover_archived_runs() {
     let items: Vec<_> = (0..300).map(|number| body(number, if number == 7 { 100_000 } else { 200 })).collect();
     post(&url, format!("[{}]", items.join(","))).accepted().await;
     let leases = stack.subscribe(LONG_LEASE, 300).await.leases(300).await;
-    settle(&stack.client, &leases[0], settlement_with_result()).await;
+    let result = Complete { result: "done".into(), ..Default::default() };
+    settle(&stack.client, &leases[0], settlement::Outcome::Complete(result)).await;
     settle_all(&stack.client, &leases[1..], fail("broken")).await;
     stack.until_moved("t").await;
 
@@ -34,11 +37,6 @@ async fn searches_exports_and_operations_cover_archived_runs() {
         assert_eq!(stack.line(&format!("run {line}")).await.ok(), said);
         stack.until_events_moved("t").await;
     }
-}
-
-fn settlement_with_result() -> hookrun_client::api::settlement::Outcome {
-    use hookrun_client::api::{Complete, settlement::Outcome};
-    Outcome::Complete(Complete { result: "done".into(), ..Default::default() })
 }
 
 #[tokio::test]
@@ -78,6 +76,7 @@ async fn each_names_a_missing_pack_of_runs_and_goes_on_with_the_other_runs() {
     restart_dispatcher(&mut stack, "10m").await;
     post(&stack.live("u", "").await, body(1, 10)).accepted().await;
 
+    assert!(stack.line("run list").await.ok().contains(name_of(&pack)));
     for line in ["list --text text", "export", "errors --state queued", "cancel --all"] {
         let finished = stack.line(&format!("run {line} --json")).await;
         finished.assert_fails_with(name_of(&pack));
@@ -93,17 +92,15 @@ async fn an_operation_waits_for_an_archive_that_is_away() {
     stack.until_moved("t").await;
     stack.dispatcher.process.signal(Signal::KILL);
     stack.dispatcher.process.exit().await;
-    restart_dispatcher(&mut stack, "10m").await;
     let (archive, elsewhere) = (stack.site.archive(), stack.site.dir.path().join("elsewhere"));
     fs::rename(&archive, &elsewhere).unwrap();
-    fs::write(&archive, "not a folder").unwrap();
+    restart_dispatcher(&mut stack, "10m").await;
 
     let id = stack.line("run cancel --where payload<20 --detach").await.ok().trim().to_owned();
     let get = async |option| stack.line(&format!("operation get {id} --json{option}")).await.rows().remove(0);
     let waiting =
         eventually("it to say why it waits", async || Some(get("").await).filter(|it| it["error"].is_string())).await;
     assert_eq!(waiting["state"], "running");
-    fs::remove_file(&archive).unwrap();
     fs::rename(&elsewhere, &archive).unwrap();
     let ended = get(" --wait").await;
     assert!(ended["done"] == 20 && ended["leftAlone"] == 0 && ended["error"].is_null(), "{ended}");

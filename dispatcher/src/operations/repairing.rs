@@ -39,7 +39,7 @@ impl Work {
             match judged {
                 Ok(judged) => {
                     progress.grouped += u64::from(listed.span().group_size.saturating_sub(1));
-                    runs.push(RunToRepair { id: listed.id(), judged });
+                    runs.push(RunToRepair { id: listed.id(), judged, listed: Some(listed) });
                 }
                 Err(error) if is_worth_waiting_out(&error) => return Err(error.into()),
                 Err(error) => {

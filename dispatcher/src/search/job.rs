@@ -178,8 +178,8 @@ impl Job {
             }
         }
         if self.shared.search.detail == Detail::Contents {
-            let mut runs: Vec<_> = self.undescribed.iter_mut().filter_map(|(_, run)| run.as_mut().ok()).collect();
-            self.shared.dispatcher.store.make_whole(&mut runs).await?;
+            let runs = self.undescribed.iter_mut().filter_map(|(_, run)| run.as_mut().ok()).collect();
+            self.shared.dispatcher.store.make_whole(runs).await?;
         }
         Ok(())
     }

@@ -6,7 +6,7 @@ use hookrun_core::{delivery::Placement, keyword::Keyword, repairs};
 use hookrun_proto::v1::{RepairAction, RunState};
 use redis::Cmd;
 
-use super::operations::Step;
+use super::{operations::Step, scan::Listed};
 use crate::{
     Result, Store,
     format::{
@@ -42,15 +42,17 @@ pub struct Repair<'a> {
     pub state: Option<RunState>,
 }
 
-/// With what today's expressions make of it, for the retry of one that was `Unjudged`.
 pub struct RunToRepair {
     pub id: RunId,
+    /// What today's expressions make of it, for the retry of one that was `Unjudged`.
     pub judged: Option<Placement>,
+    /// It spares a discard the search for its event.
+    pub listed: Option<Listed>,
 }
 
 impl From<RunId> for RunToRepair {
     fn from(id: RunId) -> Self {
-        Self { id, judged: None }
+        Self { id, judged: None, listed: None }
     }
 }
 
@@ -89,7 +91,7 @@ impl Store {
     /// For a run that was `Unjudged`, with what today's expressions make of it.
     pub async fn retry_judged(&self, id: RunId, judged: Placement) -> Result<Repaired> {
         let retry = Repair { action: RepairAction::Retry, ungroups: false, namespace: None, state: None };
-        self.repair_some(&[RunToRepair { id, judged: Some(judged) }], retry, None).await?.remove(0)
+        self.repair_some(&[RunToRepair { judged: Some(judged), ..id.into() }], retry, None).await?.remove(0)
     }
 
     /// For runs of one trigger. Those that follow one another on a route are repaired together. It gives what became of
@@ -103,7 +105,8 @@ impl Store {
         let ids: &[RunId] = &wanted.iter().map(|run| run.id).collect::<Vec<_>>();
         let returned = self.ready_for_change(ids, repair.action == RepairAction::Discard).await?;
         // Only a run's event knows its delivery id. A damaged one can be discarded all the same.
-        let runs = if repair.action == RepairAction::Discard { self.get_runs(ids).await? } else { Vec::new() };
+        let runs =
+            if repair.action == RepairAction::Discard { self.read_for_discard(wanted).await? } else { Vec::new() };
         let is_wanted = |run: &StoredRun| {
             let (span, state) = (&run.span, run.span.state);
             span.trigger.is_in(repair.namespace)
@@ -116,6 +119,18 @@ impl Store {
         let repaired = self.send_repair(wanted, runs.iter().flatten(), repair, step).await?;
         let loss = |id: &RunId, repaired| (repaired == Repaired::Missing).then(|| returned.error_for(*id))?;
         Ok(ids.iter().zip(repaired).map(|(id, repaired)| loss(id, repaired).map_or(Ok(repaired), Err)).collect())
+    }
+
+    /// The head of a group is read afresh, since its state decides whether its members go.
+    async fn read_for_discard(&self, wanted: &[RunToRepair]) -> Result<Vec<Result<StoredRun>>> {
+        let (mut known, mut unknown) = (Vec::new(), Vec::new());
+        for run in wanted {
+            match run.listed.as_ref().filter(|listed| listed.span().group_size == 0) {
+                Some(listed) => known.push(listed.0.clone()),
+                None => unknown.push(run.id),
+            }
+        }
+        Ok(self.read_each(known).await?.into_iter().chain(self.get_runs(&unknown).await?).collect())
     }
 
     /// The sweep would remove them too, but could not free their delivery ids.
@@ -152,7 +167,7 @@ impl Store {
         let stretches = wanted.chunk_by(|a, b| a.id.after(1) == b.id && is_plain(a) && is_plain(b));
         let trigger = wanted[0].id.trigger;
         let call = stretches.fold(repair.call(trigger, step), |call, stretch| {
-            let RunToRepair { id, judged } = &stretch[0];
+            let RunToRepair { id, judged, .. } = &stretch[0];
             let call = call.with((id.route, id.position)).with(&id.tag).with(stretch.len());
             match (judged.as_ref().map(|judged| plan_of(judged, None)), events.get(id)) {
                 (Some((state @ "queued", detail, _, timing) | (state, _, detail, timing)), _) => {

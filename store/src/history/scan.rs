@@ -18,7 +18,8 @@ use crate::{
         ids::{RunId, TriggerId},
         keys::Scope,
     },
-    queue::runs::{FoundRun, Span, StoredRun},
+    queue::runs::{FoundRun, Row, Span, StoredRun},
+    redis::{link::With, script},
 };
 
 /// A call takes Redis a few milliseconds for this many spans, however many runs they have.
@@ -27,8 +28,8 @@ const MAX_RUNS_PER_CALL: usize = 8192;
 /// Bounds the memory of reading a stretch, since a frame can have 256 KiB.
 const FRAMES_PER_STRETCH: usize = 32;
 const NAMES_PER_CALL: usize = 1000;
-/// Each takes a script call.
-const WHOLE_RUNS_AT_ONCE: usize = 128;
+/// Each can have a hundred errors.
+const WHOLE_RUNS_PER_CALL: usize = 64;
 
 static COMPRESSED: LazyLock<Finder> = LazyLock::new(|| Finder::new("content-encoding"));
 
@@ -43,7 +44,7 @@ pub struct Extent {
 
 /// A run whose event has yet to be read.
 #[derive(Clone)]
-pub struct Listed(FoundRun);
+pub struct Listed(pub(super) FoundRun);
 
 impl Listed {
     pub fn id(&self) -> RunId {
@@ -65,6 +66,8 @@ impl Listed {
 }
 
 type Page = (Vec<FoundRun>, u64);
+/// What `read_wholes.lua` returns.
+type Wholes = (Vec<(usize, Row, Vec<u8>)>, Vec<usize>);
 
 /// Lists the next range while its caller works on the last.
 pub struct Scan {
@@ -227,15 +230,33 @@ impl Store {
         Ok(paired)
     }
 
-    /// Gives each run what a list leaves out: its result, earlier failures, callbacks and replays.
-    pub async fn make_whole(&self, runs: &mut [&mut StoredRun]) -> Result<()> {
+    /// Gives runs of one trigger what a list leaves out: their results, earlier failures, callbacks and replays.
+    pub async fn make_whole(&self, runs: Vec<&mut StoredRun>) -> Result<()> {
         // Only a run that is alone in its span can have any of these.
-        let mut alone: Vec<_> = runs.iter_mut().filter(|run| run.span.count == 1).collect();
-        for runs in alone.chunks_mut(WHOLE_RUNS_AT_ONCE) {
-            let whole = self.get_runs(&runs.iter().map(|run| run.id).collect::<Vec<_>>()).await?;
-            let mut whole: HashMap<_, _> = whole.into_iter().flatten().map(|run| (run.id, run)).collect();
-            for run in runs {
-                if let Some(StoredRun { span, result, .. }) = whole.remove(&run.id) {
+        let (shelved, mut in_redis): (Vec<_>, Vec<_>) = runs
+            .into_iter()
+            .filter(|run| run.span.count == 1 && run.damage().is_none())
+            .partition(|run| run.span.shelf.is_some());
+        for run in shelved {
+            if let Some(shelf) = &run.span.shelf
+                && let Some((found, result)) = self.run_on(shelf, &run.span.trigger, run.id).await?
+            {
+                (run.span, run.result) = (found.span, result);
+            }
+        }
+        for runs in in_redis.chunks_mut(WHOLE_RUNS_PER_CALL) {
+            let call = script::READ_WHOLES.call(Scope::Trigger(runs[0].id.trigger));
+            let call = runs.iter().fold(call, |call, run| call.with((run.id.route, run.id.position)).with(&run.id.tag));
+            let (wholes, absent): Wholes = self.0.reads.read(call).await?;
+            for (number, row, result) in wholes {
+                let run = &mut runs[number - 1];
+                (run.span, run.result) =
+                    (Span::from_row(run.id.trigger, &run.span.trigger, row)?.into(), result.into());
+            }
+            // They may have moved to the archive since they were listed.
+            for number in absent {
+                let run = &mut runs[number - 1];
+                if let Some(StoredRun { span, result, .. }) = self.get_run(run.id).await? {
                     (run.span, run.result) = (span, result);
                 }
             }

@@ -86,7 +86,7 @@ pub struct Span {
     /// The first position of their delivery, if that has several events; or zero.
     pub(crate) split: u64,
     /// If they were read from one.
-    pub(super) shelf: Option<Box<Shelf>>,
+    pub(crate) shelf: Option<Box<Shelf>>,
     /// For the one run that stands for a shelf that cannot be read.
     pub(crate) damage: Option<Error>,
 }
