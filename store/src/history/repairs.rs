@@ -130,7 +130,12 @@ impl Store {
                 None => unknown.push(run.id),
             }
         }
-        Ok(self.read_each(known).await?.into_iter().chain(self.get_runs(&unknown).await?).collect())
+        let runs: Vec<_> = self.read_each(known).await?.into_iter().chain(self.get_runs(&unknown).await?).collect();
+        // While the archive is away, their delivery ids could not be freed.
+        match runs.iter().flatten().filter_map(StoredRun::damage).find(|error| error.is_outage()) {
+            Some(outage) => Err(outage.clone()),
+            None => Ok(runs),
+        }
     }
 
     /// The sweep would remove them too, but could not free their delivery ids.
