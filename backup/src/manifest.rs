@@ -55,7 +55,8 @@ impl Manifest {
     }
 }
 
-/// A pack never changes, and no two have one name. Any other object is tiny, and may do either.
+/// A pack lies in a folder within that of its partition. It never changes, and no two have one name. Any other object
+/// is tiny, and may do either.
 pub(crate) fn is_pack(name: &str) -> bool {
-    name.ends_with(".pack")
+    name.matches('/').count() > 1
 }

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, path::Path};
 
-use futures_util::{TryStreamExt, future::try_join_all};
+use futures_util::{StreamExt, TryStreamExt, future::try_join_all, stream};
 use hookrun_archive::Archive;
 use hookrun_store::{BackupError, Source, Store, Survey};
 
@@ -83,9 +83,10 @@ impl Taking<'_> {
             let known = known.and_then(|known| known.get(&name)).filter(|_| is_pack(&name));
             Ok(self.object(archive, &name, known).await?.map(|content| (name, content)))
         };
-        let copies = archive.list().map_err(Error::from).map_ok(|(name, _)| copy(name));
-        let objects: BTreeMap<_, _> =
-            copies.try_buffer_unordered(OBJECTS_AT_ONCE).try_filter_map(async |it| Ok(it)).try_collect().await?;
+        // All at once, since what is written from now on is of no use to these snapshots.
+        let listed: Vec<_> = archive.list().try_collect().await?;
+        let copies = stream::iter(listed).map(|(name, _)| copy(name)).buffer_unordered(OBJECTS_AT_ONCE);
+        let objects: BTreeMap<_, _> = copies.try_filter_map(async |it| Ok::<_, Error>(it)).try_collect().await?;
         if objects.is_empty() { Err(Error::OtherArchive) } else { Ok(objects) }
     }
 

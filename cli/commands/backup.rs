@@ -131,7 +131,9 @@ impl Restore {
             true => self.restore(&backup, self.into.redis.settings()?, self.into.redis.secret_keys()?).await?,
             false => self.restore_to_dev(&backup).await?,
         }
-        Ok(print::line(format!("Restored {}.", describe(&backup.manifest)))?)
+        let dev = format!("the data directory {}", self.into.dev.path.display());
+        let place = if self.into.redis.has_url() { "Redis" } else { &dev };
+        Ok(print::line(format!("Restored {} into {place}.", describe(&backup.manifest)))?)
     }
 
     async fn restore_to_dev(&self, backup: &hookrun_backup::Backup) -> Result<()> {

@@ -1,6 +1,7 @@
 //! Crashes, restarts, upgrades, and every kind of Redis.
 
 mod backup;
+mod backup_of_archive;
 mod crashes;
 mod failover;
 mod fixture;

@@ -122,6 +122,8 @@ pub struct RedisGroup {
     pub sentinels: Vec<Sentinel>,
     /// Where the services reach it.
     pub url: String,
+    /// Such as those of an archive.
+    pub more_variables: Vec<(&'static str, String)>,
     is_secure: bool,
     dir: TempDir,
 }
@@ -131,7 +133,7 @@ impl Redis for RedisGroup {
         let files =
             [("HOOKRUN_REDIS_CA", "ca.pem"), ("HOOKRUN_REDIS_CERT", "cert.pem"), ("HOOKRUN_REDIS_KEY", "key.pem")];
         let files = files.into_iter().filter(|_| self.is_secure).map(|(name, file)| (name, self.path(file)));
-        files.chain([("HOOKRUN_REDIS_URL", self.url.clone())]).collect()
+        files.chain([("HOOKRUN_REDIS_URL", self.url.clone())]).chain(self.more_variables.clone()).collect()
     }
 }
 
@@ -139,7 +141,8 @@ impl RedisGroup {
     /// A secure one takes only TLS with a client certificate, and has an ACL user for Hookrun.
     pub async fn start(topology: Topology, is_secure: bool) -> Self {
         let (nodes, sentinels, dir) = (Vec::new(), Vec::new(), TempDir::new().unwrap());
-        let mut group = Self { topology, nodes, sentinels, url: String::new(), is_secure, dir };
+        let mut group =
+            Self { topology, nodes, sentinels, url: String::new(), more_variables: Vec::new(), is_secure, dir };
         if is_secure {
             super::make_certificates(group.dir.path()).await;
         }
@@ -171,6 +174,16 @@ impl RedisGroup {
         };
         group.settle().await;
         group
+    }
+
+    /// It lasts through restarts.
+    #[allow(dead_code, reason = "the fault suite uses it")]
+    pub async fn limit_memory(&self, bytes: u64) {
+        for node in &self.nodes {
+            node.ask::<()>(&["CONFIG", "SET", "maxmemory", &bytes.to_string()]).await;
+            let file = node.dir.join("settings.conf");
+            fs::write(&file, fs::read_to_string(&file).unwrap() + &format!("maxmemory {bytes}\n")).unwrap();
+        }
     }
 
     fn path(&self, name: &str) -> String {

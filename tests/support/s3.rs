@@ -42,6 +42,11 @@ impl S3Server {
         format!("127.0.0.1:{}", self.ports[0][0])
     }
 
+    /// What gives a server command its archive here.
+    pub fn variables(&self) -> Vec<(&'static str, String)> {
+        [s3_variables(&self.address()), vec![("HOOKRUN_ARCHIVE_URL", format!("s3://{BUCKET}/hookrun"))]].concat()
+    }
+
     /// Also after `stop`, with the same objects and address.
     pub async fn launch(&mut self) {
         let options = "-logtostderr server -dir=. -ip=127.0.0.1 -ip.bind=127.0.0.1 -master.telemetry=false \
