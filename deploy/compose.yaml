@@ -4,7 +4,7 @@ name: hookrun
 x-hookrun: &hookrun
   image: hookrun
   build: {context: .., dockerfile: deploy/Dockerfile}
-  environment:
+  environment: &environment
     HOOKRUN_REDIS_URL: redis://:${REDIS_PASSWORD:?set it in .env}@redis:6379
     HOOKRUN_SECRET_KEY: ${HOOKRUN_SECRET_KEY:?set it in .env}
     HOOKRUN_TRUSTED_PROXIES:
@@ -16,6 +16,19 @@ x-hookrun: &hookrun
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
   stop_grace_period: 35s
+
+# Set HOOKRUN_ARCHIVE_URL in .env: to file:///archive for the volume, or to s3://BUCKET/PREFIX with the AWS_* variables.
+x-with-archive: &with-archive
+  <<: *hookrun
+  environment:
+    <<: *environment
+    HOOKRUN_ARCHIVE_URL:
+    HOOKRUN_ARCHIVE_AFTER:
+    AWS_ENDPOINT:
+    AWS_REGION:
+    AWS_ACCESS_KEY_ID:
+    AWS_SECRET_ACCESS_KEY:
+  volumes: ["archive:/archive"]
 
 services:
   redis:
@@ -38,7 +51,7 @@ services:
 
   # Once, by hand: were it automatic, an emptied Redis would pass for a new one.
   init:
-    <<: *hookrun
+    <<: *with-archive
     profiles: [setup]
     command: [init]
 
@@ -47,6 +60,19 @@ services:
     profiles: [setup]
     command: [migrate]
 
+  backup: &backup
+    <<: *with-archive
+    profiles: [setup]
+    command: [backup, /backup]
+    volumes: ["archive:/archive", "${BACKUP_DIR:-backup}:/backup"]
+
+  restore:
+    <<: *backup
+    image: hookrun-restore
+    build: {context: .., dockerfile: deploy/Dockerfile, target: restore}
+    command: [restore, /backup]
+    tmpfs: [/tmp]
+
   ingress:
     <<: *hookrun
     command: [ingress, --http, "0.0.0.0:8080", --ops, "0.0.0.0:9090"]
@@ -54,7 +80,7 @@ services:
     restart: unless-stopped
 
   dispatcher:
-    <<: *hookrun
+    <<: *with-archive
     # Plain text stays on this machine, since the ports are published on loopback alone.
     command:
       - dispatcher
@@ -68,3 +94,5 @@ services:
 
 volumes:
   redis:
+  archive:
+  backup:

@@ -76,3 +76,15 @@ tests:
       - expr: count(ALERTS{alertname="HookrunBackupOld", alertstate="firing"})
         eval_time: 20m
         exp_samples: [{labels: '{}', value: 1}]
+
+  - name: an archive that one dispatcher cannot use counts once that lasts, and a damaged pack at once
+    interval: 1m
+    input_series:
+      - {series: 'hookrun_archive_up{instance="a"}', values: 1x20}
+      - {series: 'hookrun_archive_up{instance="b"}', values: 1 0 0 1x6 0x10}
+      - {series: hookrun_archive_damaged_packs, values: 0x15 2x4}
+    promql_expr_test:
+      - {expr: 'ALERTS{alertname=~"HookrunArchiveAway|HookrunPacksDamaged", alertstate="firing"}', eval_time: 12m, exp_samples: []}
+      - expr: count by (alertname) (ALERTS{alertname=~"HookrunArchiveAway|HookrunPacksDamaged", alertstate="firing"})
+        eval_time: 17m
+        exp_samples: [{labels: '{alertname="HookrunArchiveAway"}', value: 1}, {labels: '{alertname="HookrunPacksDamaged"}', value: 1}]

@@ -43,6 +43,19 @@ groups:
         annotations:
           summary: Redis is over 75% full. From 80%, the largest triggers get 503.
 
+      - alert: HookrunArchiveAway
+        expr: min(hookrun_archive_up) == 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: A dispatcher cannot use the archive, so older runs wait and Redis fills up. `hookrun doctor` says why.
+
+      - alert: HookrunPacksDamaged
+        expr: max(hookrun_archive_damaged_packs) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: Packs of the archive are damaged or missing, and their runs cannot be read. `hookrun doctor` names them.
+
       - alert: HookrunBackupOld
         # Before the first backup the age is NaN, so this stays silent.
         expr: min(hookrun_backup_age_seconds) > 2 * 86400

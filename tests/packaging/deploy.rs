@@ -3,12 +3,12 @@
 
 use std::{collections::BTreeMap, fs, io::Write, path::Path};
 
-use hookrun_client::Client;
+use hookrun_client::{Client, api::GetStatusRequest};
 use serde_json::Value;
 use tempfile::TempDir;
 use tokio::process::Command;
 
-use crate::support::*;
+use crate::support::{s3::*, *};
 
 const DEPLOY: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/deploy");
 const SECRET_KEY: &str = "00112233445566778899aabbccddeeff00112233445566778899aabbccddeeff";
@@ -35,7 +35,11 @@ impl Deployment {
 
     fn localise(&self, text: &str) -> String {
         let (dir, redis) = (self.dir.path().to_str().unwrap(), format!("@127.0.0.1:{}", self.redis_port));
-        let words = [("6379", self.redis_port.to_string()), ("0.0.0.0", "127.0.0.1".into())];
+        let words = [
+            ("6379", self.redis_port.to_string()),
+            ("0.0.0.0", "127.0.0.1".into()),
+            ("/backup", format!("{dir}/backup")),
+        ];
         let listeners =
             ["0.0.0.0", "127.0.0.1"].map(|host| [8080, 8081, 9090, 9091, 50051].map(|port| format!("{host}:{port}")));
         let parts = [
@@ -46,6 +50,8 @@ impl Deployment {
             ("/usr/local/lib/hookrun", &format!("{DEPLOY}/redis")),
             ("/etc/hookrun-redis", &format!("{dir}/mounted")),
             ("/run/hookrun-redis", dir),
+            ("file:///archive", &format!("file://{dir}/archive")),
+            ("file:///var/lib/hookrun-archive", &format!("file://{dir}/archive")),
         ];
         let parts = parts.into_iter().chain(listeners.as_flattened().iter().map(|address| (&address[..], ANY_PORT)));
         let whole = words.into_iter().find(|(word, _)| *word == text).map(|(_, local)| local);
@@ -72,7 +78,7 @@ impl Deployment {
         fs::File::options().append(true).open(log).unwrap().write_all(bytes.as_bytes()).unwrap();
     }
 
-    /// Takes deliveries through a torn log and two restarts, refuses a log that is damaged further in, and drains.
+    /// Takes deliveries into the archive through a torn log and two restarts, refuses a log that is damaged further in, and drains.
     async fn keeps_its_promises(&self) {
         let mut redis = self.start_redis().await;
         let printed = finish(&mut self.command("init")).await.ok().trim_end().to_owned();
@@ -93,6 +99,13 @@ impl Deployment {
         let trigger =
             eventually("the trigger", async || apply_as(&client, &trigger_name("orders"), "").await.ok()).await;
         assert_eq!(trigger.runs.unwrap().queued, 2);
+        let request = GetStatusRequest { parent: "namespaces/-".into(), ..Default::default() };
+        let status = async || client.runs().get_status(request.clone()).await.ok().map(|status| status.into_inner());
+        until("a pack", async || status().await.is_some_and(|it| it.queues[0].backlog.unwrap().archived_bytes > 0))
+            .await;
+        if self.programs.contains_key("backup") {
+            finish(&mut self.command("backup")).await.ok();
+        }
         for service in &services {
             let readiness = format!("{}/readyz", service.url("ops").await);
             until("readiness", async || request(reqwest::Method::GET, &readiness, "").send().await.status == 200).await;
@@ -115,7 +128,7 @@ fn words(list: &Value) -> Vec<String> {
 /// The container's own entry point, or else the image's.
 fn command_line(entry_point: &Value, arguments: &Value) -> Vec<String> {
     let dockerfile = fs::read_to_string(format!("{DEPLOY}/Dockerfile")).unwrap();
-    let of_image = serde_json::from_str(dockerfile.split_once("ENTRYPOINT ").unwrap().1).unwrap();
+    let of_image = serde_json::from_str(dockerfile.rsplit_once("ENTRYPOINT ").unwrap().1).unwrap();
     [words(if entry_point.is_null() { &of_image } else { entry_point }), words(arguments)].concat()
 }
 
@@ -130,7 +143,20 @@ async fn compose() {
         ("REDIS_PASSWORD", PASSWORD),
         ("HOOKRUN_PUBLIC_URL", "https://hooks.example.com"),
     ]);
+    let plain: Value = serde_json::from_str(finish(&mut config).await.ok()).unwrap();
+    assert!(plain["services"]["dispatcher"]["environment"]["HOOKRUN_ARCHIVE_URL"].is_null());
+    config.envs([
+        ("HOOKRUN_ARCHIVE_URL", "file:///archive"),
+        ("HOOKRUN_ARCHIVE_AFTER", "0s"),
+        ("AWS_SECRET_ACCESS_KEY", "s"),
+    ]);
     let config: Value = serde_json::from_str(finish(&mut config).await.ok()).unwrap();
+    for (name, service) in config["services"].as_object().unwrap() {
+        let uses_archive = ["init", "dispatcher", "backup", "restore"].contains(&&name[..]);
+        let has =
+            [service["volumes"][0]["target"] == "/archive", service["environment"]["AWS_SECRET_ACCESS_KEY"] == "s"];
+        assert_eq!(has, [uses_archive; 2], "{name}");
+    }
 
     let mut deployment = Deployment::new();
     let mounted = config["services"]["redis"]["volumes"][1]["source"].as_str().unwrap();
@@ -144,10 +170,15 @@ async fn compose() {
         );
     }
     deployment.keeps_its_promises().await;
+
+    fs::remove_dir_all(deployment.dir.path().join("appendonlydir")).unwrap();
+    let _redis = deployment.start_redis().await;
+    finish(&mut deployment.command("restore")).await.ok();
+    Process::start(&mut deployment.command("dispatcher")).url("grpc").await;
 }
 
 #[tokio::test]
-#[ignore = "needs Helm; `make interop` runs it"]
+#[ignore = "needs Helm and SeaweedFS; `make interop` runs it"]
 async fn helm() {
     let helm = async |line: &str| {
         finish(Command::new("helm").args(line.split(' ')).current_dir(format!("{DEPLOY}/helm"))).await
@@ -168,7 +199,24 @@ async fn helm() {
     for (more, inits) in [(",init=false", false), (" --is-upgrade", false), (",init=true --is-upgrade", true)] {
         assert_eq!(helm(&format!("{plain}{more}")).await.ok().contains("kind: Job"), inits, "{more}");
     }
-    let rendered = helm(&format!("{plain},drainDelaySeconds=1")).await;
+    assert!(!helm(&plain).await.ok().contains("archive"));
+    let in_folder = format!("template test {secure},archive.url=file:///archive");
+    helm(&in_folder).await.assert_fails_with("set archive.existingClaim");
+    let rendered = helm(&format!("{in_folder},archive.existingClaim=packs,archive.serviceAccountName=packer")).await;
+    let objects: Vec<Value> = serde_saphyr::from_multiple(rendered.ok()).unwrap();
+    for pod in objects.iter().filter_map(|object| object.pointer("/spec/template/spec")) {
+        let container = &pod["containers"][0];
+        let has = [
+            container["volumeMounts"][0]["mountPath"] == "/archive",
+            pod["volumes"][0]["persistentVolumeClaim"]["claimName"] == "packs",
+            pod["serviceAccountName"] == "packer",
+        ];
+        assert_eq!(has, [container["name"] != "ingress"; 3], "{pod}");
+        assert_eq!(pod["volumes"].to_string().contains("secretName"), container["name"] != "init");
+    }
+    let (s3, on_s3) =
+        (S3Server::start().await, format!("archive.url=s3://{BUCKET},archive.existingSecret=aws,archive.after=0s"));
+    let rendered = helm(&format!("{plain},drainDelaySeconds=1,{on_s3}")).await;
     let objects: Vec<Value> = serde_saphyr::from_multiple(rendered.ok()).unwrap();
     let of_kind = |kind: &'static str| objects.iter().filter(move |object| object["kind"] == kind);
     assert_eq!([of_kind("Secret").count(), of_kind("PodDisruptionBudget").count()], [0, 2]);
@@ -196,6 +244,10 @@ async fn helm() {
                 .fold(value, |value, (name, earlier)| value.replace(&format!("$({name})"), earlier));
             program.variables.insert(variable["name"].as_str().unwrap().into(), value);
         }
+        let has_secret = container["envFrom"][0]["secretRef"]["name"] == "aws";
+        assert_eq!(has_secret, container["name"] == "init" || container["name"] == "dispatcher");
+        let of_secret = s3_variables(&s3.address()).into_iter().filter(|_| has_secret);
+        program.variables.extend(of_secret.map(|(name, value)| (name.into(), value)));
         deployment.programs.insert(container["name"].as_str().unwrap().into(), program);
     }
     deployment.keeps_its_promises().await;
@@ -205,7 +257,9 @@ async fn helm() {
 #[ignore = "needs systemd-analyze; `make interop` runs it"]
 async fn systemd() {
     let read = |file: &str| fs::read_to_string(Path::new(DEPLOY).join("systemd").join(file)).unwrap();
-    let settings = read("hookrun.env").replace("SECRET_KEY=", &format!("SECRET_KEY={SECRET_KEY}"));
+    let settings =
+        read("hookrun.env").replace("SECRET_KEY=", &format!("SECRET_KEY={SECRET_KEY}")) + "HOOKRUN_ARCHIVE_AFTER=0s";
+    assert!(read("hookrun-dispatcher.service").contains("StateDirectory=hookrun-archive\n"));
     let program = |line: &str| Program {
         words: line.split(' ').map(Into::into).collect(),
         variables: settings

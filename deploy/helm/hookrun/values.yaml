@@ -44,6 +44,20 @@ dispatcher:
     requests: {cpu: 250m, memory: 128Mi}
     limits: {memory: 768Mi}
 
+# Where older events go, so that a backlog and history are bounded by disk. Only the dispatchers and `init` get these.
+# To add one to a running installation, upgrade once with `init: true`.
+archive:
+  # s3://BUCKET/PREFIX; or file:///archive, with existingClaim. Default: no archive.
+  url: ""
+  # How long events stay in Redis while it has room. Default: 10m.
+  after: ""
+  # A Secret of AWS_* variables, such as AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY, AWS_REGION and AWS_ENDPOINT.
+  existingSecret: ""
+  # Or a ServiceAccount of yours that your cloud lets into the bucket.
+  serviceAccountName: ""
+  # A PersistentVolumeClaim to mount at /archive. All dispatchers share it, so it must be ReadWriteMany.
+  existingClaim: ""
+
 # After SIGTERM a pod fails readiness and serves on for the first, then has the second to finish what is in flight.
 drainDelaySeconds: 10
 shutdownTimeoutSeconds: 20

@@ -50,3 +50,35 @@ env:
 {{ toYaml . }}
 {{- end }}
 {{- end }}
+
+{{/* For what uses the archive: more of its pod, and of its container. Both take the values of `archive`. */}}
+{{- define "hookrun.archive.pod" -}}
+{{- with .serviceAccountName }}
+serviceAccountName: {{ quote . }}
+{{- end }}
+{{- if .existingClaim }}
+securityContext: {fsGroup: 65532, fsGroupChangePolicy: OnRootMismatch}
+{{- end }}
+{{- end }}
+
+{{- define "hookrun.archive.container" -}}
+{{- with .existingSecret }}
+envFrom: [{secretRef: {name: {{ quote . }}}}]
+{{- end }}
+{{- end }}
+
+{{/* Ends a pod whose last container is still open. Takes the list (values of `archive`, TLS secret). */}}
+{{- define "hookrun.volumes" -}}
+{{- $mounts := list }}
+{{- $volumes := list }}
+{{- with (first .).existingClaim }}
+{{- $mounts = append $mounts (dict "name" "archive" "mountPath" "/archive") }}
+{{- $volumes = append $volumes (dict "name" "archive" "persistentVolumeClaim" (dict "claimName" .)) }}
+{{- end }}
+{{- with last . }}
+{{- $mounts = append $mounts (dict "name" "tls" "mountPath" "/tls" "readOnly" true) }}
+{{- $volumes = append $volumes (dict "name" "tls" "secret" (dict "secretName" .)) }}
+{{- end }}
+    volumeMounts: {{ toJson $mounts }}
+volumes: {{ toJson $volumes }}
+{{- end }}

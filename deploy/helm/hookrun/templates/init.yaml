@@ -12,10 +12,13 @@ spec:
       labels: {{- include "hookrun.labels" (list . "init") | nindent 8 }}
     spec:
       {{- include "hookrun.pod" . | nindent 6 }}
+      {{- include "hookrun.archive.pod" .Values.archive | nindent 6 }}
       restartPolicy: OnFailure
       containers:
         - name: init
           {{- include "hookrun.container" . | nindent 10 }}
           {{- include "hookrun.secret" (list . "HOOKRUN_OWNER_KEY" "owner-key") | nindent 10 }}
-          args: [init]
+          {{- include "hookrun.archive.container" .Values.archive | nindent 10 }}
+          args: [init{{ with .Values.archive.url }}, {{ print "--archive-url=" . | quote }}{{ end }}]
+      {{- include "hookrun.volumes" (list .Values.archive "") | nindent 6 }}
 {{- end }}

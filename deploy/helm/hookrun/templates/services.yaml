@@ -4,8 +4,12 @@
 {{- if and .Values.dispatcher.requireClientCertificates (not .Values.dispatcher.tlsSecret) }}
 {{- fail "dispatcher.requireClientCertificates needs dispatcher.tlsSecret" }}
 {{- end }}
+{{- if and (hasPrefix "file:" .Values.archive.url) (not .Values.archive.existingClaim) }}
+{{- fail "an archive in a folder needs a volume that outlasts the pods: set archive.existingClaim" }}
+{{- end }}
 {{- range $component, $ports := dict "ingress" (dict "http" 8080) "dispatcher" (dict "grpc" 50051 "console" 8081) }}
 {{- $own := get $.Values $component }}
+{{- $archive := eq $component "dispatcher" | ternary $.Values.archive dict }}
 {{- $name := include "hookrun.name" (list $ $component) }}
 {{- $labels := include "hookrun.labels" (list $ $component) }}
 ---
@@ -26,6 +30,7 @@ spec:
       annotations: {prometheus.io/scrape: "true", prometheus.io/port: "9090"}
     spec:
       {{- include "hookrun.pod" $ | nindent 6 }}
+      {{- include "hookrun.archive.pod" $archive | nindent 6 }}
       terminationGracePeriodSeconds: {{ add $.Values.drainDelaySeconds $.Values.shutdownTimeoutSeconds 10 }}
       topologySpreadConstraints:
         - maxSkew: 1
@@ -42,6 +47,7 @@ spec:
       containers:
         - name: {{ $component }}
           {{- include "hookrun.container" $ | nindent 10 }}
+          {{- include "hookrun.archive.container" $archive | nindent 10 }}
           args:
             - {{ $component }}
             {{- range $flag, $port := $ports }}
@@ -52,6 +58,12 @@ spec:
             - --shutdown-timeout={{ $.Values.shutdownTimeoutSeconds }}s
             {{- if eq $component "dispatcher" }}
             - {{ print "--public-url=" (required "set publicUrl, such as https://hooks.example.com" $.Values.publicUrl) | quote }}
+            {{- end }}
+            {{- with $archive.url }}
+            - {{ print "--archive-url=" . | quote }}
+            {{- with $archive.after }}
+            - {{ print "--archive-after=" . | quote }}
+            {{- end }}
             {{- end }}
             {{- with $own.allowOutbound }}
             - {{ print "--allow-outbound=" (join "," .) | quote }}
@@ -86,10 +98,7 @@ spec:
             periodSeconds: 2
             timeoutSeconds: 5
           resources: {{ toJson $own.resources }}
-      {{- with $own.tlsSecret }}
-          volumeMounts: [{name: tls, mountPath: /tls, readOnly: true}]
-      volumes: [{name: tls, secret: {secretName: {{ quote . }}}}]
-      {{- end }}
+      {{- include "hookrun.volumes" (list $archive $own.tlsSecret) | nindent 6 }}
 ---
 apiVersion: v1
 kind: Service
