@@ -32,6 +32,8 @@ pub enum Fault {
     DroppedReplies,
     FullRedis,
     SkewedClock,
+    /// The S3 server, in a round that has one.
+    Archive(Blow),
 }
 
 impl Fault {
@@ -141,9 +143,20 @@ impl Fault {
             }
             Self::FullRedis => {
                 let node = &rig.redis().nodes[primary];
+                let (_, limit): (String, String) = node.ask(&["CONFIG", "GET", "maxmemory"]).await;
                 node.ask::<()>(&["CONFIG", "SET", "maxmemory", "1mb"]).await;
                 sleep(a_while).await;
-                node.ask::<()>(&["CONFIG", "SET", "maxmemory", "1gb"]).await;
+                node.ask::<()>(&["CONFIG", "SET", "maxmemory", &limit]).await;
+            }
+            Self::Archive(blow) => {
+                let s3 = rig.s3.as_mut().unwrap();
+                match blow.ending() {
+                    Some(signal) => {
+                        s3.stop(signal).await;
+                        s3.launch().await;
+                    }
+                    None => freeze(|signal| s3.signal(signal), sleep(a_while)).await,
+                }
             }
             Self::SkewedClock => {
                 rig.restart(rng.random_range(0..4), Signal::TERM, ["+1h", "-1h"].choose(rng).copied()).await

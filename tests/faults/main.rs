@@ -1,6 +1,7 @@
 //! The fault suite: clients record a history while real processes fail, and a checker judges it afterwards.
 //! `make faults-short` runs a few faults on each topology, and `make faults` the ignored tests too.
 
+mod archive;
 mod bodies;
 mod broken_histories;
 mod checker;
@@ -42,7 +43,44 @@ async fn a_short_round_on_each_topology_breaks_no_promise() {
         (Topology::Sentinel, Loss::None, vec![PlannedFailover, SkewedClock, Failover(Blow::Stop)]),
         (Topology::Cluster, Loss::None, vec![SlotMigration, Ingress(Blow::Kill), Failover(Blow::Kill)]),
     ] {
-        let round = Round { topology, seed: seed(), loss, faults, deliveries: 3000, is_reckless: false };
+        let round =
+            Round { topology, seed: seed(), loss, faults, deliveries: 3000, is_reckless: false, has_archive: false };
+        assert_eq!(round.play().await.violations.keys().count(), 0);
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_short_round_with_a_small_redis_and_an_archive_breaks_no_promise() {
+    use Fault::*;
+    let (topology, faults) = (Topology::Single, vec![Dispatcher(Blow::Kill), Archive(Blow::Stop), TornLog]);
+    let round = Round {
+        topology,
+        seed: seed(),
+        loss: Loss::None,
+        faults,
+        deliveries: 2000,
+        is_reckless: false,
+        has_archive: true,
+    };
+    assert_eq!(round.play().await.violations.keys().count(), 0);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "takes several minutes"]
+async fn every_fault_with_a_small_redis_and_an_archive_breaks_no_promise() {
+    for topology in TOPOLOGIES {
+        let mut faults = Fault::all_for(topology);
+        faults.extend([Blow::Kill, Blow::Stop, Blow::Term].map(Fault::Archive));
+        faults.shuffle(&mut StdRng::seed_from_u64(seed()));
+        let round = Round {
+            topology,
+            seed: seed(),
+            loss: Loss::None,
+            faults,
+            deliveries: 100_000,
+            is_reckless: false,
+            has_archive: true,
+        };
         assert_eq!(round.play().await.violations.keys().count(), 0);
     }
 }
@@ -57,6 +95,7 @@ async fn without_the_wait_for_replicas_a_failover_is_caught_losing_deliveries() 
         faults,
         deliveries: 1000,
         is_reckless: true,
+        has_archive: false,
     };
     assert!(round.play().await.violations.contains_key(&Broken::LostDelivery));
 }
@@ -75,7 +114,8 @@ async fn a_million_deliveries_under_two_hundred_faults_break_no_promise() {
         let faults: Vec<_> = faults.into_iter().cycle().take(33).collect();
         inflicted += faults.len() + 1;
         let deliveries = if topology == Topology::Single { 300_000 } else { 100_000 };
-        let verdict = Round { topology, seed, loss, faults, deliveries, is_reckless: false }.play().await;
+        let verdict =
+            Round { topology, seed, loss, faults, deliveries, is_reckless: false, has_archive: false }.play().await;
         accepted += verdict.accepted;
         broken.extend(verdict.violations.into_keys());
     }

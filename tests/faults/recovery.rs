@@ -10,7 +10,7 @@ const AFTER_ELECTION: Duration = Duration::from_secs(10);
 const ANY_REPLY: Duration = Duration::from_secs(5);
 
 pub async fn measure(topology: Topology, signal: Signal) {
-    let mut rig = Rig::start(topology, &[]).await;
+    let mut rig = Rig::start(topology, &[], false).await;
     let url = rig.stack.live("orders", "").await;
     let partition = partition_of(&rig.stack.trigger("orders").await);
     let ((primary, replicas), _) = rig.redis().shard_of(partition).await;

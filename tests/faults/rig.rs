@@ -16,12 +16,15 @@ use tokio::{
 };
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::support::*;
+use crate::support::{s3::S3Server, *};
+
+const SMALL_REDIS_BYTES: u64 = 48 << 20;
 
 pub struct Rig {
     /// Its own services are the first of each pair.
     pub stack: Stack<RedisGroup>,
     second: [Service; 2],
+    pub s3: Option<S3Server>,
     options: Vec<&'static str>,
     /// For a single Redis: while it is set, each connection passes on its commands and is then cut before their replies.
     pub drops_replies: Arc<AtomicBool>,
@@ -29,7 +32,7 @@ pub struct Rig {
 }
 
 impl Rig {
-    pub async fn start(topology: Topology, more_options: &[&'static str]) -> Self {
+    pub async fn start(topology: Topology, more_options: &[&'static str], has_archive: bool) -> Self {
         let (mut group, drops_replies) = (RedisGroup::start(topology, false).await, Arc::<AtomicBool>::default());
         let mut proxy = None;
         if topology == Topology::Single {
@@ -38,10 +41,22 @@ impl Rig {
             let relay = relay(listener, format!("127.0.0.1:{}", group.nodes[0].port), drops_replies.clone());
             proxy = Some(AbortOnDropHandle::new(tokio::spawn(relay)));
         }
+        let mut s3 = None;
+        if has_archive {
+            group.limit_memory(SMALL_REDIS_BYTES).await;
+            group.more_variables = s3.insert(S3Server::start().await).variables();
+            group.more_variables.push(("HOOKRUN_ARCHIVE_AFTER", "0s".into()));
+        }
         let stack = Stack::on(Site::on(group), &[]).await;
         let second = [stack.site.start_ingress(&[]).await, stack.another_dispatcher(&[]).await.0];
-        let mut rig =
-            Self { stack, second, options: [&["--log", "info"], more_options].concat(), drops_replies, _proxy: proxy };
+        let mut rig = Self {
+            stack,
+            second,
+            s3,
+            options: [&["--log", "info"], more_options].concat(),
+            drops_replies,
+            _proxy: proxy,
+        };
         for number in 0..4 {
             rig.service(number).url = format!("http://127.0.0.1:{}", spare_port());
             rig.restart(number, Signal::KILL, None).await;

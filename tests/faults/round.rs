@@ -44,6 +44,8 @@ pub struct Round {
     pub deliveries: u64,
     /// Tells the services not to wait for replicas. Only the held lane runs then: the others would never recover.
     pub is_reckless: bool,
+    /// Gives it a small Redis, and an archive on S3 to which everything moves as soon as it can.
+    pub has_archive: bool,
 }
 
 pub struct Verdict {
@@ -53,8 +55,12 @@ pub struct Verdict {
 
 impl Round {
     pub async fn play(&self) -> Verdict {
-        let mut rig =
-            Rig::start(self.topology, if self.is_reckless { &["--redis-wait-replicas", "0"] } else { &[] }).await;
+        let mut rig = Rig::start(
+            self.topology,
+            if self.is_reckless { &["--redis-wait-replicas", "0"] } else { &[] },
+            self.has_archive,
+        )
+        .await;
         let lost_urls = self.lose_data(&mut rig).await;
         let workload = Arc::new(Workload {
             history: History::new(),
