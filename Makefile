@@ -2,7 +2,7 @@ export PATH := $(CURDIR)/target/tools/bin:$(PATH):/usr/sbin
 export GITHUB_EXAMPLES := $(CURDIR)/target/tools/node_modules/@octokit/webhooks-examples/api.github.com/index.json
 export HOOKRUN_PUBLISHED_VECTORS ?= $(CURDIR)/../shared/senders/published.json
 
-.PHONY: run test lint interop browser examples bench peers scale faults-short faults hostile fuzz dist packages
+.PHONY: run test lint interop browser examples bench peers scale archive faults-short faults hostile fuzz dist packages
 
 # Start Hookrun with an example trigger, send it a signed delivery, and print each run.
 run:
@@ -26,7 +26,7 @@ lint:
 # The checks against outside tools and data, which are the ignored tests, and those of the examples.
 interop: peers browser
 	@scripts/need redis grpcurl luacheck github-examples python npm postgres faketime
-	@scripts/need prometheus rotel-agent helm docker-compose systemd-analyze nginx signature-libraries
+	@scripts/need prometheus rotel-agent helm docker-compose systemd-analyze nginx signature-libraries curl weed
 	scripts/build-examples mypy ruff types-grpcio types-protobuf
 	cd examples/python && .venv/bin/ruff check --quiet && .venv/bin/ruff format --check --quiet && .venv/bin/mypy
 	for package in examples/node tests/bench/speed/peers; do npm run --silent --prefix $$package lint || exit; done
@@ -69,14 +69,19 @@ scale:
 	@scripts/need redis
 	cargo bench --locked --bench scale
 
-# The fault suite's checker on broken histories, and a few faults on each topology. SEED=N picks another seed.
+# Ten million events behind a small Redis, and searches of them. Takes half an hour and 10 GB; EVENTS=N scales it.
+archive:
+	@scripts/need redis wrk zstd jq github-examples
+	cargo bench --locked --bench archive
+
+# The fault suite's checker on broken histories, and a few faults on each topology and of the archive. SEED=N picks another seed.
 faults-short:
-	@scripts/need redis faketime
+	@scripts/need redis faketime curl weed
 	cargo test --locked --test faults -- --test-threads 1 --nocapture
 
 # A million deliveries under 200 faults. Takes a quarter of an hour.
 faults:
-	@scripts/need redis faketime
+	@scripts/need redis faketime curl weed
 	cargo test --locked --release --test faults -- --test-threads 1 --nocapture --include-ignored
 
 # Good traffic beside slow, idle, huge and deaf clients, under a memory cap. Needs Linux.

@@ -8,9 +8,9 @@ use crate::{
     corpus::Corpus,
     load::{CONNECTIONS, Load},
     receivers::{Hookrun, fresh_redis, stop_redis},
-    report::{Report, Spread},
+    report::{Report, Spread, rounds},
     support::*,
-    targets::{SECONDS, rounds},
+    targets::SECONDS,
 };
 
 const SCHEMA: &str = "schema: {type: object, required: [sender, repository], properties: {sender: {type: object}, \

@@ -37,14 +37,21 @@ pub struct Load {
 impl Load {
     /// With `wrk`.
     pub async fn full(url: &str, corpus: &Corpus, connections: u64, seconds: u32) -> Self {
+        let (load, failures) = Self::counted(url, corpus, connections, seconds, true).await;
+        assert!(failures == 0, "{failures} requests failed");
+        load
+    }
+
+    /// Also returns how many requests failed.
+    pub async fn counted(url: &str, corpus: &Corpus, connections: u64, seconds: u32, with_ids: bool) -> (Self, u64) {
         let mut wrk = Command::new("wrk");
         wrk.args(["-t1", &format!("-c{connections}"), &format!("-d{seconds}s"), "-s", &format!("{HERE}/post.lua")]);
-        wrk.args([url, "--"]).arg(corpus.path()).arg(format!("{:08x}", rand::random::<u32>()));
+        wrk.args([url, "--"]).arg(corpus.path()).args(with_ids.then(|| format!("{:08x}", rand::random::<u32>())));
         let finished = finish(&mut wrk).await;
         let report: Value = serde_json::from_str(finished.ok().lines().last().unwrap()).unwrap();
         let figure = |name: &str| report[name].as_f64().unwrap();
-        assert!(figure("failures") == 0.0, "some requests failed: {report}");
-        Self { accepted: figure("requests") as u64, rate: figure("requests") / figure("seconds"), connections }
+        let accepted = (figure("requests") - figure("failures")).max(0.0);
+        (Self { accepted: accepted as u64, rate: accepted / figure("seconds"), connections }, figure("failures") as u64)
     }
 
     /// One request to each of `urls`. `wrk` slows down when its requests differ this much.

@@ -1,5 +1,5 @@
 -- wrk script for one thread: signed POSTs of a corpus's bodies in turn. All but the delivery id is made beforehand.
--- Arguments: the corpus's file, and 8 hex digits that set this run's delivery ids apart.
+-- Arguments: the corpus's file, and 8 hex digits that set this run's delivery ids apart; without them, there are no ids.
 local heads, tails = {}, {}
 local n = 0
 
@@ -9,17 +9,18 @@ function init(args)
     local whole = wrk.format("POST", nil, {
       ["Content-Type"] = "application/json",
       ["X-GitHub-Event"] = event,
-      ["X-GitHub-Delivery"] = args[2] .. "-0000-4000-8000-@ID@",
+      ["X-GitHub-Delivery"] = args[2] and args[2] .. "-0000-4000-8000-@ID@",
       ["X-Hub-Signature-256"] = "sha256=" .. signature,
     }, body)
-    heads[#heads + 1], tails[#tails + 1] = whole:match("^(.-)@ID@(.*)$")
+    local head, tail = whole:match("^(.-)@ID@(.*)$")
+    heads[#heads + 1], tails[#heads + 1] = head or whole, tail
   end
 end
 
 function request()
   n = n + 1
   local i = n % #heads + 1
-  return heads[i] .. string.format("%012x", n) .. tails[i]
+  return tails[i] and heads[i] .. string.format("%012x", n) .. tails[i] or heads[i]
 end
 
 -- There is no response() hook, as it slows wrk down. `status` counts replies of 400 and above.

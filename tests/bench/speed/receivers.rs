@@ -52,13 +52,18 @@ pub struct Hookrun {
 impl Hookrun {
     /// With default settings, but for the trigger's secret and these lines of its file.
     pub async fn start(settings: &str) -> Self {
+        Self::start_with(settings, &[], &[]).await
+    }
+
+    /// `archive` goes to `init` and the dispatcher, and `more` to the dispatcher alone.
+    pub async fn start_with(settings: &str, archive: &[&str], more: &[&str]) -> Self {
         let port = spare_port();
         let site = fresh_redis(port).await;
-        let api_key = finish(&mut site.command(&["init"])).await.ok().trim_end().to_owned();
+        let api_key = finish(site.command(&["init"]).args(archive)).await.ok().trim_end().to_owned();
         let options = ["--redis-url", &format!("redis://127.0.0.1:{port}"), "--log", "info", "--ops", ANY_PORT];
         let ingress = site.start_ingress(&options).await;
         let own = ["--tick", "100ms", "--heartbeat", "10s", "--allow-outbound", "127.0.0.1"];
-        let dispatcher = site.start_dispatcher(&ingress.url, &[&options[..], &own].concat()).await;
+        let dispatcher = site.start_dispatcher(&ingress.url, &[&options[..], &own, archive, more].concat()).await;
         let client = hookrun_client::Client::new(&dispatcher.url, &api_key).unwrap();
         let mut hookrun = Self { stack: Stack { client, api_key, ingress, dispatcher, site }, url: String::new() };
         hookrun.url = hookrun.add_trigger("bench", settings).await;

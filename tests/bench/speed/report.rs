@@ -2,6 +2,15 @@
 
 use std::fs;
 
+/// Five, unless `ROUNDS` says otherwise.
+pub async fn rounds<T>(mut round: impl AsyncFnMut() -> T) -> Vec<T> {
+    let mut results = Vec::new();
+    for _ in 0..std::env::var("ROUNDS").map_or(5, |count| count.parse().unwrap()) {
+        results.push(round().await);
+    }
+    results
+}
+
 #[derive(Clone, Copy)]
 pub struct Spread {
     least: f64,
@@ -59,6 +68,11 @@ impl Report {
         self.add(work, format!("{} | |", figure.show()), figure.most, Target::AtMost(most));
     }
 
+    #[allow(dead_code, reason = "the benchmark of the archive uses it")]
+    pub fn at_least(&mut self, work: &str, figure: Spread, least: f64) {
+        self.add(work, format!("{} | |", figure.show()), figure.median, Target::AtLeast(least));
+    }
+
     fn add(&mut self, work: &str, cells: String, judged: f64, target: Target) {
         let (is_met, target) = match target {
             Target::AtLeast(least) => (judged >= least, format!("≥ {least}")),
@@ -72,7 +86,7 @@ impl Report {
         self.tables.push(table(head, rows));
     }
 
-    pub fn finish(self) {
+    pub fn print(&self) {
         println!("\n{}", table(&["Work", "Hookrun", "Against", "Ratio", "Target"], &self.rows));
         if !self.floors.is_empty() {
             println!(
@@ -81,6 +95,11 @@ impl Report {
             );
         }
         self.tables.iter().for_each(|table| println!("\n{table}"));
+    }
+
+    /// Also draws the chart, and fails if a peer was faster.
+    pub fn finish(self) {
+        self.print();
         let path = concat!(env!("CARGO_TARGET_TMPDIR"), "/speed.svg");
         fs::write(path, self.chart()).unwrap();
         println!("\nThe chart is in {path}");

@@ -14,21 +14,12 @@ use crate::{
     floor,
     load::{CONNECTIONS, Load, Sender, paced},
     receivers::{Hookrun, KEPT_RUNS, Nginx, NginxEndpoint, bullmq_accept_and_settle},
-    report::{Report, Spread, Target},
+    report::{Report, Spread, Target, rounds},
     support::*,
     usage::mebibytes,
 };
 
 pub const SECONDS: u32 = 4;
-
-/// Five, unless `ROUNDS` says otherwise.
-pub async fn rounds<T>(mut round: impl AsyncFnMut() -> T) -> Vec<T> {
-    let mut results = Vec::new();
-    for _ in 0..std::env::var("ROUNDS").map_or(5, |count| count.parse().unwrap()) {
-        results.push(round().await);
-    }
-    results
-}
 
 pub fn millis(time: Duration) -> f64 {
     1000.0 * time.as_secs_f64()

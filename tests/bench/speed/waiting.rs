@@ -7,9 +7,9 @@ use tokio::time::sleep;
 use crate::{
     load::BENCH_SECRET,
     receivers::Hookrun,
-    report::{Report, Spread, Target},
+    report::{Report, Spread, Target, rounds},
     support::*,
-    targets::{millis, rounds},
+    targets::millis,
 };
 
 const KEYS: usize = 100_000;
