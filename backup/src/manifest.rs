@@ -22,6 +22,8 @@ pub struct Manifest {
     pub(crate) archive_id: Option<String>,
     /// By their names within that folder.
     pub(crate) objects: BTreeMap<String, Content>,
+    /// Packs that Redis needed, and that neither the archive nor the backup before had whole.
+    pub lost_packs: Vec<String>,
 }
 
 /// The RDB file of one primary.

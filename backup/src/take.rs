@@ -12,7 +12,7 @@ use crate::{
     manifest::{Content, Manifest, Snapshot, VERSION, is_pack},
 };
 
-/// An earlier backup in `dir` gives the packs that it has, and stays whole until the new one replaces it.
+/// An earlier backup in `dir` gives the packs that it has, even those that the archive has lost since, and stays whole until the new one replaces it.
 pub async fn take(store: &Store, archive: Option<&Archive>, dir: &Path, progress: Progress<'_>) -> Result<Manifest> {
     let survey = store.survey().await?;
     let archive = survey.archive_id.as_ref().map(|id| archive.map(|it| it.within(id)).ok_or(Error::NeedsArchive));
@@ -27,14 +27,23 @@ pub async fn take(store: &Store, archive: Option<&Archive>, dir: &Path, progress
     let hold = store.hold_archive().await?;
     let copy = async {
         let (taken_ms, snapshots) = (store.now_ms().await?, taking.snapshots(&survey).await?);
-        let known = earlier.as_ref().filter(|it| it.archive_id == survey.archive_id).map(|it| &it.objects);
-        let objects = match &archive {
-            Some(archive) => taking.objects(archive, known).await?,
-            None => BTreeMap::new(),
+        let (objects, lost_packs) = match &archive {
+            Some(archive) => taking.objects(archive, earlier.as_ref().map(|it| &it.objects)).await?,
+            None => Default::default(),
         };
         let partitions = snapshots.iter().map(|it| it.tags.len() as u16).sum::<u16>() - 1;
         let (key_ids, archive_id) = (survey.key_ids.clone(), survey.archive_id.clone());
-        Ok(Manifest { version: VERSION, taken_ms, series, key_ids, partitions, snapshots, archive_id, objects })
+        Ok(Manifest {
+            version: VERSION,
+            taken_ms,
+            series,
+            key_ids,
+            partitions,
+            snapshots,
+            archive_id,
+            objects,
+            lost_packs,
+        })
     };
     let copied: Result<_> = tokio::select! {
         copied = copy => copied,
@@ -50,6 +59,8 @@ pub async fn take(store: &Store, archive: Option<&Archive>, dir: &Path, progress
     }
     folder.keep_only(Some(&manifest)).map(|()| manifest)
 }
+
+type Objects = BTreeMap<String, Content>;
 
 struct Taking<'a> {
     store: &'a Store,
@@ -74,23 +85,27 @@ impl Taking<'_> {
         Ok(Snapshot { program, database: source.database, tags, content: file.finish().await? })
     }
 
-    async fn objects(
-        &self,
-        archive: &Archive,
-        known: Option<&BTreeMap<String, Content>>,
-    ) -> Result<BTreeMap<String, Content>> {
-        let copy = async |name: String| {
-            let known = known.and_then(|known| known.get(&name)).filter(|_| is_pack(&name));
-            Ok(self.object(archive, &name, known).await?.map(|content| (name, content)))
+    /// Also returns the packs that are needed, and could not be had.
+    async fn objects(&self, archive: &Archive, known: Option<&Objects>) -> Result<(Objects, Vec<String>)> {
+        // In this order, and under the hold, all that are needed must be listed.
+        let needed = self.store.needed_packs().await?;
+        let mut sizes: BTreeMap<_, _> = archive.list().try_collect().await?;
+        if sizes.is_empty() {
+            return Err(Error::OtherArchive);
+        }
+        sizes.extend(needed.clone());
+        let copy = async |(name, size): (String, u64)| {
+            let known = known.and_then(|known| known.get(&name)).filter(|it| is_pack(&name) && it.bytes == size);
+            Ok::<_, Error>(self.object(archive, &name, known).await?.map(|content| (name, content)))
         };
-        // All at once, since what is written from now on is of no use to these snapshots.
-        let listed: Vec<_> = archive.list().try_collect().await?;
-        let copies = stream::iter(listed).map(|(name, _)| copy(name)).buffer_unordered(OBJECTS_AT_ONCE);
-        let objects: BTreeMap<_, _> = copies.try_filter_map(async |it| Ok::<_, Error>(it)).try_collect().await?;
-        if objects.is_empty() { Err(Error::OtherArchive) } else { Ok(objects) }
+        let copies = stream::iter(sizes).map(copy).buffer_unordered(OBJECTS_AT_ONCE);
+        let objects: Objects = copies.try_filter_map(async |copied| Ok(copied)).try_collect().await?;
+        let lost = needed.into_iter().filter(|(name, size)| objects.get(name).is_none_or(|it| it.bytes != *size));
+        let lost = lost.map(|(name, _)| name).collect();
+        Ok((objects, lost))
     }
 
-    /// `None` if it has gone since it was listed, and was no pack.
+    /// `None` if it is not there.
     async fn object(&self, archive: &Archive, name: &str, known: Option<&Content>) -> Result<Option<Content>> {
         if let Some(content) = known
             && self.folder.read(content, |bytes| (self.progress)(bytes.len() as u64)).await.is_ok()
@@ -98,7 +113,7 @@ impl Taking<'_> {
             return Ok(Some(content.clone()));
         }
         let bytes = match archive.get(name).await {
-            Err(hookrun_archive::Error::Missing(_)) if !is_pack(name) => return Ok(None),
+            Err(hookrun_archive::Error::Missing(_)) => return Ok(None),
             bytes => bytes?,
         };
         let mut file = self.folder.new_file()?;

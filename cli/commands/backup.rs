@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
 use hookrun_archive::Archive;
 use hookrun_backup::{Manifest, Target};
@@ -15,16 +15,16 @@ use rustix::process::Signal;
 use crate::{
     dev_dir::{self, DevDir},
     print::{self, counted},
-    server::RedisOptions,
+    server::{ArchiveUrl, RedisOptions},
 };
 
 /// Without a Redis URL, it is that of the data directory.
 #[derive(Args)]
 #[command(mut_arg("redis_url", |url| url.required(false)))]
+#[command(mut_arg("archive_url", |url| url.help("Where the archive is, if the installation has one")))]
 struct Installation {
-    /// Where the archive is, if the installation has one: file:///PATH or s3://BUCKET/PREFIX
-    #[arg(long, env = "HOOKRUN_ARCHIVE_URL", value_name = "URL")]
-    archive_url: Option<String>,
+    #[command(flatten)]
+    archive: ArchiveUrl,
     #[command(flatten)]
     dev: DevDir,
     #[command(flatten)]
@@ -34,8 +34,8 @@ struct Installation {
 impl Installation {
     fn archive(&self) -> Result<Option<Archive>> {
         Ok(match self.redis.has_url() {
-            true => self.archive_url.as_deref().filter(|url| !url.is_empty()).map(Archive::open).transpose()?,
-            false => Some(Archive::in_folder(&self.dev.path.join("archive"))?),
+            true => self.archive.open()?,
+            false => Some(Archive::in_folder(&self.dev.path.join(dev_dir::ARCHIVE))?),
         })
     }
 
@@ -65,6 +65,15 @@ fn describe(manifest: &Manifest) -> String {
     )
 }
 
+/// A loss must be heard of, though the rest is worth having.
+fn check_packs(manifest: &Manifest) -> Result<()> {
+    let [first, ..] = &manifest.lost_packs[..] else { return Ok(()) };
+    bail!(
+        "the backup lacks {} that the archive had lost or cut, such as {first}",
+        counted(manifest.lost_packs.len(), "pack")
+    )
+}
+
 #[derive(Args)]
 pub struct Backup {
     /// A new or an empty directory; or one with an earlier backup, which is replaced, and whose packs are not copied again
@@ -79,7 +88,8 @@ impl Backup {
             true => (self.take(self.of.redis.open().await?).await?, "HOOKRUN_SECRET_KEY".into()),
             false => (self.take_of_dev().await?, self.of.dev.path.join(dev_dir::SECRET_KEY).display().to_string()),
         };
-        Ok(print::line(format!("Backed up {}.\nKeep {key} too: it is not in the backup.", describe(&manifest)))?)
+        print::line(format!("Backed up {}.\nKeep {key} too: it is not in the backup.", describe(&manifest)))?;
+        check_packs(&manifest)
     }
 
     async fn take_of_dev(&self) -> Result<Manifest> {
@@ -125,11 +135,15 @@ impl Restore {
             let bar = print::progress(Some(backup.manifest.bytes()), "{wide_bar} {binary_bytes}");
             backup.verify(&|bytes| bar.inc(bytes)).await?;
             drop(bar);
+            check_packs(&backup.manifest)?;
             return Ok(print::line(format!("The backup is whole: {}.", describe(&backup.manifest)))?);
         }
         match self.into.redis.has_url() {
             true => self.restore(&backup, self.into.redis.settings()?, self.into.redis.secret_keys()?).await?,
             false => self.restore_to_dev(&backup).await?,
+        }
+        if let Err(loss) = check_packs(&backup.manifest) {
+            tracing::warn!("{loss}");
         }
         let dev = format!("the data directory {}", self.into.dev.path.display());
         let place = if self.into.redis.has_url() { "Redis" } else { &dev };

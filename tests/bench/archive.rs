@@ -255,9 +255,9 @@ async fn history(corpus: &Corpus, runs: u64) -> (Archived, u64) {
             .await;
         // A turn of `wrk` takes a second at least.
         match (runs * (number + 1) / SAMPLES).saturating_sub(hookrun.queued().await) {
-            few @ ..20_000 => drop(Load::each(&vec![hookrun.url.clone(); few.max(1) as usize], corpus).await),
-            many => drop(flood(hookrun, corpus, many, true).await),
-        }
+            few @ ..20_000 => Load::each(&vec![hookrun.url.clone(); few.max(1) as usize], corpus).await.accepted,
+            many => flood(hookrun, corpus, many, true).await.0,
+        };
     }
     archived.come_to_rest().await;
     let count = hookrun.queued().await;

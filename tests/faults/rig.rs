@@ -41,13 +41,13 @@ impl Rig {
             let relay = relay(listener, format!("127.0.0.1:{}", group.nodes[0].port), drops_replies.clone());
             proxy = Some(AbortOnDropHandle::new(tokio::spawn(relay)));
         }
-        let mut s3 = None;
+        let (mut s3, mut variables) = (None, Vec::new());
         if has_archive {
             group.limit_memory(SMALL_REDIS_BYTES).await;
-            group.more_variables = s3.insert(S3Server::start().await).variables();
-            group.more_variables.push(("HOOKRUN_ARCHIVE_AFTER", "0s".into()));
+            variables = s3.insert(S3Server::start().await).variables();
+            variables.push(("HOOKRUN_ARCHIVE_AFTER", "0s".into()));
         }
-        let stack = Stack::on(Site::on(group), &[]).await;
+        let stack = Stack::on(Site { variables, ..Site::on(group) }, &[]).await;
         let second = [stack.site.start_ingress(&[]).await, stack.another_dispatcher(&[]).await.0];
         let mut rig = Self {
             stack,

@@ -99,8 +99,8 @@ impl Deployment {
         let trigger =
             eventually("the trigger", async || apply_as(&client, &trigger_name("orders"), "").await.ok()).await;
         assert_eq!(trigger.runs.unwrap().queued, 2);
-        let request = GetStatusRequest { parent: "namespaces/-".into(), ..Default::default() };
-        let status = async || client.runs().get_status(request.clone()).await.ok().map(|status| status.into_inner());
+        let all = GetStatusRequest { parent: "namespaces/-".into(), ..Default::default() };
+        let status = async || client.runs().get_status(all.clone()).await.ok().map(|status| status.into_inner());
         until("a pack", async || status().await.is_some_and(|it| it.queues[0].backlog.unwrap().archived_bytes > 0))
             .await;
         if self.programs.contains_key("backup") {

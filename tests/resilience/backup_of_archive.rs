@@ -14,10 +14,9 @@ use crate::support::{s3::S3Server, *};
 
 type Variables = Vec<(&'static str, String)>;
 
-async fn site(archive: &Variables) -> Site<RedisGroup> {
-    let mut redis = RedisGroup::start(Topology::Single, false).await;
-    redis.more_variables = [archive.clone(), vec![("HOOKRUN_ARCHIVE_AFTER", "0s".into())]].concat();
-    Site::on(redis)
+async fn site(archive: &Variables) -> Site {
+    let variables = [archive.clone(), vec![("HOOKRUN_ARCHIVE_AFTER", "0s".into())]].concat();
+    Site { variables, ..Site::new(&[]).await }
 }
 
 fn in_folder(folder: &TempDir) -> Variables {
@@ -25,22 +24,26 @@ fn in_folder(folder: &TempDir) -> Variables {
 }
 
 /// Returns once they have left Redis.
-async fn archive_some(stack: &Stack<RedisGroup>, url: &str, bodies: &[String]) {
+async fn archive_some(stack: &Stack, url: &str, bodies: &[String]) {
     for body in bodies {
         post(url, body).id(body.len()).accepted().await;
     }
     let frames = ["KEYS", "hookrun:*:frames"];
-    until("the move", async || stack.site.redis.nodes[0].ask::<Vec<String>>(&frames).await.is_empty()).await;
+    until("the move", async || stack.site.ask::<Vec<String>>(&frames).await.is_empty()).await;
 }
 
 fn bodies(lengths: &[usize]) -> Vec<String> {
     lengths.iter().map(|length| numbers(*length)).collect()
 }
 
-fn packs_in(folder: &Path) -> Vec<PathBuf> {
+fn objects_in(folder: &Path, kind: &str) -> Vec<PathBuf> {
     let paths = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
-    let is_pack = |path: &PathBuf| path.to_str().unwrap().contains("/events-");
-    paths.flat_map(|path| if path.is_dir() { packs_in(&path) } else { vec![path] }).filter(is_pack).collect()
+    let files = paths.flat_map(|path| if path.is_dir() { objects_in(&path, kind) } else { vec![path] });
+    files.filter(|path| path.to_str().unwrap().contains(kind)).collect()
+}
+
+fn packs_in(folder: &Path) -> Vec<PathBuf> {
+    objects_in(folder, "/events-")
 }
 
 /// Into the very same archive, where the copy and the original then go their own ways.
@@ -63,13 +66,13 @@ async fn restore_beside_the_original(archive: Variables) {
     archive_some(&copy, &copy.ingress.rebase(&url), &bodies(&[4])).await;
     assert_eq!(copy.subscribe(LONG_LEASE, 1).await.lease().await.text(), kept[0]);
 
-    copy.line("trigger delete orders").await.ok();
+    copy.line("trigger delete orders --force").await.ok();
     let is_collected = async || {
         let garbage = "for _, key in ipairs(redis.call('KEYS', '*:garbage')) do
             if redis.call('ZCOUNT', key, 0, 0) > 0 then return false end
           end
           return true";
-        copy.site.redis.nodes[0].ask::<bool>(&["EVAL", garbage, "0"]).await
+        copy.site.ask::<bool>(&["EVAL", garbage, "0"]).await
     };
     until("the copy to remove its packs", is_collected).await;
     // It has nothing cached.
@@ -95,7 +98,7 @@ async fn a_backup_keeps_packs_from_being_removed_and_has_those_of_a_trigger_dele
     let (folder, new_folder) = (TempDir::new().unwrap(), TempDir::new().unwrap());
     let stack = Stack::on(site(&in_folder(&folder)).await, &[]).await;
     archive_some(&stack, &stack.live("orders", "").await, &bodies(&[5])).await;
-    let redis = &stack.site.redis.nodes[0];
+    let redis = &stack.site;
     redis.ask::<()>(&["CONFIG", "SET", "repl-diskless-sync-delay", "1000"]).await;
     let mut taking = Process::start(&mut backup(&stack));
     let replication = async || redis.ask::<String>(&["INFO", "replication"]).await;
@@ -103,8 +106,8 @@ async fn a_backup_keeps_packs_from_being_removed_and_has_those_of_a_trigger_dele
     // The snapshot is small enough to wait in its socket.
     taking.signal(Signal::STOP);
     redis.ask::<()>(&["CONFIG", "SET", "repl-diskless-sync-delay", "0"]).await;
-    until("the snapshot", async || redis.ask::<String>(&["INFO", "persistence"]).await.contains("rdb_saves:1")).await;
-    stack.line("trigger delete orders").await.ok();
+    until("the snapshot", async || replication().await.contains("connected_slaves:0")).await;
+    stack.line("trigger delete orders --force").await.ok();
     // The mover has been round since.
     archive_some(&stack, &stack.live("others", "").await, &bodies(&[6])).await;
     assert_eq!(packs_in(folder.path()).len(), 2);
@@ -147,4 +150,28 @@ async fn a_repeated_backup_fetches_only_what_it_lacks_and_a_damaged_pack_spoils_
     };
     assert_eq!(body("new").await.ok(), numbers(8));
     body("old").await.assert_fails_with("has lost the pack");
+}
+
+#[tokio::test]
+async fn a_pack_that_the_archive_has_lost_stays_in_the_backup_and_one_that_it_never_had_is_named() {
+    let folder = TempDir::new().unwrap();
+    let stack = Stack::on(site(&in_folder(&folder)).await, &[]).await;
+    archive_some(&stack, &stack.live("orders", "").await, &bodies(&[9])).await;
+    let state = async || stack.site.ask::<Vec<String>>(&["KEYS", "hookrun:*:state"]).await.remove(0);
+    let has_shelf = async || {
+        stack.site.ask::<Vec<Vec<u8>>>(&["HKEYS", &state().await]).await.iter().any(|it| it.starts_with(b"shelf:"))
+    };
+    until("its run to leave too", has_shelf).await;
+    finish(&mut backup(&stack)).await.ok();
+    let packs = ["/events-", "/runs-", "/ids/"].map(|kind| objects_in(folder.path(), kind).remove(0));
+    let contents = packs.each_ref().map(|pack| fs::read(pack).unwrap());
+    packs[..2].iter().for_each(|pack| fs::remove_file(pack).unwrap());
+    fs::write(&packs[2], &contents[2][1..]).unwrap();
+
+    finish(&mut backup(&stack)).await.ok();
+    let kept = Vec::from_iter(files(&dir_of(&stack)).iter().map(|file| fs::read(file).unwrap()));
+    assert!(contents.iter().all(|content| kept.contains(content)));
+    for line in [&["backup", "fresh"][..], &["restore", "--verify", "fresh"]] {
+        finish(&mut stack.site.command(line)).await.assert_fails_with("lacks 3 packs that the archive had lost");
+    }
 }

@@ -122,8 +122,6 @@ pub struct RedisGroup {
     pub sentinels: Vec<Sentinel>,
     /// Where the services reach it.
     pub url: String,
-    /// Such as those of an archive.
-    pub more_variables: Vec<(&'static str, String)>,
     is_secure: bool,
     dir: TempDir,
 }
@@ -133,7 +131,7 @@ impl Redis for RedisGroup {
         let files =
             [("HOOKRUN_REDIS_CA", "ca.pem"), ("HOOKRUN_REDIS_CERT", "cert.pem"), ("HOOKRUN_REDIS_KEY", "key.pem")];
         let files = files.into_iter().filter(|_| self.is_secure).map(|(name, file)| (name, self.path(file)));
-        files.chain([("HOOKRUN_REDIS_URL", self.url.clone())]).chain(self.more_variables.clone()).collect()
+        files.chain([("HOOKRUN_REDIS_URL", self.url.clone())]).collect()
     }
 }
 
@@ -141,8 +139,7 @@ impl RedisGroup {
     /// A secure one takes only TLS with a client certificate, and has an ACL user for Hookrun.
     pub async fn start(topology: Topology, is_secure: bool) -> Self {
         let (nodes, sentinels, dir) = (Vec::new(), Vec::new(), TempDir::new().unwrap());
-        let mut group =
-            Self { topology, nodes, sentinels, url: String::new(), more_variables: Vec::new(), is_secure, dir };
+        let mut group = Self { topology, nodes, sentinels, url: String::new(), is_secure, dir };
         if is_secure {
             super::make_certificates(group.dir.path()).await;
         }

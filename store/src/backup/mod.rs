@@ -1,6 +1,7 @@
 //! Redis's part of a backup and of a restore. It knows nothing of the files that a backup is kept in.
 
 pub(crate) mod hold;
+mod packs;
 mod pieces;
 pub(crate) mod restore;
 pub(crate) mod snapshot;

@@ -56,7 +56,7 @@ impl Ledger {
         let create = async |(name, settings): (&str, &str)| {
             let (name, settings) = (format!("{name}{suffix}"), format!("{COMMON}\n{settings}"));
             let apply = async || apply_as(client, &trigger_name(&name), &settings).await.ok();
-            let url = eventually("a trigger", apply).await.url;
+            let url = Box::pin(eventually("a trigger", apply)).await.url;
             (name, url)
         };
         let triggers =
@@ -110,7 +110,9 @@ impl Ledger {
 
     pub async fn status(&self) -> ServerStatus {
         let request = GetStatusRequest { parent: "namespaces/-".into(), ..Default::default() };
-        eventually("the status", async || self.client.runs().get_status(request.clone()).await.ok()).await.into_inner()
+        Box::pin(eventually("the status", async || self.client.runs().get_status(request.clone()).await.ok()))
+            .await
+            .into_inner()
     }
 
     /// How many runs have yet to succeed or fail, and how many have failed.
@@ -141,7 +143,8 @@ impl Ledger {
                 until("the backlog to shrink", async || self.runs_left().await.0 < before).await;
             }
         };
-        Executor::new(self.client.clone()).concurrency(64).lease_duration(TERM).run(handle, all_ended).await.unwrap();
+        let executor = Executor::new(self.client.clone()).concurrency(64).lease_duration(TERM);
+        Box::pin(executor.run(handle, Box::pin(all_ended))).await.unwrap();
     }
 
     /// Completes every run, and checks the account.

@@ -13,10 +13,9 @@ use crate::support::{s3::*, *};
 const MAXMEMORY: u64 = 16 << 20;
 
 async fn small_stack(archive: Vec<(&'static str, String)>) -> Stack<RedisGroup> {
-    let mut redis = RedisGroup::start(Topology::Single, false).await;
+    let redis = RedisGroup::start(Topology::Single, false).await;
     redis.limit_memory(MAXMEMORY).await;
-    redis.more_variables = archive;
-    Stack::on(Site::on(redis), &["--log", "info"]).await
+    Stack::on(Site { variables: archive, ..Site::on(redis) }, &["--log", "info"]).await
 }
 
 fn archived_bytes(status: &ServerStatus) -> u64 {

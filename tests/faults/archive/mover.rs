@@ -112,7 +112,7 @@ impl Trial {
 #[tokio::test(flavor = "multi_thread")]
 async fn a_mover_that_is_killed_at_every_step_loses_no_payload_and_leaves_no_pack() {
     let s3 = S3Server::start().await;
-    let mut stack = small_stack(s3.variables()).await;
+    let mut stack = Box::pin(small_stack(s3.variables())).await;
     stack.dispatcher.process.signal(Signal::KILL);
     stack.dispatcher.url = format!("http://127.0.0.1:{}", spare_port());
     stack.client = Client::new(&stack.dispatcher.url, &stack.api_key).unwrap();
@@ -120,11 +120,11 @@ async fn a_mover_that_is_killed_at_every_step_loses_no_payload_and_leaves_no_pac
     let trial = Trial { stack, s3, gate, restart: Notify::new() };
     let lifetimes = async {
         for number in (0..MAX_LIFETIMES).take_while(|_| !trial.steps_left().is_empty()) {
-            let ledger = trial.live_a_lifetime(number).await;
+            let ledger = Box::pin(trial.live_a_lifetime(number)).await;
             println!("The mover has been killed {} times: {ledger}", trial.gate.kills().len());
         }
     };
-    tokio::select! { () = lifetimes => {}, () = trial.keep_a_dispatcher_running() => unreachable!() }
+    tokio::select! { () = lifetimes => {}, () = Box::pin(trial.keep_a_dispatcher_running()) => unreachable!() }
     assert_eq!(trial.steps_left(), [""; 0], "these steps never came");
     let steps = trial.gate.kills().into_iter().filter(|(_, side)| *side == Side::After).map(|(step, _)| step);
     println!("It was killed before and after each of: {}", Vec::from_iter(steps).join(", "));
