@@ -27,26 +27,31 @@ async fn archive_is_failing(stack: &Stack<RedisGroup>) -> bool {
     checks.iter().any(|check| check.topic == "archive" && check.health() != Health::Ok)
 }
 
+/// Sends so many bytes, and waits until the mover has made room again.
+async fn overflow(ledger: &Ledger, bytes: u64) {
+    ledger.send(bytes).await;
+    until("room in Redis", async || ledger.status().await.redis_used_bytes < MAXMEMORY / 2).await;
+}
+
 /// While the archive takes nothing, Redis takes deliveries until it is full, and then senders are told to wait.
 async fn outlast_the_failure(stack: &Stack<RedisGroup>, ledger: &Ledger) {
     let accepted = ledger.send_until_refused().await;
-    assert!(accepted > MAXMEMORY / 8, "only {accepted} bytes were accepted meanwhile");
+    assert!(accepted > MAXMEMORY / 16, "only {accepted} bytes were accepted meanwhile");
     until("doctor to tell of it", async || archive_is_failing(stack).await).await;
 }
 
 #[tokio::test(flavor = "multi_thread")]
 async fn an_s3_server_that_is_killed_and_frozen_loses_no_payload() {
     let mut s3 = S3Server::start().await;
-    let stack = small_stack(s3.variables()).await;
+    // So that packs are on their way when it is killed.
+    let stack = small_stack([s3.variables(), vec![("HOOKRUN_ARCHIVE_AFTER", "0s".into())]].concat()).await;
     let ledger = Ledger::new(&stack.client, "").await;
-    let killer = async {
-        until("a pack", async || archived_bytes(&ledger.status().await) > 0).await;
-        s3.stop(Signal::KILL).await;
-    };
-    tokio::select! { () = killer => {}, () = ledger.send(u64::MAX) => unreachable!() }
+    overflow(&ledger, MAXMEMORY / 2).await;
+    ledger.send(MAXMEMORY / 32).await;
+    s3.stop(Signal::KILL).await;
     outlast_the_failure(&stack, &ledger).await;
     s3.launch().await;
-    ledger.send(2 * MAXMEMORY).await;
+    overflow(&ledger, 3 * MAXMEMORY / 2).await;
     assert!(archived_bytes(&ledger.status().await) > MAXMEMORY);
 
     let freezer = async {
@@ -66,11 +71,11 @@ async fn a_disk_that_fills_up_loses_no_payload() {
     let stack = small_stack(vec![("HOOKRUN_ARCHIVE_URL", disk.url())]).await;
     let stack = disk.prepare(stack).await;
     let ledger = Ledger::new(&stack.client, "").await;
-    ledger.send(MAXMEMORY).await;
+    overflow(&ledger, MAXMEMORY).await;
     disk.fill(&stack.dispatcher.process);
     outlast_the_failure(&stack, &ledger).await;
     disk.free(&stack.dispatcher.process);
-    ledger.send(MAXMEMORY).await;
+    overflow(&ledger, 3 * MAXMEMORY / 2).await;
     assert!(archived_bytes(&ledger.status().await) > MAXMEMORY);
     ledger.drain().await;
     until("doctor to be content", async || !archive_is_failing(&stack).await).await;

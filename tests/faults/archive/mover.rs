@@ -59,8 +59,17 @@ impl Trial {
         }
     }
 
+    /// However many kills come first.
+    async fn until(&self, what: &str, condition: impl AsyncFn() -> bool) {
+        while let kills = self.gate.kills().len()
+            && !condition().await
+        {
+            until(what, async || self.gate.kills().len() > kills || condition().await).await;
+        }
+    }
+
     async fn until_passed(&self, step: &str, times_before: usize) {
-        until(step, async || self.gate.passed(step) > times_before).await;
+        self.until(step, async || self.gate.passed(step) > times_before).await;
     }
 
     /// A command that finds no dispatcher, or loses it, is given again.
@@ -69,13 +78,14 @@ impl Trial {
     }
 
     async fn live_a_lifetime(&self, number: usize) -> Ledger {
+        self.until_passed("PUT moves", 0).await;
         let ledger = Ledger::new(&self.stack.client, &number.to_string()).await;
         let [shelved, tidied] = ["record_shelf", "replace_segment"].map(|step| self.gate.passed(step));
         // Small moves first, whose packs are written again and merged.
         for _ in 0..6 {
             let before = archived_bytes(&ledger.status().await);
             ledger.send(1).await;
-            until("a move", async || archived_bytes(&ledger.status().await) > before).await;
+            self.until("a move", async || archived_bytes(&ledger.status().await) > before).await;
         }
         ledger.send(MAXMEMORY).await;
         self.until_passed("record_shelf", shelved).await;
@@ -99,7 +109,7 @@ impl Trial {
         }
         self.restart.notify_one();
         let is_of_trigger = |name: &String| name.contains("/events-") || name.contains("/runs-");
-        until("their packs to go", async || !self.s3.objects().await.iter().any(is_of_trigger)).await;
+        self.until("their packs to go", async || !self.s3.objects().await.iter().any(is_of_trigger)).await;
         ledger
     }
 
