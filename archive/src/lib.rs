@@ -23,4 +23,7 @@ pub enum Error {
     Missing(String),
     #[error("the archive's pack {0} is damaged")]
     Damaged(String),
+    /// The store refuses this object, and may refuse all.
+    #[error("the archive's pack {name} cannot be read: {cause}")]
+    Unreadable { name: String, cause: String },
 }

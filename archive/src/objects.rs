@@ -74,7 +74,7 @@ impl Archive {
 
     pub async fn get(&self, name: &str) -> Result<Bytes> {
         let read = async { self.store.get(&self.path(name)).await?.bytes().await };
-        read.await.map_err(|error| of_read(name, error))
+        read.await.map_err(|error| self.of_read(name, error))
     }
 
     pub async fn get_range(&self, name: &str, range: Range<u64>) -> Result<Bytes> {
@@ -82,14 +82,27 @@ impl Archive {
         let error = match self.store.get_range(&path, range.clone()).await {
             Ok(bytes) if bytes.len() as u64 == range.end - range.start => return Ok(bytes),
             Ok(_) => return Err(Error::Damaged(name.into())),
-            Err(error) => of_read(name, error),
+            Err(error) => self.of_read(name, error),
         };
         // Each store has an error of its own for a range past the end.
         match &error {
-            Error::Away(_) if self.store.head(&path).await.is_ok_and(|object| object.size < range.end) => {
+            Error::Away(_) | Error::Unreadable { .. }
+                if self.store.head(&path).await.is_ok_and(|object| object.size < range.end) =>
+            {
                 Err(Error::Damaged(name.into()))
             }
             _ => Err(error),
+        }
+    }
+
+    fn of_read(&self, name: &str, error: object_store::Error) -> Error {
+        match error {
+            object_store::Error::NotFound { .. } => Error::Missing(name.into()),
+            // Any other error of a server may pass.
+            _ if self.is_local || matches!(error, object_store::Error::PermissionDenied { .. }) => {
+                Error::Unreadable { name: name.into(), cause: error.to_string() }
+            }
+            other => away(other),
         }
     }
 
@@ -137,13 +150,6 @@ fn s3(bucket: &str) -> object_store::Result<impl ObjectStore> {
 
 fn away(error: impl ToString) -> Error {
     Error::Away(error.to_string())
-}
-
-fn of_read(name: &str, error: object_store::Error) -> Error {
-    match error {
-        object_store::Error::NotFound { .. } => Error::Missing(name.into()),
-        other => away(other),
-    }
 }
 
 fn unless_absent(removed: io::Result<()>) -> Result<()> {

@@ -46,7 +46,7 @@ enum Verb {
     List,
     /// Show a namespace's quota, and what it uses
     Get { name: String },
-    /// Change the settings that are given. A lower quota removes nothing
+    /// Change the settings that are given. A lower quota removes no trigger, and no run that is unfinished or failed
     Update(Settings),
     /// Remove a namespace with its keys and audit log
     Delete {

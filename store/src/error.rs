@@ -86,7 +86,8 @@ impl Error {
 
     /// It is damaged or missing.
     pub fn is_lost_pack(&self) -> bool {
-        matches!(self, Self::Archive(hookrun_archive::Error::Missing(_) | hookrun_archive::Error::Damaged(_)))
+        use hookrun_archive::Error::{Damaged, Missing, Unreadable};
+        matches!(self, Self::Archive(Missing(_) | Damaged(_) | Unreadable { .. }))
     }
 }
 

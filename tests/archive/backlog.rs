@@ -129,3 +129,47 @@ async fn delays_backoffs_and_batches_wait_in_the_archive() {
     let lease = Subscriber::open(&stack.client, "again", LONG_LEASE, 1).await.lease().await;
     assert_eq!((lease.text(), &lease.run().failed_attempts[0].error[..]), ("0", "not yet"));
 }
+
+#[tokio::test]
+async fn runs_that_move_while_the_one_before_them_runs_follow_it() {
+    let stack = eager().await;
+    let url = stack.live("t", "orderBy: payload.key").await;
+    post(&url, body(0, 10)).accepted().await;
+    let mut executor = stack.subscribe(LONG_LEASE, 10).await;
+    let first = executor.lease().await;
+    stack.until_events_moved("t").await;
+    stack.collect_garbage().await;
+    let shelves = stack.packs("/runs-");
+    for number in [3, 6] {
+        post(&url, body(number, 10)).accepted().await;
+    }
+    until("a shelf", async || stack.packs("/runs-").iter().any(|pack| !shelves.contains(pack))).await;
+    executor.assert_idle().await;
+    settle(&stack.client, &first, complete()).await;
+    for number in [3, 6] {
+        let lease = executor.lease().await;
+        assert_eq!(number_in(lease.text()), number);
+        settle(&stack.client, &lease, complete()).await;
+    }
+}
+
+#[tokio::test]
+async fn history_outlasts_a_redis_that_filled_while_no_dispatcher_ran() {
+    let mut stack = Stack::on(Site::new(&["--maxmemory", "24mb"]).await.with_archive("10m"), &["--log", "info"]).await;
+    let (history, flood) =
+        (stack.live("history", "dataField: .\nfilter: 'false'").await, stack.live("flood", "").await);
+    post(&history, numbers(100)).accepted().await;
+    stack.dispatcher.process.signal(Signal::KILL);
+    stack.dispatcher.process.exit().await;
+    // As a mover that met an outage leaves it.
+    let mover = stack.key_of("history", "state").await.split_inclusive('}').next().unwrap().to_owned() + ":mover";
+    stack.site.ask::<()>(&["HSET", &mover, "trouble", "it was away", "until", "0"]).await;
+    let mut number = 0;
+    while post(&flood, body(number, 200_000)).send().await.status == 202 {
+        number += 1;
+    }
+    (stack.dispatcher, stack.client) = stack.another_dispatcher(&["--log", "info"]).await;
+    let used = async || stack.line("status --json").await.rows()[0]["redis"]["usedBytes"].as_u64().unwrap();
+    until("room", async || used().await < 12 << 20).await;
+    assert_eq!(stack.counts("history").await.filtered, 100);
+}

@@ -1,6 +1,6 @@
 //! An archive that is away, damaged, or newer than its Redis.
 
-use std::{fs, path::Path};
+use std::{fs, os::unix::fs::symlink, path::Path};
 
 use hookrun_client::api::*;
 
@@ -22,37 +22,41 @@ async fn a_damaged_or_missing_pack_of_events_fails_only_its_own_runs_and_names_i
     let url = stack.live("t", "").await;
     // Too large to be merged with the next.
     let mut packs = Vec::new();
-    for number in 0..3 {
+    for number in 0..4 {
         post(&url, body(number, 500_000)).accepted().await;
         stack.until_moved("t").await;
         packs.extend(stack.packs("/events-").into_iter().find(|pack| !packs.contains(pack)));
     }
-    let saved = [0, 1].map(|at| fs::read(&packs[at]).unwrap());
+    let saved = [0, 1, 2].map(|at| fs::read(&packs[at]).unwrap());
     let mut flipped = saved[0].clone();
     flipped[1000] ^= 1;
     fs::write(&packs[0], flipped).unwrap();
     fs::remove_file(&packs[1]).unwrap();
+    // An error of the file system, even for root.
+    fs::remove_file(&packs[2]).unwrap();
+    symlink(&packs[2], &packs[2]).unwrap();
     restart_dispatcher(&mut stack, "10m").await;
 
-    assert_eq!(work_off(&stack, "default", 1).await, [body(2, 500_000)]);
-    until("the two to fail", async || stack.counts("t").await.failed == 2).await;
+    assert_eq!(work_off(&stack, "default", 1).await, [body(3, 500_000)]);
+    until("the three to fail", async || stack.counts("t").await.failed == 3).await;
     let runs: Vec<_> = stack.runs().await.into_iter().rev().collect();
-    for (at, how) in [(0, "is damaged"), (1, "has lost")] {
+    for (at, how) in [(0, "is damaged"), (1, "has lost"), (2, "cannot be read")] {
         let error = &runs[at].failed_attempts[0].error;
         assert!(error.contains(name_of(&packs[at])) && error.contains(how), "{error}");
         let read = stack.client.read_run(&runs[at].name, RunPart::Body).await.unwrap_err().to_string();
         assert!(read.contains(name_of(&packs[at])), "{read}");
         assert!(stack.diagnosis().await.contains(name_of(&packs[at])));
     }
-    assert!(runs[1].unreadable.contains(name_of(&packs[1])) && runs[2].unreadable.is_empty());
+    assert!(runs[1].unreadable.contains(name_of(&packs[1])) && runs[3].unreadable.is_empty());
     assert!(stack.line("run list").await.ok().contains(name_of(&packs[1])));
 
-    for at in [0, 1] {
+    fs::remove_file(&packs[2]).unwrap();
+    for at in 0..3 {
         fs::write(&packs[at], &saved[at]).unwrap();
         stack.cli(&["run", "retry", &runs[at].id]).await.ok();
     }
     assert!(stack.diagnosis().await.starts_with("Ok "));
-    assert_eq!(work_off(&stack, "default", 2).await, [body(0, 500_000), body(1, 500_000)]);
+    assert_eq!(work_off(&stack, "default", 3).await, [0, 1, 2].map(|number| body(number, 500_000)));
 }
 
 #[tokio::test]
@@ -110,13 +114,15 @@ async fn while_the_archive_is_away_recent_runs_flow_and_no_attempt_is_spent() {
 #[tokio::test]
 async fn an_older_copy_of_redis_removes_and_overwrites_nothing_until_it_is_accepted() {
     let mut stack = eager().await;
-    let url = stack.live("t", "").await;
+    let (url, unmoved) = (stack.live("t", "").await, stack.live("unmoved", "queue: other").await);
     post(&url, body(0, 10)).accepted().await;
     stack.until_moved("t").await;
     let mut copy = Vec::new();
     for key in stack.site.ask::<Vec<String>>(&["KEYS", "*"]).await {
         copy.extend(stack.site.ask::<Option<Vec<u8>>>(&["DUMP", &key]).await.map(|dump| (key, dump)));
     }
+    post(&unmoved, "{}").accepted().await;
+    stack.until_moved("unmoved").await;
     for number in 1..4 {
         post(&url, body(number, 10)).accepted().await;
         stack.until_moved("t").await;
@@ -151,4 +157,9 @@ async fn an_older_copy_of_redis_removes_and_overwrites_nothing_until_it_is_accep
     stack.collect_garbage().await;
     assert!(stack.diagnosis().await.starts_with("Ok "));
     assert_eq!(stack.outputs().await.len(), 3);
+
+    let folder = format!("/{}/", stack.key_of("unmoved", "state").await.split(':').nth(2).unwrap());
+    assert!(!stack.packs(&folder).is_empty());
+    stack.line("trigger delete unmoved").await.ok();
+    until("the packs that this copy never knew to go", async || stack.packs(&folder).is_empty()).await;
 }

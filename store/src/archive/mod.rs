@@ -6,9 +6,9 @@ pub(crate) mod packs;
 pub(crate) mod report;
 
 use std::{
-    collections::BTreeSet,
+    collections::{BTreeSet, HashMap},
     sync::{Mutex, MutexGuard, atomic::AtomicU64},
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use data_encoding::HEXLOWER;
@@ -23,7 +23,7 @@ use self::{events::Segment, packs::ChunkCache};
 use crate::{
     Error, Result, Store,
     format::{
-        ids::{MAX_PARTITIONS, TriggerId},
+        ids::{MAX_PARTITIONS, Partition, TriggerId},
         keys::Scope,
     },
     redis::link::With,
@@ -51,10 +51,19 @@ pub(crate) struct Archiving {
     segments: Cache<TriggerId, Segment>,
     /// Those that their namespace's quota needs moved.
     pub urgent: Mutex<BTreeSet<TriggerId>>,
+    /// Since when this process has seen each shortage without a break.
+    pub shortages: Mutex<HashMap<Shortage, Instant>>,
     pub large_packs: Semaphore,
     /// For each partition: a lease has asked for shelves.
     pub alerts: [Notify; MAX_PARTITIONS as usize],
     written_bytes: AtomicU64,
+}
+
+/// Of room in Redis.
+#[derive(PartialEq, Eq, Hash)]
+pub(crate) enum Shortage {
+    Memory(Partition),
+    Quota(String),
 }
 
 /// This installation's part of the archive.
@@ -76,6 +85,7 @@ async fn in_time<T>(read: impl Future<Output = hookrun_archive::Result<T>>) -> h
 async fn check_sign(objects: &Archive) -> Result<()> {
     match in_time(objects.get(SIGN)).await {
         Err(hookrun_archive::Error::Missing(_)) => Err(Error::StrangeArchive),
+        Err(hookrun_archive::Error::Unreadable { cause, .. }) => Err(hookrun_archive::Error::Away(cause).into()),
         sign => Ok(sign.map(drop)?),
     }
 }
@@ -126,6 +136,7 @@ impl Store {
             chunks: ChunkCache::default(),
             segments: Cache::new(1024),
             urgent: Mutex::default(),
+            shortages: Mutex::default(),
             large_packs: Semaphore::new(LARGE_PACKS_AT_ONCE),
             alerts: [const { Notify::const_new() }; _],
             written_bytes: AtomicU64::new(0),

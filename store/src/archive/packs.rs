@@ -8,7 +8,10 @@ use std::{
 
 use bytes::Bytes;
 use futures_util::{FutureExt, future::BoxFuture};
-use hookrun_archive::{Error::Away, Extent, PackKey, PackWriter};
+use hookrun_archive::{
+    Error::{Away, Unreadable},
+    Extent, PackKey, PackWriter,
+};
 use hookrun_core::units::MIB;
 use prost::Message;
 use quick_cache::{Weighter, sync::Cache};
@@ -158,6 +161,17 @@ fn on_its_own<T: Send + 'static>(read: BoxFuture<'static, T>) -> impl Future<Out
     AbortOnDropHandle::new(tokio::spawn(read)).map(|read| read.expect("reading does not panic"))
 }
 
+async fn read_sealed(folder: &Folder, pack: &Pack, extent: Extent, is_paged: bool) -> hookrun_archive::Result<Vec<u8>> {
+    let (Folder { pages, objects, .. }, Pack { name, size, .. }) = (folder.clone(), pack.clone());
+    let read = on_its_own(Box::pin(async move {
+        match is_paged {
+            true => pages.read(&name, size, extent).await,
+            false => objects.get_range(&name, extent.range()).await.map(Vec::from),
+        }
+    }));
+    if extent.length > SMALL_READ_BYTES { read.await } else { in_time(read).await }
+}
+
 impl Store {
     /// The key of tokens outlasts rotations and restores.
     fn pack_key(&self, name: &str) -> PackKey {
@@ -176,8 +190,9 @@ impl Store {
         let pack = Pack { name: name.into(), size: last.range().end, last_offset: last.offset };
         let scope = Scope::Partition(pack.partition());
         self.0.writes.write::<()>(scope, script::PLAN_PACK.call(scope).with(&*pack.name)).await?;
+        // Before and after, or it could go into the bare mount point of a disk that is no longer there.
+        self.check_archive().await?;
         folder.objects.put(&pack.name, writer.finish()).await?;
-        // It may have gone into the bare mount point of a disk that is no longer there.
         self.check_archive().await?;
         self.archiving()?.written_bytes.fetch_add(pack.size, Relaxed);
         Ok(pack)
@@ -222,14 +237,12 @@ impl Store {
     /// Notes what a failure shows: that the archive is away, or that the pack is damaged or missing.
     pub(super) async fn read_chunk_as(&self, pack: &Pack, extent: Extent, is_paged: bool) -> Result<Bytes> {
         let folder = self.folder()?;
-        let (Folder { pages, objects, .. }, Pack { name, size, .. }) = (folder.clone(), pack.clone());
-        let read = on_its_own(Box::pin(async move {
-            match is_paged {
-                true => pages.read(&name, size, extent).await,
-                false => objects.get_range(&name, extent.range()).await.map(Vec::from),
-            }
-        }));
-        let sealed = if extent.length > SMALL_READ_BYTES { read.await } else { in_time(read).await };
+        let mut sealed = read_sealed(&folder, pack, extent, is_paged).await;
+        // It may have been all of the archive, for a moment.
+        if matches!(sealed, Err(Unreadable { .. })) {
+            Box::pin(self.check_archive()).await?;
+            sealed = read_sealed(&folder, pack, extent, is_paged).await;
+        }
         let error = match sealed.and_then(|sealed| self.pack_key(&pack.name).open(extent, sealed)) {
             Ok(chunk) => return Ok(chunk),
             Err(error) => Error::from(error),

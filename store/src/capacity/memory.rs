@@ -10,6 +10,7 @@ use redis::InfoDict;
 
 use crate::{
     Result, Store,
+    archive::{Shortage, lock},
     format::{
         ids::{Partition, TriggerId},
         keys::Scope,
@@ -41,6 +42,8 @@ const FAILURE_BYTES: u64 = 128;
 const MOVING_RESERVE_PERCENT: u64 = 10;
 const SMALL_CALL_BYTES: u64 = 16 * 1024;
 const PURGES_AT_ONCE: isize = 4;
+const PATIENCE_WITH_MOVER: Duration = Duration::from_mins(1);
+const PATIENCE_IN_TROUBLE: Duration = Duration::from_secs(15);
 const READING_LIFE: Duration = Duration::from_millis(50);
 /// Exact in Lua, and more than any Redis holds.
 const UNLIMITED: u64 = 1 << 53;
@@ -258,22 +261,34 @@ impl Store {
         let trim =
             redis::cmd("XTRIM").with((scope.key("changes"), "MAXLEN", "~", event_entries.max(MIN_EVENT_ENTRIES)));
         self.0.reads.read::<()>(trim).await?;
-        if !memory.is_purging() {
-            return Ok(false);
-        }
+        let Some(lasted) = self.time_of(Shortage::Memory(partition), memory.is_purging()) else { return Ok(false) };
+        let Some(remedy) = self.remedy_in_redis(partition, lasted).await? else { return Ok(false) };
         let largest = redis::cmd("ZRANGE").with((scope.key("purgeables"), -PURGES_AT_ONCE, -1));
         let largest: Vec<String> = self.0.reads.read(largest).await?;
         let ids = largest.iter().map(|id| TriggerId::parse(id)).collect::<Result<Vec<_>>>()?;
-        self.purge(&ids, self.remedy_in_redis(partition).await?).await
+        self.purge(&ids, remedy).await
     }
 
-    /// While the mover works, it takes finished runs rather than have them removed.
-    pub(crate) async fn remedy_in_redis(&self, partition: Partition) -> Result<Remedy> {
+    /// For how long it has lasted while this process has had an archive, if it holds now.
+    pub(crate) fn time_of(&self, shortage: Shortage, holds: bool) -> Option<Duration> {
+        let Ok(archiving) = self.archiving() else { return holds.then_some(Duration::ZERO) };
+        let mut shortages = lock(&archiving.shortages);
+        if !holds {
+            shortages.remove(&shortage);
+            return None;
+        }
+        Some(shortages.entry(shortage).or_insert_with(Instant::now).elapsed())
+    }
+
+    /// Finished runs are removed only once a mover has had its chance to take them. `None` while it has.
+    pub(crate) async fn remedy_in_redis(&self, partition: Partition, lasted: Duration) -> Result<Option<Remedy>> {
+        if !self.has_archive() {
+            return Ok(Some(Remedy::Purge));
+        }
         let has_trouble = redis::cmd("HEXISTS").with((Scope::Partition(partition).key("mover"), "trouble"));
-        Ok(if self.folder().is_err() || self.0.reads.read(has_trouble).await? {
-            Remedy::Purge
-        } else {
-            Remedy::Leftovers
+        Ok(match self.0.reads.read(has_trouble).await? {
+            true => (lasted >= PATIENCE_IN_TROUBLE).then_some(Remedy::Purge),
+            false => (lasted >= PATIENCE_WITH_MOVER).then_some(Remedy::Leftovers),
         })
     }
 

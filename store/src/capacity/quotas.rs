@@ -1,11 +1,11 @@
 //! Spreads a namespace's quota of bytes over the partitions: each may hold what the others leave.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, time::Duration};
 
 use super::memory::Remedy;
 use crate::{
     Result, Store,
-    archive::lock,
+    archive::{Shortage, lock},
     format::{ids::TriggerId, keys::Scope, packing::or_blank},
     redis::{link::With, script},
 };
@@ -36,8 +36,8 @@ impl Store {
             if reaches(archived, FULL_PERCENT, archive_quota) {
                 self.purge(&self.largest_of(name, "archived").await?, Remedy::Thin).await?;
             }
-            if reaches(used, PURGE_PERCENT, *quota) {
-                self.purge_namespace(name, reaches(archived, 100, archive_quota)).await?;
+            if let Some(lasted) = self.time_of(Shortage::Quota(name.clone()), reaches(used, PURGE_PERCENT, *quota)) {
+                self.purge_namespace(name, lasted, reaches(archived, 100, archive_quota)).await?;
             }
         }
         Ok(next)
@@ -138,10 +138,16 @@ impl Store {
         Ok(largest.filter(|(_, bytes)| *bytes > 0).take(PURGES_AT_ONCE).map(|(id, _)| id).collect())
     }
 
-    async fn purge_namespace(&self, namespace: &str, archive_is_full: bool) -> Result<()> {
+    async fn purge_namespace(&self, namespace: &str, lasted: Duration, archive_is_full: bool) -> Result<()> {
         for id in self.largest_of(namespace, "purgeables").await? {
-            let remedy = if archive_is_full { Remedy::Purge } else { self.remedy_in_redis(id.partition()).await? };
-            while self.purge(&[id], remedy).await? {}
+            let remedy = if archive_is_full {
+                Some(Remedy::Purge)
+            } else {
+                self.remedy_in_redis(id.partition(), lasted).await?
+            };
+            while let Some(remedy) = remedy
+                && self.purge(&[id], remedy).await?
+            {}
         }
         Ok(())
     }

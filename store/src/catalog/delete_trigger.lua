@@ -36,7 +36,10 @@ local record_bytes = redis.call('HSTRLEN', keys.triggers, id)
 -- The empty record tells its URLs from ones that Redis has lost.
 redis.call('HSET', keys.triggers, id, '')
 if trigger then withdraw(record_bytes) end
-if trigger and trigger.archived_to then redis.call('ZADD', keys.garbage, 0, id .. '/') end
+-- It can have packs that an older copy of Redis knows nothing of.
+if trigger and (trigger.archived_to or redis.call('HEXISTS', keys.mover, 'archive') == 1) then
+  redis.call('ZADD', keys.garbage, 0, id .. '/')
+end
 redis.call('UNLINK', keys.state, keys.frames, keys.index, keys.order, keys.parts, keys.dedupe, keys.dedupe_log,
   keys.signatures, keys.activity, keys.counters)
 Refusals.remove_all(id)

@@ -20,13 +20,18 @@ local function add(shelf)
   return is_tight or runs >= RUNS_AHEAD or #rows == SHELVES_AHEAD
 end
 
--- Runs that have come back and could not go on would otherwise fill Redis, and have senders refused.
+local function in_redis(states)
+  local count = 0
+  for _, state in ipairs(states) do count = count + (route.counts[state] or 0) - (Shelves.count(route, state) or 0) end
+  return count
+end
+
+-- Runs that have come back and could not go on would otherwise fill Redis, and have senders refused. But those that wait
+-- for a key with nothing under way are waiting for a run beyond the next shelf.
 local function is_stuck()
-  local stuck = 0
-  for _, state in ipairs({ 'blocked', 'waiting', 'throttled', 'retrying' }) do
-    stuck = stuck + (route.counts[state] or 0) - (Shelves.count(route, state) or 0)
-  end
-  return stuck > MAX_STUCK_RUNS and not route.is_dropped
+  local timed = in_redis({ 'waiting', 'throttled', 'retrying' })
+  return timed + in_redis({ 'blocked' }) > MAX_STUCK_RUNS and not route.is_dropped
+    and (timed + in_redis({ 'running', 'suspended' }) > 0 or Blocks.first(route, 'queued', Shelves.leasable(route)))
 end
 
 if route and first == 'ahead' then

@@ -47,5 +47,7 @@ for i = #chosen, 1, -1 do
 end
 remove_belongings()
 Shelves.add(route, describe())
+-- No run's end will wake those that were blocked, so a lease must come and ask for them.
+if route.counts.queued then Turns.join(route) end
 Trigger.save()
 return 1

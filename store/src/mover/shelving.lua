@@ -11,7 +11,7 @@ local Shelving = { MAX_SPANS = 1024 }
 do
   local MAX_LOOKED_AT, MAX_BYTES, MAX_QUEUED = 2048, 512 * 1024, 16384
   local PART_NAMES = { 'result', 'failures', 'replays', 'reply' }
-  -- So few that retention keeps them within bounds.
+  -- Where a count bounds them at so few, they would only have to come back to be removed.
   local FEW_RUNS = 10000
 
   local function is_spared(route, run, terms)
