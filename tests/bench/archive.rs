@@ -95,23 +95,17 @@ impl Archived {
     }
 }
 
-/// Without a break, until about so many are accepted. Returns how many were, and how many were refused.
-async fn flood(hookrun: &Hookrun, corpus: &Corpus, count: u64, with_ids: bool) -> (u64, u64) {
-    let (mut accepted, mut refused, mut seconds) = (0, 0, 1.0);
+/// Without a break, until about so many are accepted. Returns the rate, and how many were refused.
+async fn flood(hookrun: &Hookrun, corpus: &Corpus, count: u64, with_ids: bool) -> (f64, u64) {
+    let (mut accepted, mut refused, mut spent, mut seconds) = (0, 0, 0.0, 1.0);
     while accepted < count {
         let (load, failures) = Load::counted(&hookrun.url, corpus, CONNECTIONS, seconds as u32, with_ids).await;
         assert!(load.accepted > 0, "nothing is accepted any more, after {accepted}");
         (accepted, refused) = (accepted + load.accepted, refused + failures);
+        spent += load.accepted as f64 / load.rate;
         seconds = (count.saturating_sub(accepted) as f64 / load.rate).clamp(1.0, LONGEST_TURN_SECONDS);
     }
-    (accepted, refused)
-}
-
-/// Its rate, and what it returns.
-async fn timed<T>(work: impl Future<Output = (u64, T)>) -> (f64, T) {
-    let began = Instant::now();
-    let (count, result) = work.await;
-    (count as f64 / began.elapsed().as_secs_f64(), result)
+    (accepted as f64 / spent, refused)
 }
 
 async fn drain_rate(hookrun: &Hookrun, count: u64) -> f64 {
@@ -122,18 +116,19 @@ async fn drain_rate(hookrun: &Hookrun, count: u64) -> f64 {
             until("the drain to go on", async || done.load(Relaxed) > before).await;
         }
     };
-    timed(async { (hookrun.execute(enough).await, ()) }).await.0
+    let began = Instant::now();
+    hookrun.execute(enough).await as f64 / began.elapsed().as_secs_f64()
 }
 
 async fn backlog(report: &mut Report, corpus: &Corpus, events: u64) {
     let (maxmemory, share) = ((256 * MIB * events / FULL_SIZE).clamp(32 * MIB, 256 * MIB), events / 25);
     let archived = Archived::start("", maxmemory, "10m").await;
-    let (accept_rate, refused) = timed(flood(&archived.hookrun, corpus, events, false)).await;
+    let (accept_rate, refused) = flood(&archived.hookrun, corpus, events, false).await;
     let (waiting, bytes) = (archived.hookrun.queued().await, archived.come_to_rest().await);
     assert!(waiting >= events);
     let rates = rounds(async || {
         let plain = Hookrun::start("").await;
-        let plain_rates = [timed(flood(&plain, corpus, share, false)).await.0, drain_rate(&plain, share).await];
+        let plain_rates = [flood(&plain, corpus, share, false).await.0, drain_rate(&plain, share).await];
         plain.stop().await;
         [[accept_rate, plain_rates[0]], [drain_rate(&archived.hookrun, share).await, plain_rates[1]]]
     })
@@ -255,7 +250,7 @@ async fn history(corpus: &Corpus, runs: u64) -> (Archived, u64) {
             .await;
         // A turn of `wrk` takes a second at least.
         match (runs * (number + 1) / SAMPLES).saturating_sub(hookrun.queued().await) {
-            few @ ..20_000 => Load::each(&vec![hookrun.url.clone(); few.max(1) as usize], corpus).await.accepted,
+            few @ ..20_000 => Load::each(&vec![hookrun.url.clone(); few.max(1) as usize], corpus).await.rate,
             many => flood(hookrun, corpus, many, true).await.0,
         };
     }

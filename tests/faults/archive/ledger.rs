@@ -4,7 +4,7 @@ use std::{
     collections::BTreeSet,
     fmt,
     sync::{
-        Arc, Mutex,
+        Arc, LazyLock, Mutex,
         atomic::{AtomicU64, Ordering::Relaxed},
     },
     time::Duration,
@@ -13,7 +13,6 @@ use std::{
 use futures_util::future::join_all;
 use hookrun_client::{Client, Executor, Outcome, api::*};
 use rand::{Rng, RngExt, SeedableRng, rngs::StdRng};
-use serde_json::Value;
 use tokio::time::sleep;
 
 use crate::{support::*, workload::PAUSE};
@@ -27,10 +26,19 @@ const REFUSALS_OF_A_FULL_REDIS: usize = 10;
 
 /// It hardly compresses. One in sixteen is over 32 KiB, and so is stored apart from its run.
 fn payload(id: u64) -> String {
+    // Made once, and far longer than what is compressed together.
+    static NOISE: LazyLock<String> = LazyLock::new(|| {
+        let mut bytes = vec![0; 6 << 20];
+        StdRng::seed_from_u64(0).fill_bytes(&mut bytes);
+        data_encoding::BASE64.encode(&bytes)
+    });
     let mut rng = StdRng::seed_from_u64(id);
-    let mut padding = vec![0; if rng.random_ratio(1, 16) { 30_000 } else { rng.random_range(0..9000) }];
-    rng.fill_bytes(&mut padding);
-    format!(r#"{{"id":{id},"price": 1.10,"pad":"{}"}}"#, data_encoding::BASE64.encode(&padding))
+    let length = if rng.random_ratio(1, 16) { 40_000 } else { rng.random_range(0..12_000) };
+    format!(r#"{{"id":{id},"price": 1.10,"pad":"{}"}}"#, &NOISE[rng.random_range(0..NOISE.len() - length)..][..length])
+}
+
+fn id_of(payload: &[u8]) -> Option<u64> {
+    str::from_utf8(payload).ok()?.strip_prefix(r#"{"id":"#)?.split_once(',')?.0.parse().ok()
 }
 
 #[derive(Default)]
@@ -129,7 +137,7 @@ impl Ledger {
     pub async fn execute(&self, fails: fn(u64) -> bool) {
         let books = self.books.clone();
         let handle = move |job: hookrun_client::Job| {
-            let id = job.json::<Value>().ok().and_then(|event| event["id"].as_u64());
+            let id = id_of(&job.output);
             let mut books = books.lock().unwrap();
             let outcome = match id.filter(|id| job.output == payload(*id)) {
                 Some(id) if fails(id) => Outcome::fail("on purpose"),
