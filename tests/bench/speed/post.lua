@@ -1,5 +1,5 @@
 -- wrk script for one thread: signed POSTs of a corpus's bodies in turn. All but the delivery id is made beforehand.
--- Arguments: the corpus's file, and 8 hex digits that set this run's delivery ids apart; without them, there are no ids.
+-- Arguments: the corpus's file, and 8 hex digits that set this run's delivery ids apart, or none for no ids.
 local heads, tails = {}, {}
 local n = 0
 
