@@ -7,9 +7,9 @@ local pack = ARGV[1]
 local serial, from, to, terms, digest = cmsgpack.unpack(ARGV[2])
 local route = Trigger.load() and Routes.get(serial)
 local chosen = route and not Shelves.first(route, 'all', from, to) and Shelving.choose(route, from, to, terms)
-if not chosen or redis.sha1hex(Shelving.contents(route, chosen)) ~= digest or not Packs.claim(pack) then
-  return Packs.refuse(pack)
-end
+if not chosen then return Packs.refuse(pack) end
+local contents, texts, parts, splits, groups = Shelving.contents(route, chosen)
+if redis.sha1hex(contents) ~= digest or not Packs.claim(pack) then return Packs.refuse(pack) end
 
 local function describe()
   local last = chosen[#chosen]
@@ -23,8 +23,6 @@ local function describe()
   end
   return shelf
 end
-
-local texts, parts, splits, groups = Shelving.belongings(route, chosen)
 
 local function remove_belongings()
   for _, text in ipairs(texts) do Texts.release(text[1], text[3]) end

@@ -41,8 +41,9 @@ do
   end
 
   local function each_part(route, run, visit)
-    local owner = run.has_parts and Parts.owner(route, run.position)
-    for _, name in ipairs(owner and PART_NAMES or {}) do
+    if not run.has_parts then return end
+    local owner = Parts.owner(route, run.position)
+    for _, name in ipairs(PART_NAMES) do
       -- A split's reply is its own, and stays.
       local value = (name ~= 'reply' or run.split == 0) and Parts.get(owner, name)
       if value then visit(owner, name, value) end
@@ -50,8 +51,8 @@ do
   end
 
   local function each_text(route, run, visit)
-    visit(run.style)
-    visit(run.answer or '')
+    visit(run.style, run.count)
+    visit(run.answer or '', run.count)
     Failures.each_text(route, run, visit)
   end
 
@@ -91,18 +92,20 @@ do
   end
 
   -- What leaves with them: their texts, their parts, the counts of splits that have no other run on this route, and groups.
-  function Shelving.belongings(route, chosen)
+  local function belongings(route, chosen)
     local texts, parts, splits, groups, text_of, runs_of_split = {}, {}, {}, {}, {}, {}
+    local function add_part(...) parts[#parts + 1] = { ... } end
+    local function add_text(id, users)
+      if id == '' or id == Texts.NOT_KEPT then return end
+      if not text_of[id] then
+        text_of[id] = { id, Texts.get(id), 0 }
+        texts[#texts + 1] = text_of[id]
+      end
+      text_of[id][3] = text_of[id][3] + users
+    end
     for _, run in ipairs(chosen) do
-      each_part(route, run, function(...) parts[#parts + 1] = { ... } end)
-      each_text(route, run, function(id)
-        if id == '' or id == Texts.NOT_KEPT then return end
-        if not text_of[id] then
-          text_of[id] = { id, Texts.get(id), 0 }
-          texts[#texts + 1] = text_of[id]
-        end
-        text_of[id][3] = text_of[id][3] + run.count
-      end)
+      each_part(route, run, add_part)
+      each_text(route, run, add_text)
       if run.group and run.state ~= 'grouped' then groups[#groups + 1] = Groups.get(route, run.group) end
       if run.split > 0 then
         local counts = Deliveries.get_split(run.split).routes[route.serial]
@@ -114,12 +117,14 @@ do
   end
 
   -- All that `bring_back.lua` needs. A stored format. It also makes the blocked ones among `chosen` queued.
+  -- After it come their belongings.
   function Shelving.contents(route, chosen)
     local spans = {}
     for i, run in ipairs(chosen) do
       if run.state == 'blocked' then run.state = 'queued' end
       spans[i] = { run.position, run.count, run.index, Spans.pack_details(run) }
     end
-    return cmsgpack.pack(spans, Shelving.belongings(route, chosen))
+    local texts, parts, splits, groups = belongings(route, chosen)
+    return cmsgpack.pack(spans, texts, parts, splits, groups), texts, parts, splits, groups
   end
 end

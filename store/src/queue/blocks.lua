@@ -127,11 +127,11 @@ do
     add_to(route.counts, state, runs)
     if not block.counts[state] then block.since[state] = nil end
     if IS_UNFINISHED[state] and not has_failed then route.spotless = route.spotless + runs end
+    return state
   end
 
-  local function note_time(block, span)
-    local time = Spans.time_of(span)
-    if time then block.since[span.state] = math.min(block.since[span.state] or time, time) end
+  local function note_time(block, state, time)
+    if time then block.since[state] = math.min(block.since[state] or time, time) end
   end
 
   local function insert(block, i, position, length, index, details)
@@ -141,28 +141,38 @@ do
     table.insert(block.details, i, details)
   end
 
-  local function insert_span(route, block, i, span)
-    local details = Spans.pack_details(span)
-    insert(block, i, span.position, span.count, span.index, details)
-    count(route, block, details, span.count)
-    note_time(block, span)
-    block.reach = math.max(block.reach, span.position + span.count - 1)
+  -- `time` is what `Spans.time_of` gives.
+  local function insert_packed(route, block, i, position, length, index, details, time)
+    insert(block, i, position, length, index, details)
+    note_time(block, count(route, block, details, length), time)
+    block.reach = math.max(block.reach, position + length - 1)
   end
 
-  -- Returns its block, and the place that it leaves.
-  local function cut_out(route, span)
+  local function insert_span(route, block, i, span)
+    insert_packed(route, block, i, span.position, span.count, span.index, Spans.pack_details(span), Spans.time_of(span))
+  end
+
+  -- Its block, to be changed, and the number of the span that it is or is part of.
+  local function place_of(route, span)
     local block = edit(route, block_at(route, span.position))
-    local i = number_at(block, span.position)
+    return block, number_at(block, span.position)
+  end
+
+  -- Returns the place that it leaves.
+  local function cut_out(route, span, block, i)
     local before, details = span.position - block.positions[i], block.details[i]
     local after = block.lengths[i] - before - span.count
     count(route, block, details, -span.count)
     if after > 0 then insert(block, i + 1, span.position + span.count, after, span.index + span.count, details) end
     if before > 0 then
       block.lengths[i] = before
-      return block, i + 1
+      return i + 1
     end
-    for _, column in ipairs({ block.positions, block.lengths, block.indexes, block.details }) do table.remove(column, i) end
-    return block, i
+    table.remove(block.positions, i)
+    table.remove(block.lengths, i)
+    table.remove(block.indexes, i)
+    table.remove(block.details, i)
+    return i
   end
 
   -- The run at this position, with as many as `most` - 1 after it that are in the same span.
@@ -174,12 +184,15 @@ do
   end
 
   function Blocks.put(route, span)
-    local block, i = cut_out(route, span)
-    insert_span(route, block, i, span)
+    local block, i = place_of(route, span)
+    if block.lengths[i] ~= span.count then return insert_span(route, block, cut_out(route, span, block, i), span) end
+    count(route, block, block.details[i], -span.count)
+    block.details[i] = Spans.pack_details(span)
+    note_time(block, count(route, block, block.details[i], span.count), Spans.time_of(span))
   end
 
   function Blocks.remove(route, span)
-    cut_out(route, span)
+    cut_out(route, span, place_of(route, span))
   end
 
   -- For runs that come after all the others.
@@ -196,6 +209,26 @@ do
   function Blocks.insert(route, span)
     local block = edit(route, block_at(route, span.position) or new_block(route, span.position))
     insert_span(route, block, number_at(block, span.position) + 1, span)
+  end
+
+  -- The same for many, oldest first, each as its position, count, index and packed details.
+  function Blocks.insert_all(route, spans)
+    local block, next_from = nil, 0
+    for _, span in ipairs(spans) do
+      local position = span[1]
+      if position >= next_from then
+        block = edit(route, block_at(route, position) or new_block(route, position))
+        local after = redis.call('ZRANGE', keys.index, '(' .. member_of(route, 'all', position), '[' .. member_of(route, 'all', END_OF_TIME),
+          'BYLEX', 'LIMIT', 0, 1)[1]
+        next_from = after and from_of(after) or END_OF_TIME
+        -- One that this call has made is not in the index yet.
+        for from in pairs(route.blocks) do
+          if from > position and from < next_from then next_from = from end
+        end
+      end
+      local i = (block.positions[#block.positions] or 0) < position and #block.positions or number_at(block, position)
+      insert_packed(route, block, i + 1, position, span[2], span[3], span[4], Spans.time_in(span[4]))
+    end
   end
 
   local function visit_block(block, state, from, to, backwards, visit)
@@ -319,10 +352,10 @@ do
           counts = {}, since = {}, positions = {}, lengths = {}, indexes = {}, details = {},
         }
       end
-      local piece, span = pieces[#pieces], span_at(block, i)
-      insert(piece, #piece.positions + 1, position, span.count, span.index, block.details[i])
-      add_to(piece.counts, span.state, span.count)
-      note_time(piece, span)
+      local piece, details, state = pieces[#pieces], block.details[i], Spans.state_of(block.details[i])
+      insert(piece, #piece.positions + 1, position, block.lengths[i], block.indexes[i], details)
+      add_to(piece.counts, state, block.lengths[i])
+      note_time(piece, state, Spans.time_in(details))
     end
     if route.tail == block.from then route.tail = pieces[#pieces].from end
     return pieces

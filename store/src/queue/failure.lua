@@ -34,7 +34,7 @@ do
 
   function Failures.each_text(route, run, visit)
     local failures = all_of(route, run)
-    for at = FAILURE_BYTES, #failures, FAILURE_BYTES do visit(text_id(string.sub(failures, at - 7, at))) end
+    for at = FAILURE_BYTES, #failures, FAILURE_BYTES do visit(text_id(string.sub(failures, at - 7, at)), run.count) end
   end
 
   -- When its last one ended, or nil.

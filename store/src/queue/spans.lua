@@ -72,6 +72,13 @@ do
     return IS_RETAINED[span.state] and span.changed_ms or nil
   end
 
+  -- The same from its packed details, which it opens only in those states.
+  function Spans.time_in(details)
+    local state = Spans.state_of(details)
+    local has_time = IS_RETAINED[state] or state == 'running' or state == 'retrying' or state == 'waiting'
+    return has_time and Spans.time_of(Spans.new(0, 0, 0, cmsgpack.unpack(details))) or nil
+  end
+
   -- Some of its runs, as a span of their own.
   function Spans.slice(span, offset, count)
     local slice = {}

@@ -25,10 +25,20 @@ local function unpack_shelf()
   for _, part in ipairs(parts) do Parts.set(unpack(part)) end
   for _, split in ipairs(splits) do rejoin_split(unpack(split)) end
   for _, group in ipairs(groups) do Groups.put(route, group) end
+  -- Most need nothing but their place, and are not even opened.
+  local plain, bound = {}, {}
   for _, span in ipairs(spans) do
+    local state = Spans.state_of(span[4])
+    table.insert((state == 'grouped' or state == 'queued' and shelf.is_keyed) and bound or plain, span)
+  end
+  Blocks.insert_all(route, plain)
+  for _, span in ipairs(bound) do
     local run = Spans.new(span[1], span[2], span[3], cmsgpack.unpack(span[4]))
-    if run.state == 'queued' and run.order_key ~= '' then run.state, run.due_ms = Runs.take_key(route, run) end
-    if run.state == 'grouped' then Groups.list_members(route, Groups.get(route, run.group), run) end
+    if run.state == 'grouped' then
+      Groups.list_members(route, Groups.get(route, run.group), run)
+    elseif run.order_key ~= '' then
+      run.state, run.due_ms = Runs.take_key(route, run)
+    end
     Blocks.insert(route, run)
   end
 end
