@@ -9,7 +9,7 @@ use http::{HeaderValue, Method, StatusCode, header};
 pub use crate::request::Head;
 use crate::{
     address, cors,
-    delivery::{DedupeKey, Delivery, UsedSignature},
+    delivery::{Delivery, UsedSignature},
     offers::OfferedSecret,
     reply::{Refusal, Reply},
     request::Request,
@@ -122,11 +122,11 @@ fn admit(rules: &Rules, head: &Head, body: &Bytes, now_ms: u64) -> Result<Verdic
 /// A captured request must not count twice while its time is good. Signed ids do not see to that: they may be kept for
 /// less long, and those of a `trigger send` are kept apart.
 fn used_signature(rules: &Rules, delivery: &Delivery, timed: &TimedMessage) -> Option<UsedSignature> {
+    let signs_body = rules.verifier.as_ref().is_some_and(Verifier::signs_body);
     // A signature that leaves the body out would vouch for any other.
-    let is_needed = rules.dedupe_window.is_some() && !delivery.events.is_empty()
-        || !rules.verifier.as_ref().is_some_and(Verifier::signs_body);
-    let pieces = [&b"\0signed\0"[..]].into_iter().chain(timed.pieces.iter().map(|piece| &piece[..]));
-    is_needed.then(|| UsedSignature { key: DedupeKey::of_parts(pieces), lapses_ms: timed.lapses_ms + CLOCK_MARGIN_MS })
+    let is_needed = rules.dedupe_window.is_some() && !delivery.events.is_empty() || !signs_body;
+    let (signed_ms, lapses_ms) = (timed.signed_ms, timed.lapses_ms + CLOCK_MARGIN_MS);
+    is_needed.then(|| UsedSignature { key: timed.digest(), signed_ms, lapses_ms, signs_body })
 }
 
 /// The verdict on a handshake that is not verified as a delivery is.

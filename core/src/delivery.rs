@@ -49,7 +49,9 @@ impl Delivery {
 pub struct UsedSignature {
     /// A digest of the signed bytes, since a signature itself can be spelled in several ways.
     pub key: DedupeKey,
+    pub signed_ms: u64,
     pub lapses_ms: u64,
+    pub signs_body: bool,
 }
 
 /// What `onError: skip` dropped.

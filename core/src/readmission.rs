@@ -9,16 +9,21 @@ use crate::{
     InvalidField,
     admission::{self, Head, Verdict},
     arrival::Arrival,
-    delivery::Delivery,
+    delivery::{DedupeKey, Delivery},
     reply::Refusal,
+    request::Request,
     rules::Rules,
+    runs,
     time::{MILLISECOND, days, duration_within, millis},
     units::{KIB, MIB, format_size},
+    verify::Evidence,
 };
 
 const MAX_SIZE: usize = 2048 * MIB;
 /// What one site is given, and can send from as it likes.
 const SITE_PREFIX_BITS: u8 = 48;
+/// Each costs Redis some work, which anyone who knows the URL can ask for.
+const MAX_CLAIMED_IDS: usize = 32;
 
 /// `keepRefused`.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -61,6 +66,15 @@ pub fn is_kept(rules: &Rules, head: &Head, refusal: &Refusal) -> bool {
         && admission::check_head(rules, head).is_ok()
 }
 
+/// The ids and the signature that a refused request would be deduped by, if it were trusted. Nothing vouches for them.
+pub fn claims(rules: &Rules, head: &Head, body: &[u8], now_ms: u64) -> Vec<DedupeKey> {
+    let request = Request::received(head, body, rules.reading());
+    let evidence = Evidence { request: &request, url: &head.url, now_ms };
+    let signature = rules.verifier.as_ref().and_then(|verifier| verifier.claimed(evidence)).map(|timed| timed.digest());
+    let ids = rules.dedupe_window.map(|_| runs::claimed_ids(rules, head, &request, now_ms, MAX_CLAIMED_IDS));
+    ids.into_iter().flatten().chain(signature).collect()
+}
+
 /// Whose share of the room a client's requests count against.
 pub fn holder(client: IpAddr) -> IpAddr {
     match client {
@@ -87,15 +101,17 @@ pub struct Leniency {
 }
 
 /// Why a kept request starts no run.
-#[derive(Debug, PartialEq)]
+#[derive(Debug, Clone, PartialEq)]
 pub enum Obstacle {
     Refused(Refusal),
     /// It is no delivery, and its time for a reply is over.
     Handshake,
     /// It would pass only because the trigger has stopped verifying.
     Unverified,
+    /// Its signature leaves the body out, and may have vouched for another and been forgotten.
+    SignatureMayBeSpent,
     RetiredUrl,
-    /// Its id may have been forgotten, after its sender's own retry ran.
+    /// Its id or its signature may have been forgotten, after another try of its sender's ran.
     TooOld,
 }
 
@@ -105,9 +121,23 @@ impl Obstacle {
         match self {
             Self::Refused(refusal) => refusal.code(),
             Self::Handshake => "handshake",
-            Self::Unverified => "unverified",
+            Self::Unverified | Self::SignatureMayBeSpent => "unverified",
             Self::RetiredUrl => Refusal::UrlRetired.code(),
             Self::TooOld => "too_old",
+        }
+    }
+
+    /// What can be said without a look at the request.
+    pub fn advice(&self) -> &'static str {
+        match self {
+            Self::Refused(_) => "the trigger refuses it",
+            Self::Handshake => "it is a handshake, which starts no run: have the sender check the URL again",
+            Self::Unverified => "it was never verified, and the trigger no longer verifies: set `verify` again",
+            Self::SignatureMayBeSpent => {
+                "its signature leaves the body out, and may have been used: have it sent again"
+            }
+            Self::RetiredUrl => "it came to a URL that no longer works: allow retired URLs if that had not leaked",
+            Self::TooOld => "it is too old to dedupe, so its sender's retry may have run: use force",
         }
     }
 }

@@ -2,6 +2,7 @@
 
 mod backlog;
 mod history;
+mod readmit;
 mod removal;
 mod search;
 mod setup;

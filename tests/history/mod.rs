@@ -3,6 +3,7 @@
 mod find;
 mod operations;
 mod readmit;
+mod readmitted_copies;
 mod repairs;
 mod runs;
 mod search;

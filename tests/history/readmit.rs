@@ -10,13 +10,6 @@ use crate::support::*;
 
 const WRONG: &str = "verify: {secret: a-wrong-secret}";
 
-/// Returns its request id.
-async fn refused(request: Request) -> String {
-    let answer = request.send().await;
-    assert!(answer.status >= 400, "{answer:?}");
-    answer.header("hookrun-request-id").into()
-}
-
 async fn delivery_ids(stack: &Stack) -> Vec<String> {
     stack.runs().await.into_iter().rev().map(|run| run.delivery_id).collect()
 }

@@ -14,7 +14,8 @@ mod tenant;
 use std::time::Duration;
 
 pub use self::{
-    callback::*, certificates::*, endpoint::*, executor::*, process::*, redis_group::*, sender::*, stack::*, tenant::*,
+    callback::*, certificates::*, endpoint::*, executor::*, process::*, redis_group::*, refusals::refused, sender::*,
+    stack::*, tenant::*,
 };
 
 /// Only a failing test waits this long.

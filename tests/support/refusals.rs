@@ -3,7 +3,14 @@
 use hookrun_client::api::KeptRefusals;
 use serde_json::Value;
 
-use super::{SECRET, Stack, eventually};
+use super::{Request, SECRET, Stack, eventually};
+
+/// Returns its request id.
+pub async fn refused(request: Request) -> String {
+    let answer = request.send().await;
+    assert!(answer.status >= 400, "{answer:?}");
+    answer.header("hookrun-request-id").into()
+}
 
 impl Stack {
     pub async fn kept_now(&self, name: &str) -> KeptRefusals {

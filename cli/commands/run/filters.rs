@@ -29,10 +29,10 @@ pub struct Filters {
     /// Only this kind of event, as its sender names it
     #[arg(long, value_name = "TYPE", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     event_type: Option<String>,
-    /// Received at this time or later: 2026-05-14T10:00:00Z, or 6h for that long ago
+    /// Stored at this time or later: 2026-05-14T10:00:00Z, or 6h for that long ago. For when a readmitted request arrived, use --where with receivedAt
     #[arg(long, value_parser = moment, value_name = "TIME")]
     since: Option<u64>,
-    /// Received before this time
+    /// Stored before this time
     #[arg(long, value_parser = moment, value_name = "TIME")]
     until: Option<u64>,
     /// Only where this CEL is true. It has payload, headers, query, eventType, receivedAt, orderKey, error and attempt

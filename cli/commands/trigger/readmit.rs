@@ -137,7 +137,7 @@ impl Totals {
             (self.retired_url, "came to a retired URL; to take those too, pass --retired-url".into()),
             (
                 self.too_old,
-                "came before the dedupe window, and may have run as a retry; to take those too, pass --force".into(),
+                "came too long ago to dedupe, and may have run as a retry; to take those too, pass --force".into(),
             ),
         ];
         let others = others.into_iter().filter(|(count, _)| *count > 0);

@@ -78,12 +78,7 @@ pub fn claimed_id(rules: &Rules, head: &Head, body: &[u8], now_ms: u64) -> Strin
 pub fn of_obstacle(rules: &Rules, head: &Head, arrival: &Arrival, obstacle: &Obstacle) -> String {
     match obstacle {
         Obstacle::Refused(refusal) => of_refusal(rules, head, &arrival.body, refusal, arrival.received_ms).message,
-        Obstacle::Handshake => "it is a handshake, which starts no run: have the sender check the URL again".into(),
-        Obstacle::Unverified => "it was never verified, and the trigger no longer verifies: set `verify` again".into(),
-        Obstacle::RetiredUrl => {
-            "it came to a URL that no longer works: allow retired URLs if that had not leaked".into()
-        }
-        Obstacle::TooOld => "it is older than the dedupe window, so its sender's retry may have run: use force".into(),
+        _ => obstacle.advice().into(),
     }
 }
 

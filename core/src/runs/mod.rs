@@ -10,7 +10,7 @@ use bytes::Bytes;
 use self::labels::{DeliveryId, Labels};
 pub use self::manual::{mark_as_test, offer, replay, unverified};
 use crate::{
-    delivery::{Delivery, NewEvent, Placement, Standing, Summary},
+    delivery::{DedupeKey, Delivery, NewEvent, Placement, Standing, Summary},
     expression::{Event, KeyExpression, Scope, with_stack},
     reply::Refusal,
     request::{Head, Request},
@@ -52,19 +52,8 @@ fn decide(rules: &Rules, received: &Request, stored: &Request, now_ms: u64) -> R
     let scope = LazyCell::new(|| Scope::new(stored));
     let labels = Labels::of(received, &rules.sender, &rules.confidential, plan.split.as_ref().map(|(_, path)| path));
 
-    let id_by = |by: &KeyExpression, payload: &str, event_type: &str| {
-        by.key(&Event { scope: &scope, payload, event_type, received_ms: now_ms }).map(|key| labels.given_id(key))
-    };
-    // `None` if each item has its own.
-    let whole_id = match &plan.dedupe_by {
-        Some(by) if plan.split.is_some() && by.reads_payload() => None,
-        Some(by) => Some(id_by(
-            by,
-            payload,
-            &Labels::of(received, &rules.sender, &rules.confidential, None).event_type(payload),
-        )),
-        None => labels.whole_id(payload).map(Ok),
-    };
+    let naming = Naming { rules, received, labels: &labels, scope: &|| &scope, now_ms };
+    let whole_id = naming.whole_id(payload);
     let dedupe_key = |id: &Result<DeliveryId, String>| id.as_ref().ok()?.key;
 
     let mut made = Delivery { dedupe_key: whole_id.as_ref().and_then(dedupe_key), ..Delivery::default() };
@@ -75,10 +64,7 @@ fn decide(rules: &Rules, received: &Request, stored: &Request, now_ms: u64) -> R
             continue;
         }
         let event_type = labels.event_type(payload);
-        let id = whole_id.clone().unwrap_or_else(|| match &plan.dedupe_by {
-            Some(by) => id_by(by, payload, &event_type),
-            None => Ok(labels.item_id(payload)),
-        });
+        let id = whole_id.clone().unwrap_or_else(|| naming.item_id(payload, &event_type));
         let mut runs =
             rules.routes.fan_out(|| Event { scope: &scope, payload, event_type: &event_type, received_ms: now_ms });
         // An event that the filters turn down need not have a usable id.
@@ -116,6 +102,64 @@ fn decide(rules: &Rules, received: &Request, stored: &Request, now_ms: u64) -> R
     // A delivery that stores nothing uses up no id.
     made.dedupe_key = made.dedupe_key.filter(|_| !made.events.is_empty());
     Ok(made)
+}
+
+/// Gives a request's events their ids.
+struct Naming<'n, 'r, 'a> {
+    rules: &'n Rules,
+    received: &'n Request<'a>,
+    labels: &'n Labels<'r, 'a>,
+    scope: &'n dyn Fn() -> &'n Scope,
+    now_ms: u64,
+}
+
+impl Naming<'_, '_, '_> {
+    /// `None` if each item has its own.
+    fn whole_id(&self, payload: &str) -> Option<Result<DeliveryId, String>> {
+        let Rules { plan, sender, confidential, .. } = self.rules;
+        match &plan.dedupe_by {
+            Some(by) if plan.split.is_some() && by.reads_payload() => None,
+            Some(by) => Some(self.id_by(
+                by,
+                payload,
+                &Labels::of(self.received, sender, confidential, None).event_type(payload),
+            )),
+            None => self.labels.whole_id(payload).map(Ok),
+        }
+    }
+
+    fn item_id(&self, item: &str, event_type: &str) -> Result<DeliveryId, String> {
+        match &self.rules.plan.dedupe_by {
+            Some(by) => self.id_by(by, item, event_type),
+            None => Ok(self.labels.item_id(item)),
+        }
+    }
+
+    fn id_by(&self, by: &KeyExpression, payload: &str, event_type: &str) -> Result<DeliveryId, String> {
+        let event = Event { scope: (self.scope)(), payload, event_type, received_ms: self.now_ms };
+        by.key(&event).map(|key| self.labels.given_id(key))
+    }
+}
+
+/// The digests of the first ids that a request would have if it were trusted.
+pub(crate) fn claimed_ids(rules: &Rules, head: &Head, received: &Request, now_ms: u64, most: usize) -> Vec<DedupeKey> {
+    let (plan, stored) = (&rules.plan, rules.confidential.stored_request(head));
+    with_stack(|| {
+        let stored = Request::stored(&stored, received.wire, rules.reading());
+        let payload = if received.is_get() { stored.payload() } else { received.payload() }.unwrap_or("null");
+        let scope = LazyCell::new(|| Scope::new(&stored));
+        let labels =
+            Labels::of(received, &rules.sender, &rules.confidential, plan.split.as_ref().map(|(_, path)| path));
+        let naming = Naming { rules, received, labels: &labels, scope: &|| &scope, now_ms };
+        let ids: Vec<_> = match naming.whole_id(payload) {
+            Some(id) => vec![id],
+            None => {
+                let items = plan.events(payload).unwrap_or_default().into_iter().take(most);
+                items.map(|item| naming.item_id(item, &labels.event_type(item))).collect()
+            }
+        };
+        ids.into_iter().filter_map(|id| Some(id.ok()?.key?.dedupe)).collect()
+    })
 }
 
 /// The id that a request would have if it were trusted. Empty if it has none.

@@ -18,6 +18,7 @@ pub(crate) use self::{
 pub(crate) use crate::crypto::{Algorithm, Hash, decode, same_secret};
 use crate::{
     InvalidField,
+    delivery::DedupeKey,
     expression::{Scope, Script},
     placeholder::is_placeholder,
     reply::Refusal,
@@ -60,7 +61,14 @@ pub(crate) struct Verified<'r> {
 /// The signed bytes of a request that is good for a limited time.
 pub(crate) struct TimedMessage<'r> {
     pub pieces: Vec<Cow<'r, [u8]>>,
+    pub signed_ms: u64,
     pub lapses_ms: u64,
+}
+
+impl TimedMessage<'_> {
+    pub fn digest(&self) -> DedupeKey {
+        DedupeKey::of_parts([&b"\0signed\0"[..]].into_iter().chain(self.pieces.iter().map(|piece| &piece[..])))
+    }
 }
 
 /// A request, with what else a check may read.
@@ -197,6 +205,11 @@ impl Verifier {
             }
             Check::Script(script) => run(script, evidence, &keys).map(|key| Verified { key, timed: None }),
         }
+    }
+
+    /// What a request would have signed, whether or not it has. `None` unless it has a time that is good.
+    pub fn claimed<'r>(&'r self, evidence: Evidence<'r, '_>) -> Option<TimedMessage<'r>> {
+        if let Check::Signature(check) = &self.check { check.claimed(evidence) } else { None }
     }
 
     /// What a handshake's reply is signed with. A public key is no secret, so the endpoint's name is bound to it.

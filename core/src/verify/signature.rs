@@ -5,7 +5,7 @@ use std::slice;
 use data_encoding::{BASE64, HEXLOWER};
 use hookrun_proto::v1::{SignatureScheme, TextEncoding, VerifyType};
 
-use super::{Algorithm, Evidence, Fault, Hash, Key, Verified, decode, either_body, message::Message};
+use super::{Algorithm, Evidence, Fault, Hash, Key, TimedMessage, Verified, decode, either_body, message::Message};
 use crate::{
     InvalidField,
     crypto::unpadded,
@@ -94,6 +94,13 @@ impl SignatureCheck {
         // Last, so that a stale timestamp is known to come from the sender.
         let timed = self.message.timestamp.as_ref().map(|timestamp| timestamp.check(finder, evidence.now_ms, pieces));
         Ok(Verified { key: Some(key), timed: timed.transpose()?.flatten() })
+    }
+
+    pub(super) fn claimed<'r>(&'r self, evidence: Evidence<'r, '_>) -> Option<TimedMessage<'r>> {
+        let (Evidence { request, url, now_ms }, timestamp) = (evidence, self.message.timestamp.as_ref()?);
+        let finder = Finder { request, signature: &self.places };
+        let pieces = self.message.fill(finder, request.wire, &self.message.urls(url, request.query)[0]).ok()?;
+        timestamp.check(finder, now_ms, pieces).ok()?
     }
 
     fn check_digest(&self, finder: Finder, body: &[u8]) -> Result<(), Fault<'_>> {

@@ -54,7 +54,11 @@ impl Timestamp {
         let (age_ms, tolerance_ms) = (i128::from(now_ms) - sent_ms, i128::from(millis(self.tolerance)));
         match age_ms.abs() > tolerance_ms {
             true => Err(Fault::Stale { age_ms, tolerance: self.tolerance }),
-            false => Ok(Some(TimedMessage { pieces, lapses_ms: (sent_ms + tolerance_ms) as u64 })),
+            false => Ok(Some(TimedMessage {
+                pieces,
+                signed_ms: sent_ms.max(0) as u64,
+                lapses_ms: (sent_ms + tolerance_ms) as u64,
+            })),
         }
     }
 

@@ -72,8 +72,9 @@ impl Api {
             }
             let (mut done, mut failure) = (Vec::new(), Ok(()));
             for ((index, refusal), appended) in passed.into_iter().zip(appended) {
-                match appended.map_err(Into::into).and_then(|it| note(&mut results[index], it, request.validate_only)) {
-                    Ok(()) => done.push(refusal),
+                match appended.map_err(Into::into).and_then(|it| note(&mut results[index], it, &request)) {
+                    Ok(true) => done.push(refusal),
+                    Ok(false) => {}
                     Err(error) => failure = failure.and(Err(error)),
                 }
             }
@@ -166,7 +167,8 @@ impl Judge {
         let obstacle = match kept.judge(rules, &head, arrival.url_works(&stored.trigger, *now_ms), *leniency, *now_ms) {
             Ok(mut delivery) => {
                 delivery.events.iter_mut().for_each(|event| event.summary.refused_as.clone_from(&result.request_id));
-                let origin = Origin::Readmit(Readmitted::new(refusal.id(), refusal.arrived_us, rules, *now_ms));
+                let origin =
+                    Origin::Readmit(Readmitted::new(refusal.id(), refusal.arrived_us, rules, *leniency, *now_ms));
                 return Ok(Some((
                     result,
                     Some(Append::new(stored.id, stored.revision, origin, Nonce::random(), delivery)),
@@ -174,12 +176,7 @@ impl Judge {
             }
             Err(obstacle) => obstacle,
         };
-        result.set_outcome(match obstacle {
-            Obstacle::RetiredUrl => ReadmitOutcome::RetiredUrl,
-            Obstacle::TooOld => ReadmitOutcome::TooOld,
-            _ => ReadmitOutcome::Refused,
-        });
-        result.reason = obstacle.code().into();
+        note_obstacle(&mut result, &obstacle);
         if self.explains {
             result.message = diagnosis::of_obstacle(rules, &head, arrival, &obstacle);
         }
@@ -187,17 +184,34 @@ impl Judge {
     }
 }
 
-fn note(result: &mut Readmission, appended: Appended, is_trial: bool) -> Result<(), ApiError> {
+fn note_obstacle(result: &mut Readmission, obstacle: &Obstacle) {
+    result.set_outcome(match obstacle {
+        Obstacle::RetiredUrl => ReadmitOutcome::RetiredUrl,
+        Obstacle::TooOld => ReadmitOutcome::TooOld,
+        _ => ReadmitOutcome::Refused,
+    });
+    result.reason = obstacle.code().into();
+}
+
+/// Returns whether the request need no longer be kept.
+fn note(result: &mut Readmission, appended: Appended, request: &ReadmitRequestsRequest) -> Result<bool, ApiError> {
     let (outcome, run, run_count) = match appended {
         Appended::Stored { first, count, .. } => (ReadmitOutcome::Admitted, first, count),
         Appended::Duplicate(repeats) => (ReadmitOutcome::Duplicate, repeats.run, 0),
+        Appended::Doubtful(obstacle) => {
+            note_obstacle(result, &obstacle);
+            if !request.refused_request_id.is_empty() {
+                result.message = obstacle.advice().into();
+            }
+            return Ok(false);
+        }
         Appended::Refused(refusal) => return Err(ApiError::of_refusal(&refusal)),
         Appended::Stale | Appended::OriginalGone => return Err(ApiError::Contended),
     };
     result.set_outcome(outcome);
     result.run_count = run_count;
-    result.run_id = run.filter(|_| !is_trial).map(|run| run.to_string()).unwrap_or_default();
-    Ok(())
+    result.run_id = run.filter(|_| !request.validate_only).map(|run| run.to_string()).unwrap_or_default();
+    Ok(true)
 }
 
 fn audit_detail(request: &ReadmitRequestsRequest, count: usize) -> String {

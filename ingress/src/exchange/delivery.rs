@@ -109,7 +109,7 @@ impl Exchange<'_> {
                 self.note_repeats(target, repeats, true).await;
             }
             Appended::Refused(refusal) => return Ok(Some(self.conclude(target, Verdict::Refuse(refusal)).await)),
-            Appended::Stale | Appended::OriginalGone => return Ok(None),
+            Appended::Stale | Appended::OriginalGone | Appended::Doubtful(_) => return Ok(None),
         }
         Ok(Some(reply))
     }

@@ -46,8 +46,9 @@ impl Exchange<'_> {
             (self.ingress.storage.store.clone(), self.path.to_owned(), self.nonce, refusal.clone());
         let arrived = self.began;
         let seal = move |target: &Target, head: &Head, body: Bytes, received_ms| {
+            let claims = readmission::claims(&target.rules, head, &body, received_ms);
             let kept = Kept::new(&target.rules, &refusal, Arrival::new(head, path, body, received_ms));
-            store.seal_refusal(target.id, nonce, &kept, arrived)
+            store.seal_refusal(target.id, nonce, &kept, &claims, arrived)
         };
         let sealed = self.compute(target, seal).await?;
         self.place = RequestPlace::Refused(sealed.id());

@@ -1,23 +1,18 @@
 -- Frees delivery ids.
 --@include blocks
+--@include claims
 --@include deliveries
 --@include frames
 
 local Forgetting = {}
 do
-  local function digests_in(packed, from)
-    local digests = {}
-    for at = from, #packed, Ids.DIGEST_BYTES do digests[#digests + 1] = string.sub(packed, at, at + Ids.DIGEST_BYTES - 1) end
-    return digests
-  end
-
   local function forget(digests)
     if digests[1] then trigger.bytes = trigger.bytes - DEDUPE_BYTES * redis.call('HDEL', keys.dedupe, unpack(digests)) end
   end
 
   -- Leaves alone those that another event has taken over.
   function Forgetting.free(packed, position)
-    for _, digest in ipairs(digests_in(packed, 1)) do
+    for _, digest in ipairs(Ids.digests_in(packed, 1)) do
       if Ids.find(digest) == position then forget({ digest }) end
     end
   end
@@ -40,7 +35,7 @@ do
   end
 
   local function expire(item, newest)
-    local digests, positions, oldest = digests_in(item, 9), {}, newest
+    local digests, positions, oldest = Ids.digests_in(item, 9), {}, newest
     for i, stored in ipairs(redis.call('HMGET', keys.dedupe, unpack(digests))) do
       positions[i] = stored and struct.unpack('>d', stored) or math.huge
       oldest = math.min(oldest, positions[i])
@@ -54,6 +49,7 @@ do
       local holder = positions[i] <= newest and routes[1] and holder_of(positions[i], routes)
       if holder then hold(holder, digest, positions[i]) elseif positions[i] <= newest then gone[#gone + 1] = digest end
     end
+    Claims.before_forgetting(gone, 'ids', newest)
     forget(gone)
     work_left = work_left - #trigger.routes - #digests * (routes[1] and 0.5 or 0.1)
   end

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use bytes::Bytes;
 use hookrun_core::{
     delivery::{Content, DedupeKey, Delivery, IdKey, NewEvent, Placement, UsedSignature},
+    readmission::{Leniency, Obstacle},
     reply::Refusal,
     rules::Rules,
     time::{days, millis},
@@ -49,12 +50,13 @@ pub struct Readmitted {
     pub(super) arrived_us: u64,
     /// Until then it is a duplicate, which outlasts the keeping of it and of any copy.
     pub(super) lapses_ms: u64,
+    pub(super) is_forced: bool,
 }
 
 impl Readmitted {
-    pub fn new(id: RefusalId, arrived_us: u64, rules: &Rules, now_ms: u64) -> Self {
+    pub fn new(id: RefusalId, arrived_us: u64, rules: &Rules, leniency: Leniency, now_ms: u64) -> Self {
         let kept_for = rules.keeping.map(|keeping| keeping.age).unwrap_or_default();
-        Self { id, arrived_us, lapses_ms: now_ms + millis(kept_for.max(days(1))) }
+        Self { id, arrived_us, lapses_ms: now_ms + millis(kept_for.max(days(1))), is_forced: leniency.too_old }
     }
 }
 
@@ -113,6 +115,8 @@ pub enum Appended {
     Duplicate(Repeats),
     /// A limit turned it away.
     Refused(Refusal),
+    /// It is readmitted, and its twin may have run and been forgotten. Nothing was stored.
+    Doubtful(Obstacle),
     /// The trigger is no longer at the revision under which the request was judged. Nothing was stored.
     Stale,
     /// The run that it replays has been removed.

@@ -12,6 +12,12 @@ do
     return math.floor(position / 1000) + trigger.dedupe_ms
   end
 
+  function Ids.digests_in(packed, from)
+    local digests = {}
+    for at = from, #packed, Ids.DIGEST_BYTES do digests[#digests + 1] = string.sub(packed, at, at + Ids.DIGEST_BYTES - 1) end
+    return digests
+  end
+
   function Ids.pack(position, tag)
     return struct.pack('>dc3', position, tag)
   end

@@ -1,4 +1,5 @@
 -- Decides which deliveries of a batch are stored. A batch is what `portion.rs` packs; its events are numbered from 1.
+--@include claims
 --@include dedupe
 --@include frames
 --@include quota
@@ -45,15 +46,20 @@ do
     return found
   end
 
+  local function recalled(digest, delivery)
+    local claim = delivery.claims and delivery.claims[digest]
+    return known[digest] or claim ~= '' and claim or nil
+  end
+
   -- A readmitted request also repeats an id whose window has ended since it arrived.
   local function repeated(digest, delivery)
-    local stored = known[digest]
+    local stored = recalled(digest, delivery)
     if stored and trigger.dedupe_ms > 0 and Ids.expiry_ms((Ids.unpack(stored))) > (delivery.arrived_ms or now_ms) then return stored end
   end
 
   -- Marks the events that repeat an id. Returns how many do, and what the first of them repeats.
   local function skip_repeats(delivery, first, skipped)
-    local whole = delivery ~= SINGLE and (repeated(delivery.key, delivery) or known[delivery.signature] or known[delivery.readmitted])
+    local whole = delivery ~= SINGLE and (repeated(delivery.key, delivery) or recalled(delivery.signature, delivery) or known[delivery.readmitted])
     local count, original, own = 0, whole, delivery.count > 1 and trigger.dedupe_ms > 0 and {}
     for event = first, first + delivery.count - 1 do
       local key = batch.digests[event]
@@ -65,6 +71,21 @@ do
       end
     end
     return count, original
+  end
+
+  -- Why a readmitted request must stay: it has an id or a signature that it did not claim, and its twin may be forgotten.
+  local function doubt(delivery, first, skipped)
+    local function is_unclaimed(digest) return digest ~= '' and not delivery.claims[digest] end
+    if is_unclaimed(delivery.signature) and (Claims.forgotten_to('signatures') or -1) >= delivery.signed_ms then
+      if not delivery.signs_body then return 'unverified' end
+      if not delivery.is_forced then return 'too_old' end
+    end
+    local position = not delivery.is_forced and trigger.dedupe_ms > 0 and Claims.forgotten_to('ids')
+    if not position or Ids.expiry_ms(position) <= delivery.arrived_ms then return nil end
+    if is_unclaimed(delivery.key) then return 'too_old' end
+    for event = first, first + delivery.count - 1 do
+      if not skipped[event] and is_unclaimed(batch.digests[event]) then return 'too_old' end
+    end
   end
 
   -- The routes with a `queueSize` in which it would have work.
@@ -134,8 +155,10 @@ do
 
   -- Returns nothing if all of it is to be stored. Else its outcome, a number, its repeats, and what the first repeats.
   local function judge(delivery, first, size, skipped)
+    if delivery.kept_as then delivery.claims = Claims.of(delivery.kept_as) end
     local repeats, original = skip_repeats(delivery, first, skipped)
     local outcome, number = repeats > 0 and repeats == delivery.count and 'duplicate', 0
+    outcome = outcome or delivery.claims and doubt(delivery, first, skipped)
     if not outcome then outcome, number = refusal(delivery, first, size, skipped) end
     if outcome then
       for event = first, first + delivery.count - 1 do skipped[event] = true end

@@ -7,6 +7,7 @@ use std::{
 
 use hookrun_core::{
     delivery::{DedupeKey, IdKey, Placement},
+    readmission::Obstacle,
     reply::Refusal,
 };
 use redis::{Cmd, FromRedisValue};
@@ -222,6 +223,8 @@ impl<'a> Portion<'a> {
             results[*index] = match &outcome[..] {
                 "stored" => Ok(Appended::Stored { first, count, repeats }),
                 "duplicate" => Ok(Appended::Duplicate(repeats)),
+                "too_old" => Ok(Appended::Doubtful(Obstacle::TooOld)),
+                "unverified" => Ok(Appended::Doubtful(Obstacle::SignatureMayBeSpent)),
                 "gone" => Ok(Appended::OriginalGone),
                 refused => refusal(refused, detail).map(Appended::Refused),
             };
@@ -277,6 +280,10 @@ fn unusual(append: &Append) -> Option<Value<'_>> {
             signature: bytes(append.signature.as_ref().map(|it| &it.key)),
             lapses_ms: append.signature.map(|it| it.lapses_ms).max(append.readmitted.map(|it| it.lapses_ms)),
             readmitted: append.readmitted.map(|it| it.id.mark().0.to_vec()),
+            kept_as: append.readmitted.map(|it| it.id.key.to_vec()),
+            is_forced: append.readmitted.map(|it| it.is_forced),
+            signed_ms: append.readmitted.and(append.signature).map(|it| it.signed_ms),
+            signs_body: append.readmitted.and(append.signature).map(|it| it.signs_body),
             arrived_ms: append.readmitted.map(|it| it.arrived_us / 1000),
             replay_of: append.original.map(|it| Value::list([u64::from(it.run.route), it.run.position])),
             reuses: Value::list(append.reuses().map(Vec::from)),

@@ -1,4 +1,5 @@
 -- Signatures that have been used, and refusals that have been readmitted. Each is in the hash of ids until it lapses.
+--@include claims
 --@include dedupe
 
 local Signatures = {}
@@ -12,6 +13,7 @@ end
 function Signatures.forget_lapsed(most)
   local lapsed = redis.call('ZRANGE', keys.signatures, '-inf', now_ms, 'BYSCORE', 'LIMIT', 0, most)
   if lapsed[1] then
+    Claims.before_forgetting(lapsed, 'signatures', now_ms)
     redis.call('HDEL', keys.dedupe, unpack(lapsed))
     trigger.bytes = trigger.bytes - SIGNATURE_BYTES * redis.call('ZREM', keys.signatures, unpack(lapsed))
   end

@@ -2,7 +2,10 @@
 
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use hookrun_core::readmission::{Kept, holder};
+use hookrun_core::{
+    delivery::DedupeKey,
+    readmission::{Kept, holder},
+};
 use prost::Message;
 
 use super::{Entry, PIECE_BYTES};
@@ -20,12 +23,16 @@ use crate::{
     },
 };
 
+/// What `claims.lua` keeps for each digest.
+const CLAIM_BYTES: usize = 150;
+
 /// A refused request in its stored form.
 pub struct SealedRefusal {
     entry: Entry,
     holder: String,
     /// The nonce of its request id, and then the request.
     sealed: Vec<u8>,
+    claims: Vec<u8>,
     arrived: SystemTime,
 }
 
@@ -59,18 +66,26 @@ pub struct RefusalWriter {
 
 impl Store {
     /// Hashes, compresses and encrypts all of it, which is work for the request's own task.
-    pub fn seal_refusal(&self, trigger: TriggerId, nonce: Nonce, kept: &Kept, arrived: SystemTime) -> SealedRefusal {
+    pub fn seal_refusal(
+        &self,
+        trigger: TriggerId,
+        nonce: Nonce,
+        kept: &Kept,
+        claims: &[DedupeKey],
+        arrived: SystemTime,
+    ) -> SealedRefusal {
         let key = self.0.installation.token_key().clone();
         let id = key.refusal_id(trigger, &kept.arrival.identity());
         let sealed = key.refusal_sealer().seal(&id.to_bytes(), &[&nonce.0[..], &pack(kept)].concat());
         let entry = Entry {
             id,
             stamp: rand::random(),
-            sealed_size: sealed.len() as u32,
+            held_size: (sealed.len() + CLAIM_BYTES * claims.len()) as u32,
             size: kept.encoded_len() as u32,
             piece_count: sealed.len().div_ceil(PIECE_BYTES) as u8,
         };
-        SealedRefusal { entry, holder: holder(kept.arrival.client()).to_string(), sealed, arrived }
+        let claims = claims.iter().flat_map(|digest| digest.0).collect();
+        SealedRefusal { entry, holder: holder(kept.arrival.client()).to_string(), sealed, claims, arrived }
     }
 
     pub fn refusal_writer(&self, partition: Partition) -> RefusalWriter {
@@ -84,7 +99,7 @@ impl RefusalWriter {
         let Self { store, partition, link } = self;
         let (mut room, mut commands, mut further_counts) =
             (store.memory(*partition).await?.refusal_room(), Vec::new(), Vec::new());
-        for SealedRefusal { entry, holder, sealed, arrived } in batch {
+        for SealedRefusal { entry, holder, sealed, claims, arrived } in batch {
             let (scope, fits) = (Scope::Trigger(entry.id.trigger), sealed.len() as u64 <= room);
             let stored = if fits { &sealed[..] } else { &[] };
             room -= stored.len() as u64;
@@ -93,7 +108,8 @@ impl RefusalWriter {
             let times = [arrived.duration_since(UNIX_EPOCH), arrived.elapsed()];
             let call =
                 script::KEEP_REFUSAL.call(scope).with(&times.map(|it| it.unwrap_or_default().as_micros() as u64));
-            commands.push(call.with(entry.pack(holder)).with(pieces.next().unwrap_or_default()).with(fits));
+            commands
+                .push(call.with(entry.pack(holder)).with(pieces.next().unwrap_or_default()).with(fits).with(claims));
             further_counts.push(pieces.len());
             commands.extend((1u32..).zip(pieces).map(|(number, piece)| {
                 script::ADD_REFUSAL_PIECE.call(scope).with(entry.prefix()).with(number).with(piece)

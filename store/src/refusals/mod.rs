@@ -19,7 +19,8 @@ struct Entry {
     id: RefusalId,
     /// Random, so that the pieces of two identical requests are never mixed.
     stamp: [u8; 4],
-    sealed_size: u32,
+    /// Sealed, and with its claims.
+    held_size: u32,
     /// Before compression.
     size: u32,
     piece_count: u8,
@@ -32,7 +33,7 @@ impl Entry {
 
     /// Redis puts the time of arrival before it.
     fn pack(&self, holder: &str) -> Vec<u8> {
-        let sizes = [self.sealed_size, self.size].map(u32::to_be_bytes);
+        let sizes = [self.held_size, self.size].map(u32::to_be_bytes);
         [&self.prefix(), sizes.as_flattened(), &[self.piece_count], holder.as_bytes()].concat()
     }
 
@@ -42,7 +43,7 @@ impl Entry {
         let entry = Self {
             id: RefusalId { trigger, key: slice_at(fixed, 8) },
             stamp: slice_at(fixed, 15),
-            sealed_size: u32::from_be_bytes(slice_at(fixed, 19)),
+            held_size: u32::from_be_bytes(slice_at(fixed, 19)),
             size: u32::from_be_bytes(slice_at(fixed, 23)),
             piece_count: fixed[27],
         };

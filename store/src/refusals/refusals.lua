@@ -1,9 +1,10 @@
 -- A trigger's kept refusals. An entry is the time of arrival, then what `Entry` in mod.rs reads, then its holder.
---   refused          each entry under its key, and its sealed bytes in pieces
+--   refused          each entry under its key, its sealed bytes in pieces, and what `claims.lua` adds
 --   refused_order    `t entry` for the order of arrival, and `h holder entry` for each holder's own
 --   refused_holders  the bytes of each holder
 --   refusing         the bytes of each trigger of the partition
 -- None of it counts as the trigger's bytes, or against a quota.
+--@include claims
 --@include trigger
 
 local Refusals = {}
@@ -53,12 +54,13 @@ do
   end
 
   -- It is listed first, so that its bytes can always be found again.
-  function Refusals.add(entry, first_piece)
+  function Refusals.add(entry, first_piece, claims)
     local _, key, stamp, size, _, holder = read(entry)
     local by_time, by_holder = members_of(entry, holder)
     redis.call('ZADD', keys.refused_order, 0, by_time, 0, by_holder)
     redis.call('HSET', keys.refused, key, entry, key .. stamp .. string.char(0), first_piece)
     count_bytes(holder, size)
+    Claims.add(key, claims)
   end
 
   function Refusals.remove(entry)
@@ -66,6 +68,7 @@ do
     if redis.call('HGET', keys.refused, key) == entry then
       local fields = { key }
       for piece = 0, piece_count - 1 do fields[piece + 2] = key .. stamp .. string.char(piece) end
+      Claims.remove(key)
       count_bytes(holder, -size)
       redis.call('HDEL', keys.refused, unpack(fields))
     end
