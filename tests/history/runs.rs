@@ -121,7 +121,7 @@ async fn retention_removes_finished_runs_by_count_and_age_and_leaves_nothing_beh
     assert_eq!(keys.iter().map(|key| key.rsplit(':').next().unwrap()).collect::<Vec<_>>(), ["counters", "state"]);
     let mut fields: Vec<String> = stack.site.ask(&["HKEYS", &keys[1]]).await;
     fields.sort();
-    assert_eq!(fields, ["revision", "route:0", "settings", "tally", "tally:0", "used:1"]);
+    assert_eq!(fields, ["forgotten:ids", "revision", "route:0", "settings", "tally", "tally:0", "used:1"]);
     let records = format!("{}}}:triggers", keys[0].split_once('}').unwrap().0);
     let trigger_alone = 1000 + stack.site.ask::<u64>(&["HSTRLEN", &records, &uid]).await;
     assert_eq!(stack.cli(&["namespace", "get", "default", "--json"]).await.rows()[0]["storedBytes"], trigger_alone);
