@@ -215,7 +215,7 @@ async fn search(report: &mut Report, corpus: &Corpus, events: u64) {
         count as f64 / seconds
     };
     report.at_least("`run export`, /s", Spread::of(rounds(export).await), 50_000.0);
-    let retry = async || {
+    let retry = async |error: fn(&str) -> String| {
         let all_failed = async {
             while let before = hookrun.stack.counts("bench").await.failed
                 && before < count
@@ -225,13 +225,17 @@ async fn search(report: &mut Report, corpus: &Corpus, events: u64) {
             }
         };
         let executor = Executor::new(hookrun.stack.client.clone()).concurrency(256);
-        executor.run(async |_| Outcome::fail("cannot connect to the database"), all_failed).await.unwrap();
+        executor.run(move |job| std::future::ready(Outcome::fail(error(&job.run.id))), all_failed).await.unwrap();
         archived.come_to_rest().await;
         let (seconds, _) = pipeline(hookrun, "$0 run retry --trigger bench --state failed").await;
         assert_eq!(hookrun.queued().await, count);
         count as f64 / seconds
     };
-    report.at_least("A bulk `run retry`, /s", Spread::of(rounds(retry).await), 50_000.0);
+    // Only a first failure leaves a span whole.
+    let alike = retry(|_| "cannot connect to the database".into()).await;
+    report.at_least("A bulk `run retry` of runs that failed alike, /s", Spread::of([alike]), 50_000.0);
+    let apart = rounds(async || retry(|id| format!("cannot store {id}")).await).await;
+    report.at_least("The same when each has errors of its own, /s", Spread::of(apart), 50_000.0);
     archived.hookrun.stop().await;
 }
 

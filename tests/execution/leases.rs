@@ -214,3 +214,21 @@ async fn a_dispatcher_that_was_stopped_gives_leases_one_more_term() {
     assert_eq!(settle(&stack.client, &lease, complete()).await, LeaseStatus::Ok);
     assert_eq!(stack.run(lease.run()).await.failed_attempts, []);
 }
+
+#[tokio::test]
+async fn runs_that_fail_together_each_keep_their_own_errors() {
+    let stack = Stack::start().await;
+    post(&stack.live("t", "dataField: .").await, numbers(4)).accepted().await;
+    let mut executor = stack.subscribe(LONG_LEASE, 9).await;
+    for error in ["first", "second"] {
+        let leases = executor.leases(4).await;
+        assert_eq!(settle_all(&stack.client, &leases, fail(error)).await, [LeaseStatus::Ok; 4]);
+        let one = leases[1].run().id.clone();
+        stack.line(&if error == "first" { "run retry".into() } else { format!("run retry {one}") }).await.ok();
+    }
+    settle(&stack.client, &executor.lease().await, fail("third")).await;
+    for run in stack.runs().await {
+        let errors: Vec<_> = stack.run(&run).await.failed_attempts.into_iter().map(|it| it.error).collect();
+        assert_eq!(errors, ["first", "second", "third"][..if run.item_index == Some(1) { 3 } else { 2 }]);
+    }
+}

@@ -20,8 +20,8 @@ use crate::{
     search::{Detail, Finding, Matches, Search, changed_ms},
 };
 
-/// A step takes Redis about ten milliseconds at most.
-const SPANS_PER_STEP: usize = 384;
+/// What any script allows itself. A step takes Redis about ten milliseconds, or twenty with order keys.
+const SPANS_PER_STEP: usize = 1000;
 const RUNS_PER_STEP: usize = 8192;
 /// These go run by run.
 const DISCARDS_PER_STEP: usize = 256;

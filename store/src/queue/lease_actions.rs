@@ -65,6 +65,7 @@ impl LeaseAction {
             (Self::Delivered { answer, reply: None }, Self::Delivered { answer: other, reply: None }) => {
                 answer == other
             }
+            (Self::Fail { error }, Self::Fail { error: other }) => error == other,
             _ => false,
         }
     }

@@ -79,6 +79,8 @@ function actions.fail_event(route, run, error, position)
 end
 
 function actions.fail(route, run, error)
+  -- Earlier failures are each run's own. The rest of the range comes next.
+  if run.failure ~= '' then run.count = 1 end
   Failures.note(route, run, error, is_tight())
   Runs.transition(route, run, 'failed')
 end
