@@ -138,9 +138,14 @@ pub fn summary(operation: &Operation) -> String {
 
 /// Fails unless it went through all of its runs, and could read them.
 pub fn verdict(operation: &Operation) -> Result<()> {
-    let Operation { id, unreadable_count, where_error_count, undecided, .. } = operation.clone();
-    let report =
-        Undecided { unreadable: unreadable_count, where_errors: where_error_count, examples: undecided }.report();
+    let undecided = Undecided {
+        unreadable: operation.unreadable_count,
+        where_errors: operation.where_error_count,
+        mixed_groups: operation.mixed_group_count,
+        where_has_answered: operation.where_has_answered,
+        examples: operation.undecided.clone(),
+    };
+    let (id, report) = (&operation.id, undecided.report());
     let cause = match operation.state() {
         OperationState::Succeeded => return report,
         OperationState::Failed => printable(&operation.error),
@@ -179,6 +184,7 @@ pub fn to_json(operation: &Operation) -> Value {
         "leftAlone": operation.left_count,
         "unreadable": operation.unreadable_count,
         "whereErrors": operation.where_error_count,
+        "mixedGroups": operation.mixed_group_count,
         "undecided": undecided.collect::<Value>(),
         "keyId": operation.key_id,
         "startedAt": time(operation.create_time),

@@ -1,5 +1,8 @@
 //! Whether a stored run has what a search looks for.
 
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use hookrun_proto::v1::UndecidedRun;
 use memchr::memmem::Finder;
 
 pub use crate::expression::with_stack;
@@ -15,11 +18,13 @@ use crate::{
 };
 
 const MAX_TEXT_BYTES: usize = 4 * KIB;
+const MAX_EXAMPLES_PER_KIND: usize = 10;
 
 /// A search's `where` and `text`.
 pub struct Terms {
     condition: Option<Condition>,
     text: Option<Finder<'static>>,
+    has_answered: AtomicBool,
 }
 
 pub struct Candidate<'a> {
@@ -39,6 +44,24 @@ pub enum Undecided {
     WhereFails(String),
 }
 
+/// Counts a run with its kind, and keeps it as an example if its cause is new.
+pub fn note_undecided(
+    run: UndecidedRun,
+    [unreadable, where_errors, mixed_groups]: [&mut u64; 3],
+    examples: &mut Vec<UndecidedRun>,
+) {
+    let kind = |run: &UndecidedRun| (run.unreadable, run.mixed_group);
+    *match kind(&run) {
+        (true, _) => unreadable,
+        (_, true) => mixed_groups,
+        _ => where_errors,
+    } += 1;
+    let alike = || examples.iter().filter(|known| kind(known) == kind(&run));
+    if alike().count() < MAX_EXAMPLES_PER_KIND && alike().all(|known| known.message != run.message) {
+        examples.push(run);
+    }
+}
+
 impl Terms {
     /// Either may be empty.
     pub fn compile(condition: &str, text: &[u8]) -> Result<Self, InvalidField> {
@@ -46,6 +69,7 @@ impl Terms {
         Ok(Self {
             condition: (!condition.is_empty()).then(|| Condition::compile("where", condition)).transpose()?,
             text: (!text.is_empty()).then(|| Finder::new(text).into_owned()),
+            has_answered: AtomicBool::new(false),
         })
     }
 
@@ -65,6 +89,21 @@ impl Terms {
         self.text.is_some() || self.uses("payload") || self.reads_order_key()
     }
 
+    /// Whether they can tell apart the events of one group.
+    pub fn reads_event(&self) -> bool {
+        self.text.is_some() || self.condition.as_ref().is_some_and(Condition::reads_event)
+    }
+
+    /// Whether a run can cease to match.
+    pub fn reads_attempts(&self) -> bool {
+        self.uses("error") || self.uses("attempt")
+    }
+
+    /// Whether `where` has been true or false of any run.
+    pub fn has_answered(&self) -> bool {
+        self.has_answered.load(Ordering::Relaxed)
+    }
+
     fn uses(&self, variable: &str) -> bool {
         self.condition.as_ref().is_some_and(|condition| condition.uses(variable))
     }
@@ -81,6 +120,9 @@ impl Terms {
             true => with_payload(run.summary, run.content, holds).map_err(Undecided::Unreadable)?,
             false => holds(&stored_request(run.summary, run.content), "null"),
         };
+        if held.is_ok() && !self.has_answered() {
+            self.has_answered.store(true, Ordering::Relaxed);
+        }
         held.map_err(Undecided::WhereFails)
     }
 }

@@ -1,6 +1,7 @@
 //! Finding, watching, trying and repairing runs.
 
 mod find;
+mod groups;
 mod operations;
 mod readmit;
 mod readmitted_copies;

@@ -177,6 +177,30 @@ async fn runs_that_arrive_or_fail_after_the_start_are_left_out_even_by_a_resumed
 }
 
 #[tokio::test]
+async fn a_run_that_has_changed_since_the_start_is_left_alone_with_all_of_its_group() {
+    for (verb, done, spared) in [("discard", "discarded", 0), ("replay", "replayed", 1)] {
+        let stack = Stack::start().await;
+        post(&stack.live("rows", "dataField: .\nbatch: {maxSize: 3, maxWait: 1h}").await, numbers(6)).accepted().await;
+        let mut leases = stack.subscribe(LONG_LEASE, 2).await.leases(2).await;
+        leases.sort_by_key(|lease| lease.run().item_index);
+        settle_all(&stack.client, &leases, fail("junk")).await;
+        let id = detached(&stack, &format!("{verb} --all --where error=='junk' --rate 0.001")).await;
+        past(&stack.client, &id, 0).await;
+        stack.line(&format!("operation cancel {id}")).await.ok();
+        // It keeps its error, so only the step can tell.
+        let head = &leases[spared].run().id;
+        stack.line(&format!("run retry {head}")).await.ok();
+        let before = stack.counts("rows").await;
+
+        let resumed = stack.line(&format!("operation resume {id}")).await;
+        let summary = format!("1 run {done}. Their groups hold 2 more events. 1 run left alone");
+        assert!(resumed.ok().contains(&summary), "{}", resumed.ok());
+        assert_eq!(stack.counts("rows").await, before);
+        assert_eq!(stack.line(&format!("run output {head}")).await.ok().trim(), leases[spared].text());
+    }
+}
+
+#[tokio::test]
 async fn operations_are_bounded_in_number_and_go_with_their_namespace() {
     let stack = Stack::start().await;
     let admin = stack.tenant("acme", "").await;

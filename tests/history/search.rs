@@ -117,6 +117,26 @@ async fn a_run_on_which_where_fails_or_that_cannot_be_read_is_named_and_the_othe
 }
 
 #[tokio::test]
+async fn an_expression_that_answers_for_no_run_fails_the_command() {
+    let stack = Stack::start().await;
+    for condition in ["1+1", "error", "'a'", "[true]", "size(payload)", "true?1:2", "payload.map(x,x)"] {
+        stack.cli(&["run", "list", "--where", condition]).await.assert_fails_with("where: can never be true or false");
+    }
+    let url = stack.live("orders", "").await;
+    post(&url, r#"{"n":7}"#).accepted().await;
+    settle(&stack.client, &stack.subscribe(LONG_LEASE, 1).await.lease().await, fail("broken")).await;
+    post(&url, r#"{"other":true}"#).accepted().await;
+    for verb in ["list", "export", "errors", "retry", "discard --all", "discard --all --dry-run"] {
+        let finished = stack.line(&format!("run {verb} --text 7 --where payload.n")).await;
+        finished.assert_fails_with("it gives an int, not true or false");
+        finished.assert_fails_with("--where ends in an error on every run");
+    }
+    for verb in ["list", "export", "discard --all"] {
+        stack.line(&format!("run {verb} --where payload.n")).await.ok();
+    }
+}
+
+#[tokio::test]
 async fn an_exported_run_has_all_that_run_get_shows() {
     let stack = Stack::start().await;
     post(&stack.live("orders", "dataField: .").await, numbers(5)).accepted().await;
@@ -173,6 +193,7 @@ async fn errors_are_grouped_with_their_counts() {
         json!([["down", 2, 0, ["orders"]]])
     );
     assert!(stack.line("run errors").await.ok().contains(r"\u{1b}[31mbad"));
+    stack.line("run errors --state queued").await.assert_fails_with("must be failed, retrying or cancelled");
 }
 
 #[tokio::test]

@@ -35,6 +35,7 @@ pub async fn print(client: &Client, connection: &Connection, format: Format, fil
     while let Some(response) = responses.message().await.map_err(Error::from)? {
         bar.set_position(response.searched_count);
         undecided.add(response.undecided);
+        undecided.where_has_answered = response.where_has_answered;
         (groups, others) = (response.groups, response.other_count);
     }
     drop(bar);
@@ -49,8 +50,13 @@ pub async fn print(client: &Client, connection: &Connection, format: Format, fil
 
 fn row(group: &ErrorGroup, format: Format) -> Value {
     let triggers: Vec<_> = group.triggers.iter().map(|name| short_name(name)).collect();
+    let error = match &group.error[..] {
+        error if format.json => error.into(),
+        "" => "(none)".into(),
+        error => shorten(error, MAX_SHOWN_ERROR_BYTES),
+    };
     json!({
-        "error": if format.json { group.error.clone() } else { shorten(&group.error, MAX_SHOWN_ERROR_BYTES) },
+        "error": error,
         "count": group.count,
         "retrying": group.retrying_count,
         "triggers": if format.json { json!(triggers) } else { json!(triggers.join(", ")) },

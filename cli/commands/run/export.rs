@@ -51,7 +51,7 @@ struct Export<'a> {
 
 pub async fn export(client: &Client, connection: &Connection, format: Format, selection: Selection) -> Result<()> {
     if selection.dry_run {
-        return selection.print_dry_run(client, connection, format, "exported", |_| true).await;
+        return selection.print_dry_run(client, connection, format, None, |_| true).await;
     }
     let mut export =
         Export { client, lines: Vec::new(), written: 0, gone: 0, unreadable: Vec::new(), last_split: None };
@@ -106,6 +106,7 @@ impl Export<'_> {
                     run_id: run.id,
                     unreadable: true,
                     message: status.message().into(),
+                    ..Default::default()
                 });
                 return Ok(());
             }

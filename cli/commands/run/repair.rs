@@ -42,12 +42,9 @@ impl Repair<'_> {
         if selection.dry_run {
             let wanted = |run: &Run| match selection.id {
                 Some(_) => repairs::reaches(self.action, Some(run.state()), run.state()),
-                None => {
-                    repairs::reaches(self.action, selection.filters.state, run.state())
-                        && (repairs::reaches_tests(self.action) || !run.test)
-                }
+                None => repairs::reaches_tests(self.action) || !run.test,
             };
-            return selection.print_dry_run(self.client, self.connection, self.format, self.done(), wanted).await;
+            return selection.print_dry_run(self.client, self.connection, self.format, Some(self.action), wanted).await;
         }
         let spec = OperationSpec {
             action: self.action.into(),

@@ -5,6 +5,7 @@ use hookrun_client::{
     Client, Error,
     api::{MatchedRun, SearchRunsRequest, SearchRunsResponse, UndecidedRun},
 };
+use hookrun_core::search::note_undecided;
 use indicatif::ProgressBar;
 use tonic::Streaming;
 
@@ -12,8 +13,6 @@ use crate::{
     connection::reply,
     print::{self, counted, printable},
 };
-
-const MAX_EXAMPLES: usize = 20;
 
 pub struct Searching {
     responses: Streaming<SearchRunsResponse>,
@@ -35,6 +34,7 @@ impl Searching {
         self.bar.set_message(format!(", {} found", self.found));
         self.bar.set_position(response.searched_count);
         self.undecided.add(response.undecided);
+        self.undecided.where_has_answered = response.where_has_answered;
         Ok(Some(response.runs))
     }
 
@@ -56,22 +56,22 @@ pub fn progress() -> ProgressBar {
 pub struct Undecided {
     pub unreadable: u64,
     pub where_errors: u64,
-    /// One for each cause.
+    pub mixed_groups: u64,
+    pub where_has_answered: bool,
+    /// One for each of the first few causes.
     pub examples: Vec<UndecidedRun>,
 }
 
 impl Undecided {
     pub fn add(&mut self, runs: impl IntoIterator<Item = UndecidedRun>) {
         for run in runs {
-            *if run.unreadable { &mut self.unreadable } else { &mut self.where_errors } += 1;
-            let alike = || self.examples.iter().filter(|known| known.unreadable == run.unreadable);
-            if alike().count() < MAX_EXAMPLES && alike().all(|known| known.message != run.message) {
-                self.examples.push(run);
-            }
+            let counts = [&mut self.unreadable, &mut self.where_errors, &mut self.mixed_groups];
+            note_undecided(run, counts, &mut self.examples);
         }
     }
 
-    /// Payloads differ, so an expression that does not fit some is only a warning. A run that cannot be read is an error.
+    /// Payloads differ, so an expression that does not fit some is only a warning. One that fits none is an error, and so is
+    /// a run that cannot be read.
     pub fn report(&self) -> Result<()> {
         for run in &self.examples {
             eprintln!("warning: {}: {}", run.run_id, printable(&run.message));
@@ -82,6 +82,13 @@ impl Undecided {
                 counted(self.where_errors as usize, "run")
             );
         }
+        if self.mixed_groups > 0 {
+            eprintln!(
+                "warning: left out {} in which only some events match",
+                counted(self.mixed_groups as usize, "group")
+            );
+        }
+        ensure!(self.where_errors == 0 || self.where_has_answered, "--where ends in an error on every run");
         ensure!(self.unreadable == 0, "left out {} that cannot be read", counted(self.unreadable as usize, "run"));
         Ok(())
     }

@@ -6,11 +6,12 @@ use anyhow::Result;
 use clap::Args;
 use hookrun_client::{
     Client,
-    api::{GetRunRequest, Run, SearchRunsRequest},
+    api::{GetRunRequest, RepairAction, Run, SearchRunsRequest},
 };
 use hookrun_core::{
     keyword::Keyword,
     names::{run_name, short_name},
+    repairs::participle,
 };
 use hookrun_service::Pace;
 use serde_json::json;
@@ -47,13 +48,13 @@ fn rate(text: &str) -> Result<f64, &'static str> {
 }
 
 impl Selection {
-    /// `done` is what would happen to those that are `wanted`, such as `retried`.
+    /// Those that are `wanted` would be repaired with this action, or else exported.
     pub async fn print_dry_run(
         &self,
         client: &Client,
         connection: &Connection,
         format: Format,
-        done: &str,
+        action: Option<RepairAction>,
         wanted: impl Fn(&Run) -> bool,
     ) -> Result<()> {
         let (mut counts, mut grouped, mut undecided) = (BTreeMap::<_, usize>::new(), 0, Undecided::default());
@@ -73,7 +74,8 @@ impl Selection {
         if let Some(id) = &self.id {
             take(reply(client.runs().get_run(GetRunRequest { name: run_name(connection.namespace(), id) }).await)?)?;
         } else {
-            let mut searching = Searching::start(client, self.request(connection)).await?;
+            let request = SearchRunsRequest { action: action.map_or(0, Into::into), ..self.request(connection) };
+            let mut searching = Searching::start(client, request).await?;
             while let Some(found) = searching.next().await? {
                 searching.aside(|| found.into_iter().filter_map(|it| it.run).try_for_each(&mut take))?;
             }
@@ -86,6 +88,7 @@ impl Selection {
             if !counts.is_empty() {
                 format.rows(DRY_RUN_COLUMNS, rows)?;
             }
+            let done = action.map_or("exported", participle);
             print::line(format!("{} would be {done}.{}", counted(counts.values().sum(), "run"), groups_note(grouped)))?;
         }
         undecided.report()

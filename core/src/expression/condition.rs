@@ -1,9 +1,12 @@
 //! The expression of a search, over a run and its event.
 
-use cel::common::types::CelInt;
+use cel::common::{
+    ast::{Expr, LiteralValue, operators},
+    types::CelInt,
+};
 
 use super::{
-    Comparisons, Event, Expression, Failure, event, truth,
+    Comparisons, Event, Expression, Failure, event, parse, truth,
     values::{self, Fractions},
 };
 use crate::InvalidField;
@@ -22,7 +25,16 @@ pub(crate) struct RunFacts<'a> {
 impl Condition {
     pub fn compile(field: &str, source: &str) -> Result<Self, InvalidField> {
         let known = [&event::VARIABLES[..], &OF_RUN].concat();
-        Expression::compile(field, source, &known, Comparisons::MissingIsNull).map(Self)
+        let expression = Expression::compile(field, source, &known, Comparisons::MissingIsNull)?;
+        if parse(source).is_ok_and(|tree| !can_be_truth(&tree.expr)) {
+            return Err(InvalidField::new(field, "can never be true or false; compare it with something"));
+        }
+        Ok(Self(expression))
+    }
+
+    /// Whether it can tell apart the events of one group.
+    pub fn reads_event(&self) -> bool {
+        self.uses("orderKey") || event::VARIABLES.iter().any(|variable| self.uses(variable))
     }
 
     pub fn uses(&self, variable: &str) -> bool {
@@ -51,5 +63,21 @@ impl Condition {
             Err(Failure::Missing(_)) => Ok(false),
             Err(Failure::Error(cause)) => Err(cause),
         }
+    }
+}
+
+/// As far as its outermost part shows.
+fn can_be_truth(expression: &Expr) -> bool {
+    use operators::{ADD, CONDITIONAL, DIVIDE, MODULO, MULTIPLY, NEGATE, SUBSTRACT};
+    match expression {
+        Expr::Literal(literal) => matches!(literal, LiteralValue::Boolean(_)),
+        Expr::Ident(name) => name.ends_with("payload"),
+        Expr::List(_) | Expr::Map(_) => false,
+        Expr::Comprehension(it) => !matches!(it.accu_init.expr, Expr::List(_) | Expr::Map(_)),
+        Expr::Call(call) => match call.func_name.as_str() {
+            CONDITIONAL => call.args.iter().skip(1).any(|branch| can_be_truth(&branch.expr)),
+            name => ![ADD, SUBSTRACT, MULTIPLY, DIVIDE, MODULO, NEGATE, "size"].contains(&name),
+        },
+        _ => true,
     }
 }

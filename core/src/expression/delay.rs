@@ -2,7 +2,7 @@
 
 use cel::Value;
 
-use super::{Event, Expression, Failure, event, values::Fractions};
+use super::{Event, Expression, Failure, event, values::Fractions, with_article};
 use crate::{
     InvalidField,
     delivery::Delay,
@@ -31,7 +31,10 @@ impl DelayExpression {
             }
             Ok(Value::Null) | Err(Failure::Missing(_)) => return Ok(None),
             Ok(other) => {
-                return failed(format!("it gives a {}; wrap it in `duration(…)` or `timestamp(…)`", other.type_of()));
+                return failed(format!(
+                    "it gives {}; wrap it in `duration(…)` or `timestamp(…)`",
+                    with_article(other.type_of())
+                ));
             }
             Err(Failure::Error(cause)) => return failed(cause),
         };

@@ -9,6 +9,7 @@ use regex::Regex;
 use super::{
     Comparisons, Expression, Failure, Scope, truth,
     values::{self, Fractions},
+    with_article,
 };
 use crate::{
     InvalidField,
@@ -152,8 +153,8 @@ fn key_text(value: &Value) -> Result<String, Failure> {
         Value::Map(_) => canonical_json(value)?,
         other => {
             return Err(Failure::Error(format!(
-                "it gives a {}, not text, a number, a list or an object",
-                other.type_of()
+                "it gives {}, not text, a number, a list or an object",
+                with_article(other.type_of())
             )));
         }
     };

@@ -12,7 +12,10 @@ mod script;
 mod transform;
 mod values;
 
-use std::sync::{Arc, LazyLock};
+use std::{
+    fmt::Display,
+    sync::{Arc, LazyLock},
+};
 
 use cel::{Context, Env, ExecutionError, IdedExpr, Value, common::value::Val};
 
@@ -90,14 +93,7 @@ impl Expression {
     fn compile(field: &str, source: &str, known: &[&str], comparisons: Comparisons) -> Result<Box<Self>, InvalidField> {
         let invalid = |problem: String| InvalidField::new(field, problem);
         check_length(field, source, MAX_SOURCE_BYTES)?;
-        let mut tree =
-            with_stack(|| ENV.parser().max_recursion_depth(MAX_NESTING).parse(source)).map_err(|errors| {
-                let describe = |error: &cel::ParseError| {
-                    format!("line {}, column {}: {}", error.pos.0, error.pos.1, shorten(&error.msg, 160))
-                };
-                invalid(format!("is not valid CEL: {}", errors.errors.first().map(describe).unwrap_or_default()))
-            })?;
-
+        let mut tree = parse(source).map_err(invalid)?;
         let references = tree.references();
         let mut variables: Vec<String> = references.variables().into_iter().map(String::from).collect();
         variables.retain(|name| ENV.types().find_type(name).is_none());
@@ -175,7 +171,9 @@ impl Expression {
                 format!("`{operation}` does not apply to {} and {}", a.type_of(), b.type_of())
             }
             ExecutionError::ValuesNotComparable(a, b) => format!("{} and {} do not compare", a.type_of(), b.type_of()),
-            ExecutionError::UnexpectedType { got, want } => format!("it has a {got} where a {want} is needed"),
+            ExecutionError::UnexpectedType { got, want } => {
+                format!("it has {} where {} is needed", with_article(got), with_article(want))
+            }
             ExecutionError::FunctionError { function, .. } => format!("`{function}` cannot use its argument"),
             ExecutionError::DivisionByZero(_) | ExecutionError::RemainderByZero(_) => "it divides by zero".into(),
             ExecutionError::DuplicateKey(_) => "it gives an object one name twice".into(),
@@ -183,6 +181,21 @@ impl Expression {
             _ => "a value has the wrong type for its use".into(),
         })
     }
+}
+
+fn parse(source: &str) -> Result<IdedExpr, String> {
+    with_stack(|| ENV.parser().max_recursion_depth(MAX_NESTING).parse(source)).map_err(|errors| {
+        let describe = |error: &cel::ParseError| {
+            format!("line {}, column {}: {}", error.pos.0, error.pos.1, shorten(&error.msg, 160))
+        };
+        format!("is not valid CEL: {}", errors.errors.first().map(describe).unwrap_or_default())
+    })
+}
+
+/// Such as `an int` or `a uint`.
+fn with_article(kind: impl Display) -> String {
+    let kind = kind.to_string();
+    format!("{} {kind}", if kind.starts_with(['a', 'e', 'i', 'o']) { "an" } else { "a" })
 }
 
 /// A new stack has room to spare, so that many evaluations within one call of this share it.
@@ -199,6 +212,6 @@ fn finds_no_container(overload: &cel::OverloadError) -> bool {
 fn truth(value: Value) -> Result<bool, Failure> {
     match value {
         Value::Bool(truth) => Ok(truth),
-        other => Err(Failure::Error(format!("it gives a {}, not true or false", other.type_of()))),
+        other => Err(Failure::Error(format!("it gives {}, not true or false", with_article(other.type_of())))),
     }
 }

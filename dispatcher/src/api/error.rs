@@ -95,6 +95,14 @@ pub enum ApiError {
     CallbackIsBound,
     #[error("the run is {}, so it cannot be {done}", .state.keyword())]
     WrongRunState { state: RunState, done: &'static str },
+    #[error("the run has changed since the operation began")]
+    RunChanged,
+    #[error(
+        "only {matching} of the {size} events of its group match. Its id reaches the group, and `--state grouped` the \
+         other runs one by one{}",
+        .batch.map(|id| format!("; `hookrun run retry --ungroup {id}` runs each event by itself")).unwrap_or_default()
+    )]
+    MixedGroup { matching: usize, size: usize, batch: Option<hookrun_store::RunId> },
     #[error("the run would fail again: {0}")]
     ExpressionFails(String),
     #[error(transparent)]
@@ -191,6 +199,8 @@ impl ApiError {
             Self::RouteHasRuns(..) => (Code::FailedPrecondition, "ROUTE_HAS_RUNS"),
             Self::CallbackIsBound => (Code::FailedPrecondition, "CALLBACK_IS_BOUND"),
             Self::WrongRunState { .. } => (Code::FailedPrecondition, "WRONG_RUN_STATE"),
+            Self::RunChanged => (Code::Aborted, "RUN_CHANGED"),
+            Self::MixedGroup { .. } => (Code::FailedPrecondition, "MIXED_GROUP"),
             Self::Unreadable(_) | Self::Store(hookrun_store::Error::Damaged(_)) => (Code::DataLoss, "DAMAGED_RECORD"),
             Self::Store(error) if error.is_lost_pack() => (Code::DataLoss, "DAMAGED_PACK"),
             Self::ExpressionFails(_) => (Code::FailedPrecondition, "EXPRESSION_FAILS"),

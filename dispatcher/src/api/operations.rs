@@ -31,7 +31,7 @@ impl Api {
             return Err(InvalidField::new("rate", "must be from 0.001 to 1000000000").into());
         }
         let filter = search.filter.clone().unwrap_or_default();
-        let query = self.search_of(&request.parent, search, Detail::Id).await?.query.clone();
+        let query = self.search_of(&request.parent, search, Detail::Id, Some(action)).await?.query.clone();
         if let Some(state) = query.state.filter(|state| !repairs::reaches(action, Some(*state), *state)) {
             let problem = format!("a {} run cannot be {}", state.keyword(), repairs::participle(action));
             return Err(InvalidField::new("filter.state", problem).into());
@@ -178,5 +178,7 @@ fn to_api(StoredOperation { id, namespace, state, changed_ms, plan, progress, ..
         unreadable_count: progress.unreadable,
         where_error_count: progress.where_errors,
         undecided: progress.undecided,
+        mixed_group_count: progress.mixed_groups,
+        where_has_answered: progress.where_has_answered,
     }
 }

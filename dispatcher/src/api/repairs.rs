@@ -34,7 +34,8 @@ impl Api {
         let ids: Vec<_> = request.run_ids.iter().map(|id| parse_id("run_ids", id)).collect::<Result<_, _>>()?;
         let (action, state) = (known_value("action", request.action)?, state_if_set("state", request.state)?);
         let namespace = self.parent(&request.parent).await?;
-        let outcomes = self.repair(&ids, Repair { action, ungroups: request.ungroup, namespace, state }).await?;
+        let repair = Repair { action, ungroups: request.ungroup, namespace, state, changed_before_ms: None };
+        let outcomes = self.repair(&ids, repair).await?;
         let results = outcomes.into_iter().zip(request.run_ids);
         let results = results.map(|(outcome, run_id)| RepairResult { run_id, ..repair_result(action, outcome) });
         Ok(RepairRunsResponse { results: results.collect() })
@@ -117,6 +118,7 @@ pub fn outcome_of(id: RunId, action: RepairAction, repaired: Repaired) -> Outcom
     match repaired {
         Repaired::Done => Ok(id),
         Repaired::Missing | Repaired::Unjudged => Err(ApiError::NoRun),
+        Repaired::Changed => Err(ApiError::RunChanged),
         Repaired::Refused(state) => Err(ApiError::WrongRunState { state, done: participle(action) }),
     }
 }

@@ -37,7 +37,7 @@ impl Api {
 
     /// Never empty.
     async fn originals(&self, id: RunId, repair: Repair<'_>) -> Result<Vec<StoredRun>, ApiError> {
-        let run = check_replay(self.run_in(repair.namespace, id).await?, repair.state)?;
+        let run = check_replay(self.run_in(repair.namespace, id).await?, repair)?;
         match run.span.style.is_batch {
             true => self.store().members(&run).await?.ok_or(ApiError::NoRun),
             false => Ok(vec![run]),
@@ -67,10 +67,13 @@ impl Api {
     }
 }
 
-/// `state` is the one that it must have, if any.
-pub fn check_replay(run: StoredRun, state: Option<RunState>) -> Result<StoredRun, ApiError> {
-    if state.is_some_and(|state| state != run.span.state) {
+/// What the script checks for the other repairs.
+pub fn check_replay(run: StoredRun, repair: Repair<'_>) -> Result<StoredRun, ApiError> {
+    if repair.state.is_some_and(|state| state != run.span.state) {
         return Err(ApiError::WrongRunState { state: run.span.state, done: participle(RepairAction::Replay) });
+    }
+    if repair.changed_before_ms.is_some_and(|ms| run.span.changed_ms >= ms) {
+        return Err(ApiError::RunChanged);
     }
     if let Some(error) = run.damage() {
         return Err(error.clone().into());

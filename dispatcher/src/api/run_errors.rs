@@ -2,7 +2,7 @@
 
 use std::{cmp::Reverse, collections::HashMap, mem::take, sync::Arc};
 
-use hookrun_core::time::timestamp;
+use hookrun_core::{InvalidField, time::timestamp};
 use hookrun_proto::v1::{ErrorGroup, GroupRunErrorsRequest, GroupRunErrorsResponse, RunState};
 use hookrun_store::{Listed, RunId};
 
@@ -14,6 +14,7 @@ const MAX_GROUPS: usize = 10_000;
 const MAX_SHOWN_GROUPS: usize = 1000;
 const MAX_TRIGGERS: usize = 10;
 const FULL_UNDECIDED: usize = 1000;
+const STATES_WITH_ERRORS: [RunState; 3] = [RunState::Failed, RunState::Retrying, RunState::Cancelled];
 
 impl Api {
     pub(super) async fn group_run_errors(
@@ -24,12 +25,13 @@ impl Api {
         let states = match asked.filter.as_ref().map_or(0, |filter| filter.state) {
             // In this order, one that fails for good meanwhile is not counted twice.
             0 => vec![RunState::Failed.into(), RunState::Retrying.into()],
-            state => vec![state],
+            state if STATES_WITH_ERRORS.map(i32::from).contains(&state) => vec![state],
+            _ => return Err(InvalidField::new("filter.state", "must be failed, retrying or cancelled").into()),
         };
         for state in states {
             let mut search = asked.clone();
             search.filter.get_or_insert_default().state = state;
-            searches.push(self.search_of(&request.parent, search, Detail::Id).await?);
+            searches.push(self.search_of(&request.parent, search, Detail::Id, None).await?);
         }
         let namespace = searches[0].query.namespace.clone();
         self.start_search(|outlet| group(outlet, searches), namespace)
@@ -43,15 +45,16 @@ async fn group(mut outlet: Outlet<GroupRunErrorsResponse>, searches: Vec<Arc<Sea
             let mut matches = Matches::new(&outlet.api.dispatcher, &search, &extent, false);
             while let Some(batch) = matches.next().await? {
                 unsent.searched_count += batch.searched;
-                for Finding { listed, verdict } in batch.findings {
+                unsent.where_has_answered |= search.terms.has_answered();
+                for Finding { listed, verdict, .. } in batch.findings {
                     match verdict {
                         Ok(_) => groups.add(&listed),
                         Err(error) => unsent.undecided.push(undecided(listed.id(), &error).ok_or(error)?),
                     }
                 }
                 if outlet.is_due() || unsent.undecided.len() >= FULL_UNDECIDED {
-                    let (undecided, searched_count) = (take(&mut unsent.undecided), unsent.searched_count);
-                    outlet.send(GroupRunErrorsResponse { undecided, searched_count, ..Default::default() }).await?;
+                    let undecided = take(&mut unsent.undecided);
+                    outlet.send(GroupRunErrorsResponse { undecided, ..unsent.clone() }).await?;
                 }
             }
         }

@@ -197,7 +197,9 @@ impl Api {
 
     async fn repair_one(&self, name: &str, action: RepairAction, ungroups: bool) -> Result<RunId, ApiError> {
         let (namespace, id) = parse_name(name)?;
-        self.repair(&[id], Repair { action, ungroups, namespace, state: None }).await?.remove(0)
+        self.repair(&[id], Repair { action, ungroups, namespace, state: None, changed_before_ms: None })
+            .await?
+            .remove(0)
     }
 
     async fn repair_and_describe(&self, name: &str, action: RepairAction) -> Result<Run, ApiError> {

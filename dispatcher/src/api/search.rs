@@ -8,8 +8,8 @@ use std::{
 };
 
 use futures_util::StreamExt;
-use hookrun_core::{InvalidField, units::MIB};
-use hookrun_proto::v1::{RunSearch, SearchRunsRequest, SearchRunsResponse};
+use hookrun_core::{InvalidField, limits::known_value, units::MIB};
+use hookrun_proto::v1::{RepairAction, RunSearch, SearchRunsRequest, SearchRunsResponse};
 use hookrun_store::{Extent, RunId};
 use prost::Message;
 use tokio::sync::mpsc;
@@ -54,9 +54,10 @@ impl Api {
         parent: &str,
         search: RunSearch,
         detail: Detail,
+        action: Option<RepairAction>,
     ) -> Result<Arc<Search>, ApiError> {
         let query = self.query_of(parent, search.filter.clone().unwrap_or_default()).await?;
-        Ok(off_thread(move || Search::new(query, &search, detail)).await?)
+        Ok(off_thread(move || Search::new(query, &search, detail, action)).await?)
     }
 
     /// It ends when its caller goes, or its key lapses.
@@ -84,12 +85,13 @@ impl Api {
     }
 
     pub(super) async fn search_runs(self, request: SearchRunsRequest) -> Result<Chunks<SearchRunsResponse>, ApiError> {
-        let SearchRunsRequest { parent, search, oldest_first, with_contents, limit } = request;
+        let SearchRunsRequest { parent, search, oldest_first, with_contents, limit, action } = request;
+        let action = (action != 0).then(|| known_value("action", action)).transpose()?;
         if with_contents && !oldest_first {
             return Err(InvalidField::new("with_contents", "needs `oldest_first`").into());
         }
         let detail = if with_contents { Detail::Contents } else { Detail::Row };
-        let search = self.search_of(&parent, search.unwrap_or_default(), detail).await?;
+        let search = self.search_of(&parent, search.unwrap_or_default(), detail, action).await?;
         let (namespace, wanted) =
             (search.query.namespace.clone(), if limit == 0 { usize::MAX } else { limit as usize });
         let stream = async move |outlet: Outlet<_>| {
@@ -168,7 +170,7 @@ impl Results {
 
     /// False once no more are wanted.
     async fn add(&mut self, findings: Vec<Finding>) -> Result<bool, ApiError> {
-        for Finding { listed, verdict } in findings {
+        for Finding { listed, verdict, .. } in findings {
             match verdict {
                 Ok(run) => {
                     let run = *run.expect("its details were asked for");
@@ -195,7 +197,8 @@ impl Results {
     }
 
     async fn flush(&mut self) -> Result<(), ApiError> {
-        let response = take(&mut self.unsent);
+        let response =
+            SearchRunsResponse { where_has_answered: self.search.terms.has_answered(), ..take(&mut self.unsent) };
         (self.unsent.searched_count, self.unsent_bytes) = (response.searched_count, 0);
         self.outlet.send(response).await
     }

@@ -18,8 +18,12 @@ pub(super) fn is_unjudged(run: &Listed) -> bool {
     run.span().state == RunState::Failed && run.span().started_ms == 0
 }
 
+fn members_of(run: &Listed) -> u64 {
+    run.span().group_size.saturating_sub(1).into()
+}
+
 impl Work {
-    pub async fn repair(&mut self, state: Option<RunState>, mut found: Vec<Finding>) -> Result<(), Halt> {
+    pub async fn repair(&mut self, repair: Repair<'_>, mut found: Vec<Finding>) -> Result<(), Halt> {
         let (action, mut progress) = (self.action(), self.next_progress());
         pass(&mut progress, found[found.len() - 1].listed.id());
         progress.searched += found.len() as u64;
@@ -29,7 +33,7 @@ impl Work {
             found.chunk_by_mut(|a, b| a.listed.shares_span_with(&b.listed)).for_each(<[_]>::reverse);
         }
         let (mut runs, mut outcomes) = (Vec::new(), Vec::new());
-        for Finding { listed, verdict } in found {
+        for Finding { listed, verdict, events } in found {
             let judged = match verdict {
                 Ok(_) if action == RepairAction::Retry && is_unjudged(&listed) => {
                     judge(&self.dispatcher, listed.id()).await.map(Some)
@@ -38,8 +42,10 @@ impl Work {
             };
             match judged {
                 Ok(judged) => {
-                    progress.grouped += u64::from(listed.span().group_size.saturating_sub(1));
-                    runs.push(RunToRepair { id: listed.id(), judged, listed: Some(listed) });
+                    progress.grouped += members_of(&listed);
+                    // An event that joins its group from now on has not been matched.
+                    let most_events = events.filter(|_| action != RepairAction::Retry).map(|events| events.len());
+                    runs.push(RunToRepair { id: listed.id(), judged, listed: Some(listed), most_events });
                 }
                 Err(error) if is_worth_waiting_out(&error) => return Err(error.into()),
                 Err(error) => {
@@ -49,8 +55,6 @@ impl Work {
             }
         }
         if !runs.is_empty() {
-            let repair =
-                Repair { action, ungroups: self.plan.spec.ungroup, namespace: self.namespace.as_deref(), state };
             let repaired = self.store().repair_some(&runs, repair, Some(&self.claim.step(&progress))).await?;
             if repaired.is_empty() {
                 return Err(Halt::Interrupted);
@@ -59,7 +63,10 @@ impl Work {
                 let outcome = repaired.map_err(Into::into).and_then(|repaired| outcome_of(run.id, action, repaired));
                 match &outcome {
                     Ok(_) => progress.done += 1,
-                    Err(error) => note_left(&mut progress, run.id, error),
+                    Err(error) => {
+                        progress.grouped -= run.listed.as_ref().map_or(0, members_of);
+                        note_left(&mut progress, run.id, error);
+                    }
                 }
                 outcomes.push((run.id, outcome));
             }

@@ -1,9 +1,11 @@
 //! Steps that replay.
 
+use std::collections::HashSet;
+
 use futures_util::{StreamExt, stream};
 use hookrun_core::repairs;
-use hookrun_proto::v1::{RepairAction, RunState};
-use hookrun_store::{Appended, BatchPlace, Progress, RunId, StoredRun, TriggerId};
+use hookrun_proto::v1::RepairAction;
+use hookrun_store::{Appended, BatchPlace, Progress, Repair, RunId, StoredRun, TriggerId};
 
 use super::{
     walk::pass,
@@ -25,14 +27,15 @@ impl Work {
     pub async fn replay(
         &mut self,
         trigger: TriggerId,
-        state: Option<RunState>,
-        found: Vec<Finding>,
+        repair: Repair<'_>,
+        mut found: Vec<Finding>,
     ) -> Result<(), Halt> {
         let (last, count, store) = (found[found.len() - 1].listed.id(), found.len() as u64, self.store());
-        let reads = found.into_iter().map(|Finding { listed, verdict }| async move {
+        let matching: Option<HashSet<_>> = found[0].events.take().map(HashSet::from_iter);
+        let reads = found.into_iter().map(|Finding { listed, verdict, .. }| async move {
             let read = async {
                 verdict?;
-                check_replay(store.get_run(listed.id()).await?.ok_or(ApiError::NoRun)?, state)
+                check_replay(store.get_run(listed.id()).await?.ok_or(ApiError::NoRun)?, repair)
             };
             (listed.id(), read.await)
         });
@@ -44,7 +47,12 @@ impl Work {
             && let Ok(head) = run
             && head.span.style.is_batch
         {
-            match store.members(head).await.map_err(ApiError::from).and_then(|members| members.ok_or(ApiError::NoRun)) {
+            let members = store.members(head).await.map_err(ApiError::from).and_then(|members| {
+                let mut members = members.unwrap_or_default();
+                members.retain(|run| matching.as_ref().is_none_or(|matching| matching.contains(&run.id)));
+                if members.is_empty() { Err(ApiError::NoRun) } else { Ok(members) }
+            });
+            match members {
                 Ok(members) => return self.replay_batch(trigger, last, members).await,
                 Err(error) => *run = Err(error),
             }
@@ -57,7 +65,7 @@ impl Work {
         self.advance(progress, outcomes).await
     }
 
-    /// The head stands for all of its events, and gets the new run of the first.
+    /// The head stands for these events of its batch, and gets the new run of the first.
     async fn replay_batch(&mut self, trigger: TriggerId, head: RunId, mut members: Vec<StoredRun>) -> Result<(), Halt> {
         let (grouped, place_of) =
             (members.len() as u64 - 1, |run: &StoredRun| (run.first_stored_us(), run.id.position()));

@@ -9,7 +9,7 @@ use std::{
 
 use hookrun_core::repairs;
 use hookrun_proto::v1::{RepairAction, RunState};
-use hookrun_store::{Extent, Listed, Progress, RunId, TriggerId, Visit};
+use hookrun_store::{Extent, Listed, Progress, Repair, RunId, TriggerId, Visit};
 
 use super::{
     repairing::is_unjudged,
@@ -17,7 +17,7 @@ use super::{
 };
 use crate::{
     api::{off_thread, query_of},
-    search::{Detail, Finding, Matches, Search, changed_ms},
+    search::{Detail, Finding, Matches, Search},
 };
 
 /// What any script allows itself. A step takes Redis about ten milliseconds, or twenty with order keys.
@@ -34,12 +34,13 @@ impl Work {
         let asked = self.plan.spec.search.clone().unwrap_or_default();
         let query =
             query_of(self.namespace.as_deref(), self.plan.trigger_id()?, asked.filter.clone().unwrap_or_default())?;
-        let search = off_thread(move || Search::new(query, &asked, Detail::Id)).await?;
+        let action = Some(self.action());
+        let search = off_thread(move || Search::new(query, &asked, Detail::Id, action)).await?;
         let mut extents = self.store().extents(&search.query).await?;
         if let Some(visit) = self.progress.visit.clone() {
             extents.retain(|extent| extent.rank > visit.rank);
             if !visit.is_over && self.open_mark.is_some() {
-                let positions = search.query.start_ms.map_or(0, |ms| ms.saturating_mul(1000))..visit.end;
+                let positions = search.query.positions().start..visit.end;
                 self.go_through(&search, Extent { trigger: visit.trigger_id()?, rank: visit.rank, positions }).await?;
             }
             self.leave().await?;
@@ -58,7 +59,18 @@ impl Work {
     }
 
     async fn go_through(&mut self, search: &Arc<Search>, extent: Extent) -> Result<(), Halt> {
-        let (action, state, horizon) = (self.action(), search.query.state, self.plan.horizon_of(extent.trigger));
+        let (action, state, namespace) = (self.action(), search.query.state, self.namespace.clone());
+        // A run that has changed since the start is not the one that the caller saw in that state, or with that error.
+        let (is_final, start_ms) = (state.is_some_and(has_ended), self.plan.horizon_of(extent.trigger).time_ms);
+        let since_start = (is_final || search.terms.reads_attempts()).then_some(start_ms + 1);
+        let changed_before_ms = search.changed_before_ms.into_iter().chain(since_start).min();
+        let repair = Repair {
+            action,
+            ungroups: self.plan.spec.ungroup,
+            namespace: namespace.as_deref(),
+            state,
+            changed_before_ms,
+        };
         let is_oldest_first = repairs::goes_oldest_first(action);
         let visit = self.progress.visit.as_ref().filter(|_| self.open_mark.is_some());
         let (last, mut rest) = (visit.and_then(|visit| RunId::parse(&visit.last_run)), extent.clone());
@@ -70,18 +82,20 @@ impl Work {
             None => {}
         }
         let wanted = |run: &Listed| {
-            // One that ended after the operation started is not among those that its caller saw in that state.
-            let is_late = state.is_some_and(has_ended) && changed_ms(run) > horizon.time_ms;
             let is_ahead = last.is_none_or(|last| if is_oldest_first { run.id() > last } else { run.id() < last });
-            let is_reached = run.damage().is_some() || !is_late && repairs::reaches(action, state, run.span().state);
-            is_ahead && Some(run.id()) >= batch && is_reached
+            is_ahead && Some(run.id()) >= batch
         };
         let (mut matches, mut found) =
             (Matches::new(&self.dispatcher, search, &rest, !is_oldest_first), VecDeque::new());
+        // Those that only ended later are none of its business. Others that have changed are counted as left alone.
+        if is_final {
+            matches.changed_before_ms = changed_before_ms;
+        }
         let mut reached = None;
         loop {
             let batch = matches.next_among(&wanted).await?;
             let is_last = batch.is_none();
+            self.progress.where_has_answered |= search.terms.has_answered();
             if let Some(batch) = batch {
                 self.progress.searched =
                     (self.progress.searched + batch.searched).saturating_sub(batch.findings.len() as u64);
@@ -93,7 +107,7 @@ impl Work {
                 && (is_last || is_due || count < found.len())
             {
                 self.enter(&extent).await?;
-                self.take_step(extent.trigger, state, found.drain(..count).collect()).await?;
+                self.take_step(extent.trigger, repair, found.drain(..count).collect()).await?;
             }
             if is_last {
                 return Ok(());
@@ -127,7 +141,16 @@ impl Work {
                     runs.take(self.pace.step_size(REPLAYS_PER_STEP)).take_while(|run| !run.span().style.is_batch);
                 singles.count().max(found.len().min(1))
             }
-            RepairAction::Discard => found.len().min(self.pace.step_size(DISCARDS_PER_STEP)),
+            RepairAction::Discard => {
+                // The delivery ids of its groups are held in memory.
+                let mut events = 0;
+                let fits = |run: &&Listed| {
+                    let has_room = events < RUNS_PER_STEP;
+                    events += run.span().group_size as usize;
+                    has_room
+                };
+                runs.take(self.pace.step_size(DISCARDS_PER_STEP)).take_while(fits).count()
+            }
             _ => {
                 let (mut spans, mut unjudged) = (HashSet::new(), 0);
                 let fits = |run: &&Listed| {
@@ -140,16 +163,11 @@ impl Work {
         }
     }
 
-    async fn take_step(
-        &mut self,
-        trigger: TriggerId,
-        state: Option<RunState>,
-        found: Vec<Finding>,
-    ) -> Result<(), Halt> {
+    async fn take_step(&mut self, trigger: TriggerId, repair: Repair<'_>, found: Vec<Finding>) -> Result<(), Halt> {
         self.pace.admit(found.len()).await;
         match self.action() {
-            RepairAction::Replay => self.replay(trigger, state, found).await,
-            _ => self.repair(state, found).await,
+            RepairAction::Replay => self.replay(trigger, repair, found).await,
+            _ => self.repair(repair, found).await,
         }
     }
 }

@@ -5,7 +5,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use hookrun_core::keyword::Keyword;
+use hookrun_core::{keyword::Keyword, search::note_undecided};
 use hookrun_proto::v1::{AuditEntry, OperationState, RepairAction};
 use hookrun_service::{Pace, logging::ThrottledLog};
 use hookrun_store::{Claim, Plan, Progress, Results, RunId, Store, StoredOperation, TriggerId};
@@ -18,7 +18,6 @@ use crate::{
 };
 
 const OUTAGE_REST: Duration = Duration::from_millis(500);
-const MAX_UNDECIDED_SHOWN: usize = 10;
 
 /// Why work stops short.
 pub(super) enum Halt {
@@ -180,9 +179,6 @@ pub(super) fn is_worth_waiting_out(error: &ApiError) -> bool {
 pub(super) fn note_left(progress: &mut Progress, run: RunId, error: &ApiError) {
     progress.left += 1;
     let Some(run) = undecided(run, error) else { return };
-    *if run.unreadable { &mut progress.unreadable } else { &mut progress.where_errors } += 1;
-    let alike = || progress.undecided.iter().filter(|known| known.unreadable == run.unreadable);
-    if alike().count() < MAX_UNDECIDED_SHOWN && alike().all(|known| known.message != run.message) {
-        progress.undecided.push(run);
-    }
+    let counts = [&mut progress.unreadable, &mut progress.where_errors, &mut progress.mixed_groups];
+    note_undecided(run, counts, &mut progress.undecided);
 }

@@ -14,11 +14,11 @@ use hookrun_core::{
     units::{KIB, MIB},
 };
 use hookrun_proto::v1::{MatchedRun, RunState};
-use hookrun_store::{Listed, StoredRun, Wanted};
+use hookrun_store::{Listed, RunId, StoredRun, Wanted};
 use prost::Message;
 use tokio::sync::OnceCell;
 
-use super::{Detail, Finding, Search};
+use super::{Detail, Finding, Search, group::Group};
 use crate::{Dispatcher, api::ApiError, output, run_view};
 
 const TURN: Duration = Duration::from_millis(20);
@@ -47,6 +47,7 @@ impl Shared {
         self.rules.get_or_try_init(read).await.map(Some)
     }
 
+    /// `listed` is the run itself or the head of its group, whose attempts are those of all its events.
     async fn matches(&self, listed: &Listed, run: &mut StoredRun) -> Result<bool, ApiError> {
         let Search { query, terms, detail, .. } = &*self.search;
         // A row can do without its event, but not without its own record.
@@ -67,13 +68,13 @@ impl Shared {
         };
         let rules = if terms.reads_order_key() { self.rules_of(run).await? } else { None };
         // The store keeps a filter's reason where a run has its errors.
-        let failure = run.span.failures.last().filter(|_| run.span.state != RunState::Filtered);
+        let failure = listed.span().failures.last().filter(|_| listed.span().state != RunState::Filtered);
         let candidate = Candidate {
             summary: run.summary(),
             content: &content,
             route: rules.and_then(|rules| rules.routes.by_serial(run.id.route())),
             error: failure.map_or("", |failure| &failure.error),
-            attempt: run.span.attempt,
+            attempt: listed.span().attempt,
         };
         terms.matches(&candidate).map_err(|undecided| match undecided {
             Undecided::Unreadable(cause) => ApiError::Unreadable(cause),
@@ -105,24 +106,27 @@ impl Shared {
 }
 
 type Read = (Listed, Result<StoredRun, ApiError>);
+/// With a finding's `events`.
+type Matched = (Read, Option<Vec<RunId>>);
 
 /// Its runs pass from each of these to the next.
 pub(super) struct Job {
     shared: Arc<Shared>,
     unread: Vec<Listed>,
     unmatched: VecDeque<Read>,
-    undescribed: VecDeque<Read>,
+    group: Option<Group>,
+    undescribed: VecDeque<Matched>,
     /// The request of the last item of a split that was described.
     last_split: Option<String>,
 }
 
 impl Job {
     pub fn new(shared: Arc<Shared>, unread: Vec<Listed>) -> Self {
-        Self { shared, unread, unmatched: VecDeque::new(), undescribed: VecDeque::new(), last_split: None }
+        Self { shared, unread, unmatched: VecDeque::new(), group: None, undescribed: VecDeque::new(), last_split: None }
     }
 
     pub fn is_done(&self) -> bool {
-        self.unmatched.is_empty() && self.undescribed.is_empty()
+        self.unmatched.is_empty() && self.group.is_none() && self.undescribed.is_empty()
     }
 
     /// Each turn gets somewhere, however short it is.
@@ -132,17 +136,20 @@ impl Job {
         if self.undescribed.is_empty() {
             self.match_until(end).await?;
         }
-        while let Some((listed, run)) = self.undescribed.pop_front() {
-            let verdict = match run {
+        while let Some(((listed, run), events)) = self.undescribed.pop_front() {
+            let mut verdict = match run {
                 Ok(run) => self.describe(run).await,
                 Err(error) => Err(error),
             };
+            if let (Some(events), Ok(Some(matched))) = (&events, &mut verdict) {
+                matched.run.iter_mut().for_each(|run| run.group_size = events.len() as u32);
+            }
             bytes += verdict.iter().flatten().map(Message::encoded_len).sum::<usize>();
             match verdict {
                 Err(ApiError::Store(error)) if error.is_outage() => return Err(error.into()),
                 // It has been removed meanwhile.
                 Err(ApiError::NoRun) => {}
-                verdict => findings.push(Finding { listed, verdict }),
+                verdict => findings.push(Finding { listed, verdict, events }),
             }
             if self.shared.search.detail == Detail::Contents
                 && (bytes >= FULL_TURN_BYTES || Instant::now() >= end + TURN)
@@ -164,24 +171,60 @@ impl Job {
     }
 
     async fn match_until(&mut self, end: Instant) -> Result<(), ApiError> {
-        while let Some((listed, mut run)) = self.unmatched.pop_front() {
-            let matches = match &mut run {
-                Ok(run) => self.shared.matches(&listed, run).await,
-                Err(_) => Ok(true),
-            };
-            match matches {
-                Ok(false) => {}
-                matches => self.undescribed.push_back((listed, matches.and(run))),
+        loop {
+            if let Some(group) = self.group.take() {
+                self.match_in_group(group).await;
+            } else if let Some(read) = self.unmatched.pop_front() {
+                self.match_run(read).await;
+            } else {
+                break;
             }
             if Instant::now() >= end {
                 break;
             }
         }
         if self.shared.search.detail == Detail::Contents {
-            let runs = self.undescribed.iter_mut().filter_map(|(_, run)| run.as_mut().ok()).collect();
+            let runs = self.undescribed.iter_mut().filter_map(|((_, run), _)| run.as_mut().ok()).collect();
             self.shared.dispatcher.store.make_whole(runs).await?;
         }
         Ok(())
+    }
+
+    async fn match_run(&mut self, (listed, mut run): Read) {
+        let matches = match (&mut run, self.shared.search.action_on_group(&listed)) {
+            (Ok(head), Some(action)) => match Group::events_of(&self.shared.dispatcher.store, head).await {
+                Ok(unmatched) => {
+                    let (head, matching, others) = (head.clone(), Vec::new(), Vec::new());
+                    self.group = Some(Group { listed, head, unmatched, matching, others, action });
+                    return;
+                }
+                Err(error) => Err(error),
+            },
+            (Ok(run), None) => self.shared.matches(&listed, run).await,
+            (Err(_), _) => Ok(true),
+        };
+        match matches {
+            Ok(false) => {}
+            matches => self.undescribed.push_back(((listed, matches.and(run)), None)),
+        }
+    }
+
+    /// One event of it, since a turn may not have time for all.
+    async fn match_in_group(&mut self, mut group: Group) {
+        let Some(mut event) = group.unmatched.pop() else {
+            return match group.reached() {
+                Ok(events) if events.is_empty() => {}
+                Ok(events) => self.undescribed.push_back(((group.listed, Ok(group.head)), Some(events))),
+                Err(error) => self.undescribed.push_back(((group.listed, Err(error)), None)),
+            };
+        };
+        match self.shared.matches(&group.listed, &mut event).await {
+            Ok(true) => group.matching.push(event.id),
+            Ok(false) => group.others.push(event.id),
+            Err(ApiError::NoRun) => {}
+            Err(error) => return self.undescribed.push_back(((group.listed, Err(error)), None)),
+        }
+        self.group = Some(group);
     }
 
     async fn describe(&mut self, run: StoredRun) -> Result<Option<Box<MatchedRun>>, ApiError> {

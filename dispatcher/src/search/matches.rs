@@ -34,6 +34,8 @@ pub struct Matches {
     shared: Arc<Shared>,
     scan: Scan,
     stretches: VecDeque<Stretch>,
+    /// It starts as the search's.
+    pub changed_before_ms: Option<u64>,
 }
 
 impl Matches {
@@ -42,6 +44,7 @@ impl Matches {
             shared: Shared::new(dispatcher.clone(), search.clone()).into(),
             scan: dispatcher.store.scan_runs(search.query.clone(), extent, is_newest_first),
             stretches: VecDeque::new(),
+            changed_before_ms: search.changed_before_ms,
         }
     }
 
@@ -56,10 +59,14 @@ impl Matches {
         {
             let (count, last, search) = (runs.len() as u64, runs[runs.len() - 1].id(), &self.shared.search);
             self.shared.dispatcher.searches.searched.inc_by(count);
-            runs.retain(|run| (changed_ms(run) < search.changed_before_ms || run.damage().is_some()) && wanted(run));
+            let is_in_time = |run: &Listed| self.changed_before_ms.is_none_or(|ms| changed_ms(run) < ms);
+            runs.retain(|run| (run.damage().is_some() || is_in_time(run) && search.reaches(run)) && wanted(run));
             if !search.reads_events() {
                 let verdict = |run: &Listed| run.damage().map_or(Ok(None), |error| Err(error.clone().into()));
-                let findings = runs.into_iter().map(|listed| Finding { verdict: verdict(&listed), listed }).collect();
+                let findings = runs
+                    .into_iter()
+                    .map(|listed| Finding { verdict: verdict(&listed), listed, events: None })
+                    .collect();
                 return Ok(Some(Batch { findings, searched: count, reached: Some(last) }));
             }
             self.stretches.push_back(Stretch {

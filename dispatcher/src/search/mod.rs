@@ -1,13 +1,14 @@
 //! Looks through kept runs, for searches and operations alike.
 
+mod group;
 mod job;
 mod matches;
 mod room;
 
 use std::sync::Arc;
 
-use hookrun_core::{InvalidField, search::Terms, time::unix_ms};
-use hookrun_proto::v1::{MatchedRun, RunSearch, UndecidedRun};
+use hookrun_core::{InvalidField, repairs, search::Terms, time::unix_ms};
+use hookrun_proto::v1::{MatchedRun, RepairAction, RunSearch, UndecidedRun};
 use hookrun_store::{Listed, RunId, RunQuery};
 
 pub use self::{matches::Matches, room::Room};
@@ -23,17 +24,34 @@ pub enum Detail {
 
 pub struct Search {
     pub query: Arc<RunQuery>,
-    terms: Terms,
-    changed_before_ms: u64,
+    pub terms: Terms,
+    pub changed_before_ms: Option<u64>,
     detail: Detail,
+    /// The repair whose runs it finds, if any.
+    action: Option<RepairAction>,
 }
 
 impl Search {
     /// `query` is the search's filter.
-    pub fn new(query: RunQuery, search: &RunSearch, detail: Detail) -> Result<Arc<Self>, InvalidField> {
+    pub fn new(
+        query: RunQuery,
+        search: &RunSearch,
+        detail: Detail,
+        action: Option<RepairAction>,
+    ) -> Result<Arc<Self>, InvalidField> {
         let terms = Terms::compile(&search.r#where, &search.text)?;
-        let changed_before_ms = search.update_end_time.map_or(u64::MAX, unix_ms);
-        Ok(Arc::new(Self { query: query.into(), terms, changed_before_ms, detail }))
+        let changed_before_ms = search.update_end_time.map(unix_ms);
+        Ok(Arc::new(Self { query: query.into(), terms, changed_before_ms, detail, action }))
+    }
+
+    fn reaches(&self, run: &Listed) -> bool {
+        self.action.is_none_or(|action| repairs::reaches(action, self.query.state, run.span().state))
+    }
+
+    /// The repair for whose sake each event of this run's group is to be matched.
+    fn action_on_group(&self, run: &Listed) -> Option<RepairAction> {
+        self.action
+            .filter(|_| run.span().group_size > 0 && (self.terms.reads_event() || self.query.event_type.is_some()))
     }
 
     fn reads_events(&self) -> bool {
@@ -50,6 +68,8 @@ pub struct Finding {
     pub listed: Listed,
     /// It is `None` for `Detail::Id`.
     pub verdict: Result<Option<Box<MatchedRun>>, ApiError>,
+    /// If each event of its group has been matched, those that the repair is to reach.
+    pub events: Option<Vec<RunId>>,
 }
 
 /// When its state last changed.
@@ -60,6 +80,7 @@ pub fn changed_ms(run: &Listed) -> u64 {
 /// `None` for an error that does not leave a run undecided.
 pub fn undecided(run: RunId, error: &ApiError) -> Option<UndecidedRun> {
     let unreadable = matches!(error, ApiError::Unreadable(_) | ApiError::Store(_));
-    let described = || UndecidedRun { run_id: run.to_string(), unreadable, message: error.to_string() };
-    (unreadable || matches!(error, ApiError::WhereFails(_))).then(described)
+    let mixed_group = matches!(error, ApiError::MixedGroup { .. });
+    let described = || UndecidedRun { run_id: run.to_string(), unreadable, mixed_group, message: error.to_string() };
+    (unreadable || mixed_group || matches!(error, ApiError::WhereFails(_))).then(described)
 }

@@ -1,21 +1,21 @@
 #!lua flags=allow-oom
 -- An operator's changes to some runs of one trigger.
 -- Arguments: action, the namespace that the runs must have or '', the states that it changes, the one in which there
---   is nothing left for it to do, and an operation's step or ''. Then for each stretch of runs its route, first position,
---   tag and length, and three more, which are '' unless it has one run:
---   for a discard, its delivery id's digests, and 1 if that id is its whole split's;
+--   is nothing left for it to do, the time before which they must have last changed or '', and an operation's step or ''.
+--   Then for each stretch of runs its route, first position, tag and length, and three more, which are '' unless it has one run:
+--   for a discard, its delivery id's digests, and the first position of the split whose id that is, or 0;
+--   for that or a cancel, as the third, the most events that its group may have;
 --   for a retry, what today's expressions make of the run: 'queued', its order key and timing; or 'filtered' and why.
 -- The action 'ungroup' is a retry after which each event of a batch runs by itself.
 -- Returns false if the step may not be taken. Else, for as many runs at a time as share it, their number and 'done',
--- 'missing', 'refused' and the state if the action does not apply in that, or 'unjudged' for a retry without that
--- addition of runs that failed in an expression. Unless it is a step, it may stop early.
+-- 'missing', 'changed', 'refused' and the state if the action does not apply in that, or 'unjudged' for a retry without
+-- that addition of runs that failed in an expression. Unless it is a step, it may stop early.
 --@include arguments
 --@include arrival
---@include forgetting
+--@include discarding
 --@include marks
---@include removal
 
-local action, namespace, changed_states, done_state, step = take(5)
+local action, namespace, changed_states, done_state, changed_before_ms, step = take(6)
 local is_ours = Trigger.load() and (namespace == '' or namespace == trigger.namespace)
 local actions = {}
 
@@ -50,25 +50,19 @@ local function end_wait(route, run)
   if run.state == 'waiting' then Runs.make_ready(route, run) else Blocks.put(route, run) end
 end
 
-function actions.cancel(route, run)
+local function has_grown(route, run, most_events)
+  return most_events ~= '' and run.group and run.state ~= 'grouped' and Groups.get(route, run.group).size > tonumber(most_events)
+end
+
+function actions.cancel(route, run, _, _, most_events)
+  if has_grown(route, run, most_events) then return 'changed' end
   Runs.transition(route, run, 'cancelled')
 end
 
-local function has_runs(position)
-  for _, route in ipairs(Routes.all()) do
-    if Blocks.get(route, position) then return true end
-  end
-end
-
-function actions.discard(route, run, digests, is_of_split)
-  remove_runs(route, run)
-  Tally.report(route, run, 'discarded')
-  if digests == '' then return end
-  if is_of_split == '1' and run.split > 0 then
-    if not next(Deliveries.get_split(run.split).routes) then Forgetting.free(digests, run.split) end
-  elseif not has_runs(run.position) then
-    Forgetting.free(digests, run.position)
-  end
+function actions.discard(route, run, digests, split, most_events)
+  if has_grown(route, run, most_events) then return 'changed' end
+  Discarding.remove(route, run)
+  Discarding.free_id(run.position, digests, tonumber(split))
 end
 
 local function repair(route, run, ...)
@@ -77,6 +71,7 @@ local function repair(route, run, ...)
   if state == done_state and action == 'ungroup' then Ungrouping.dissolve(route, run) end
   if state == done_state then return 'done', '' end
   if not string.find(changed_states, state, 1, true) then return 'refused', state end
+  if changed_before_ms ~= '' and run.changed_ms >= tonumber(changed_before_ms) then return 'changed', '' end
   return actions[action](route, run, ...) or 'done', ''
 end
 

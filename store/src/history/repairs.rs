@@ -29,6 +29,8 @@ pub enum Repaired {
     Unjudged,
     /// The repair does not apply to a run in this state.
     Refused(RunState),
+    /// It or its group is no longer as it was when it was chosen.
+    Changed,
 }
 
 /// Anything but a replay.
@@ -40,6 +42,8 @@ pub struct Repair<'a> {
     /// This and the next leave alone the runs that are not in it.
     pub namespace: Option<&'a str>,
     pub state: Option<RunState>,
+    /// Leaves alone the runs whose states have changed at this time or later.
+    pub changed_before_ms: Option<u64>,
 }
 
 pub struct RunToRepair {
@@ -48,17 +52,30 @@ pub struct RunToRepair {
     pub judged: Option<Placement>,
     /// It spares a discard the search for its event.
     pub listed: Option<Listed>,
+    /// A cancel or a discard leaves it alone if its group has grown past this.
+    pub most_events: Option<usize>,
+}
+
+/// What frees a run's delivery id: its digests, and the first position of the split if it is that of a whole one, or zero.
+type DeliveryId = (Vec<u8>, u64);
+
+fn delivery_id_of(run: &StoredRun) -> DeliveryId {
+    (run.event.id.to_vec(), if run.event.shares_id { run.span.split } else { 0 })
 }
 
 impl From<RunId> for RunToRepair {
     fn from(id: RunId) -> Self {
-        Self { id, judged: None, listed: None }
+        Self { id, judged: None, listed: None, most_events: None }
     }
 }
 
 impl Repair<'_> {
+    fn of_any_run(action: RepairAction) -> Self {
+        Self { action, ungroups: false, namespace: None, state: None, changed_before_ms: None }
+    }
+
     fn call(self, trigger: TriggerId, step: Option<&Step>) -> Cmd {
-        let Self { action, ungroups, namespace, state } = self;
+        let Self { action, ungroups, namespace, state, changed_before_ms } = self;
         let allowed = |it: &RunState| state.is_none_or(|required| required == *it);
         let changed: Vec<_> =
             RunState::all().filter(|it| repairs::applies(action, *it)).filter(allowed).map(Keyword::keyword).collect();
@@ -69,6 +86,7 @@ impl Repair<'_> {
             namespace.unwrap_or(""),
             changed.join(" "),
             already,
+            changed_before_ms.map(|ms| ms.to_string()).unwrap_or_default(),
             step.map(Step::pack).unwrap_or_default(),
         ))
     }
@@ -90,7 +108,7 @@ impl Store {
 
     /// For a run that was `Unjudged`, with what today's expressions make of it.
     pub async fn retry_judged(&self, id: RunId, judged: Placement) -> Result<Repaired> {
-        let retry = Repair { action: RepairAction::Retry, ungroups: false, namespace: None, state: None };
+        let retry = Repair::of_any_run(RepairAction::Retry);
         self.repair_some(&[RunToRepair { judged: Some(judged), ..id.into() }], retry, None).await?.remove(0)
     }
 
@@ -113,15 +131,19 @@ impl Store {
                 && repair.state.is_none_or(|it| it == state)
                 && repairs::applies(repair.action, state)
         };
+        let mut groups = HashMap::new();
         for head in runs.iter().flatten().filter(|run| run.span.group_size > 1 && is_wanted(run)) {
-            self.discard_members(head).await?;
+            groups.insert(head.id, self.members_with_ids(head).await?);
         }
         let repaired = self.send_repair(wanted, runs.iter().flatten(), repair, step).await?;
+        for (id, _) in ids.iter().zip(&repaired).filter(|(_, repaired)| **repaired == Repaired::Done) {
+            self.discard_strays(&groups.remove(id).unwrap_or_default()).await?;
+        }
         let loss = |id: &RunId, repaired| (repaired == Repaired::Missing).then(|| returned.error_for(*id))?;
         Ok(ids.iter().zip(repaired).map(|(id, repaired)| loss(id, repaired).map_or(Ok(repaired), Err)).collect())
     }
 
-    /// The head of a group is read afresh, since its state decides whether its members go.
+    /// The head of a group is read afresh, since it may have more members by now.
     async fn read_for_discard(&self, wanted: &[RunToRepair]) -> Result<Vec<Result<StoredRun>>> {
         let (mut known, mut unknown) = (Vec::new(), Vec::new());
         for run in wanted {
@@ -138,22 +160,29 @@ impl Store {
         }
     }
 
-    /// The sweep would remove them too, but could not free their delivery ids.
-    async fn discard_members(&self, head: &StoredRun) -> Result<()> {
-        let discard =
-            Repair { action: RepairAction::Discard, ungroups: false, namespace: None, state: Some(RunState::Grouped) };
-        let mut after = Some(Vec::new());
+    /// It is asked before the head goes, since the sweep may take them at any time after that.
+    async fn members_with_ids(&self, head: &StoredRun) -> Result<Vec<(RunId, DeliveryId)>> {
+        let (mut members, mut after) = (Vec::new(), Some(Vec::new()));
         while let Some(stretch) = after {
             let Some((page, last)) = self.members_after(head, stretch).await? else { break };
             for found in page.chunks(MEMBERS_PER_CALL) {
-                let (ids, runs): (Vec<_>, _) =
-                    (found.iter().map(|run| run.id.into()).collect(), self.read_each(found.into()).await?);
-                let mut done = 0;
-                while done < ids.len() {
-                    done += self.send_repair(&ids[done..], runs.iter().flatten(), discard, None).await?.len();
-                }
+                let runs = self.read_each(found.into()).await?;
+                let mut ids: HashMap<_, _> = runs.iter().flatten().map(|run| (run.id, delivery_id_of(run))).collect();
+                members.extend(found.iter().map(|run| (run.id, ids.remove(&run.id).unwrap_or_default())));
             }
             after = last;
+        }
+        Ok(members)
+    }
+
+    /// For the members of a group whose head is gone. The sweep would remove them too, but not free their delivery ids.
+    async fn discard_strays(&self, members: &[(RunId, DeliveryId)]) -> Result<()> {
+        for members in members.chunks(MEMBERS_PER_CALL) {
+            let scope = Scope::Trigger(members[0].0.trigger);
+            let call = members.iter().fold(script::DISCARD_STRAYS.call(scope), |call, (id, (digests, split))| {
+                call.with((id.route, id.position)).with(&id.tag).with(&digests[..]).with(*split)
+            });
+            self.0.writes.write::<()>(scope, call).await?;
         }
         Ok(())
     }
@@ -167,19 +196,21 @@ impl Store {
         step: Option<&Step>,
     ) -> Result<Vec<Repaired>> {
         let events: HashMap<_, _> =
-            runs.filter(|run| !run.event.id.is_empty()).map(|run| (run.id, &run.event)).collect();
-        let is_plain = |run: &RunToRepair| run.judged.is_none() && !events.contains_key(&run.id);
+            runs.filter(|run| !run.event.id.is_empty()).map(|run| (run.id, delivery_id_of(run))).collect();
+        let is_plain =
+            |run: &RunToRepair| run.judged.is_none() && run.most_events.is_none() && !events.contains_key(&run.id);
         let stretches = wanted.chunk_by(|a, b| a.id.after(1) == b.id && is_plain(a) && is_plain(b));
         let trigger = wanted[0].id.trigger;
         let call = stretches.fold(repair.call(trigger, step), |call, stretch| {
-            let RunToRepair { id, judged, .. } = &stretch[0];
+            let RunToRepair { id, judged, most_events, .. } = &stretch[0];
+            let most_events = most_events.map(|most| most.to_string()).unwrap_or_default();
             let call = call.with((id.route, id.position)).with(&id.tag).with(stretch.len());
             match (judged.as_ref().map(|judged| plan_of(judged, None)), events.get(id)) {
                 (Some((state @ "queued", detail, _, timing) | (state, _, detail, timing)), _) => {
                     call.with((state, detail, timing))
                 }
-                (None, Some(event)) => call.with(&event.id[..]).with((event.shares_id, "")),
-                (None, None) => call.with(("", "", "")),
+                (None, Some((digests, split))) => call.with(&digests[..]).with((*split, most_events)),
+                (None, None) => call.with(("", "", most_events)),
             }
         });
         let replies: Option<Vec<(usize, String, String)>> = self.0.writes.write(Scope::Trigger(trigger), call).await?;
@@ -195,6 +226,7 @@ fn parse(outcome: &str, state: &str) -> Result<Repaired> {
     match outcome {
         "done" => Ok(Repaired::Done),
         "missing" => Ok(Repaired::Missing),
+        "changed" => Ok(Repaired::Changed),
         "unjudged" => Ok(Repaired::Unjudged),
         _ => parse_state(state).map(Repaired::Refused),
     }

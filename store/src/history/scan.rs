@@ -42,6 +42,13 @@ pub struct Extent {
     pub positions: Range<u64>,
 }
 
+impl RunQuery {
+    /// Those that its times allow.
+    pub fn positions(&self) -> Range<u64> {
+        self.start_ms.map_or(0, position_at)..self.end_ms.map_or(END_OF_TIME, position_at)
+    }
+}
+
 /// A run whose event has yet to be read.
 #[derive(Clone)]
 pub struct Listed(pub(super) FoundRun);
@@ -137,7 +144,7 @@ impl Store {
             None => self.triggers_holding(query.state, namespace).await?,
         };
         let names = if query.trigger.is_none() { self.names_by_id(namespace).await? } else { HashMap::new() };
-        let (start, end) = (query.start_ms.map_or(0, position_at), query.end_ms.map_or(END_OF_TIME, position_at));
+        let Range { start, end } = query.positions();
         let extents = self.scores_of(&triggers, "recent").await?.into_iter().map(|(trigger, newest)| Extent {
             trigger,
             rank: format!("{} {trigger}", names.get(&trigger).map_or("", String::as_str)),
@@ -191,7 +198,7 @@ impl Store {
     }
 
     /// Leaves out the runs whose payloads plainly lack the text, without decoding their events. Those whose payloads are
-    /// compressed, kept apart or unreadable stay.
+    /// compressed, kept apart or unreadable stay, and so do the heads of groups.
     pub async fn sift(&self, mut runs: Vec<Listed>, text: &Finder<'_>) -> Result<Vec<Listed>> {
         let key_of = |run: &Listed| Some((run.id().trigger, run.span().frame()?));
         let spans = || runs.chunk_by(Listed::shares_span_with);
@@ -208,7 +215,7 @@ impl Store {
             stays.extend(span.iter().map(|run| !frame.is_some_and(|it| lacks_text(it, run.span().index_of(run.id())))));
         }
         let mut stays = stays.into_iter();
-        runs.retain(|_| stays.next() == Some(true));
+        runs.retain(|run| stays.next() == Some(true) || run.span().group_size > 1);
         Ok(runs)
     }
 

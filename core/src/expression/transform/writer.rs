@@ -13,6 +13,7 @@ use data_encoding::BASE64;
 use super::{object::Object, verbatim::Verbatim};
 use crate::{
     expression::budget::{Budget, text_steps},
+    expression::with_article,
     json,
     units::{MIB, format_size},
 };
@@ -94,6 +95,6 @@ fn scalar(value: &dyn Val) -> Result<String, String> {
             let duration = prost_types::Duration { seconds: duration.num_seconds(), nanos: duration.subsec_nanos() };
             json::quote(&duration.to_string())
         }
-        _ => return Err(format!("it gives a {}, which JSON cannot hold", value.get_type().name())),
+        _ => return Err(format!("it gives {}, which JSON cannot hold", with_article(value.get_type().name()))),
     })
 }

@@ -92,6 +92,10 @@ pub struct Progress {
     /// How many of `done` the audit log has.
     #[prost(uint64, tag = "11")]
     pub audited: u64,
+    #[prost(uint64, tag = "12")]
+    pub mixed_groups: u64,
+    #[prost(bool, tag = "13")]
+    pub where_has_answered: bool,
 }
 
 /// How far an operation has come in one trigger. A stored format.
