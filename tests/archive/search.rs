@@ -66,18 +66,24 @@ async fn each_names_a_damaged_pack_of_events_and_goes_on_with_the_other_runs() {
 
 #[tokio::test]
 async fn each_names_a_missing_pack_of_runs_and_goes_on_with_the_other_runs() {
+    // With this key, a run fails as it arrives.
+    names_a_missing_pack("orderBy: payload.key / 0", &["errors"]).await;
+    names_a_missing_pack("", &["list --text text", "export", "cancel --all"]).await;
+}
+
+async fn names_a_missing_pack(settings: &str, lines: &[&str]) {
     let mut stack = eager().await;
-    let url = stack.live("t", "").await;
+    let url = stack.live("t", settings).await;
     post(&url, body(0, 10)).accepted().await;
     stack.until_moved("t").await;
     stack.collect_garbage().await;
     let pack = stack.packs("/runs-").remove(0);
     fs::remove_file(&pack).unwrap();
     restart_dispatcher(&mut stack, "10m").await;
-    post(&stack.live("u", "").await, body(1, 10)).accepted().await;
+    post(&stack.live("u", settings).await, body(1, 10)).accepted().await;
 
     assert!(stack.line("run list").await.ok().contains(name_of(&pack)));
-    for line in ["list --text text", "export", "errors --state queued", "cancel --all"] {
+    for line in lines {
         let finished = stack.line(&format!("run {line} --json")).await;
         finished.assert_fails_with(name_of(&pack));
         let others = text(&finished.0.stdout).lines().filter(|line| !line.contains(name_of(&pack)));
