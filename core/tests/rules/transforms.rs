@@ -96,7 +96,7 @@ fn an_error_says_what_went_wrong_and_quotes_no_value() {
         ("payload.total.x", "an object that it reads from is missing"),
         ("payload.lines['x']", "`[]` does not apply to list and string"),
         ("payload.n + payload.at", "does not apply to int and string"),
-        ("payload.at.map(x, x)", "string where a iterable is needed"),
+        ("payload.at.map(x, x)", "string where an iterable is needed"),
         ("payload.at ? 1 : 2", "string where a bool is needed"),
         ("payload.total / 0.0", "not finite"),
         ("{'EU-1': 1, payload.lines[0].sku: 2}", "one name twice"),
