@@ -76,7 +76,9 @@ fn without_unused(pieces: &[Piece]) -> String {
         kept[index] = true;
         words.extend(pieces[index].code.split(|c: char| !c.is_alphanumeric() && !"_.".contains(c)));
     }
-    pieces.iter().zip(kept).filter(|(_, is_kept)| *is_kept).map(|(piece, _)| &piece.code[..]).collect()
+    let lines = pieces.iter().zip(kept).filter(|(_, is_kept)| *is_kept).flat_map(|(piece, _)| piece.code.lines());
+    // Redis keeps the source of each script, within its `maxmemory`.
+    lines.map(str::trim_start).filter(|line| !line.is_empty()).flat_map(|line| [line, "\n"]).collect()
 }
 
 fn main() -> Result<(), Box<dyn Error>> {

@@ -224,7 +224,10 @@ async fn runs_that_fail_together_each_keep_their_own_errors() {
         let leases = executor.leases(4).await;
         assert_eq!(settle_all(&stack.client, &leases, fail(error)).await, [LeaseStatus::Ok; 4]);
         let one = leases[1].run().id.clone();
-        stack.line(&if error == "first" { "run retry".into() } else { format!("run retry {one}") }).await.ok();
+        stack
+            .line(&if error == "first" { "run retry --trigger t".into() } else { format!("run retry {one}") })
+            .await
+            .ok();
     }
     settle(&stack.client, &executor.lease().await, fail("third")).await;
     for run in stack.runs().await {

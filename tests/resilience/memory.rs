@@ -120,19 +120,19 @@ fn varied_items(seed: u64, count: usize, size: usize) -> String {
 
 #[tokio::test]
 async fn a_full_backlog_can_fail_with_long_errors_and_take_no_room_from_others() {
-    let stack = Stack::on(Site::new(&["--maxmemory", "16mb"]).await, &["--log", "info"]).await;
+    let stack = Stack::on(Site::new(&["--maxmemory", "20mb"]).await, &["--log", "info"]).await;
     let loud = stack.live("loud", "dataField: .\nretry: {initialBackoff: 1h}").await;
     let quiet = stack.live("quiet", "queue: other").await;
     let mut count = 0;
     while post(&loud, varied_items(count as u64, 20, 500)).send().await.status == 202 {
         count += 20;
     }
-    assert!(count > 8000, "only {count} fit");
+    assert!(count > 10_000, "only {count} fit");
     for _ in 0..3 {
         settle_each(&stack, count, |number| retry(&format!("{number:0900}"))).await;
         stack.line("run retry --state retrying").await.ok();
     }
-    assert!(used_bytes(&stack).await < (16 << 20) * 85 / 100);
+    assert!(used_bytes(&stack).await < (20 << 20) * 85 / 100);
     join_all((0..20).map(|_| post(&quiet, numbers(200)).accepted())).await;
 }
 

@@ -1,12 +1,9 @@
 //! Lists runs newest first, merging the routes of many triggers.
 
-use std::{
-    cmp::Reverse,
-    ops::{Range, RangeInclusive},
-};
+use std::cmp::Reverse;
 
-use futures_util::future::{join_all, try_join_all};
-use hookrun_core::{keyword::Keyword, names::TriggerName};
+use futures_util::future::try_join_all;
+use hookrun_core::keyword::Keyword;
 use hookrun_proto::v1::RunState;
 
 use crate::{
@@ -15,11 +12,8 @@ use crate::{
         ids::{Partition, RunId, TriggerId},
         keys::Scope,
     },
-    queue::{
-        runs::{FoundRun, Row, Span, StoredRun},
-        shelves::{Shelf, ShelfRow},
-    },
-    redis::{lexical, link::With, script},
+    queue::runs::{FoundRun, StoredRun},
+    redis::{lexical, link::With},
 };
 
 /// Past every position, and still exact in Lua.
@@ -224,101 +218,6 @@ impl Store {
             (end, looked_at) = (reached, looked_at + per_call);
         }
         Ok((runs, 0))
-    }
-
-    /// The runs from one end of a range, in no order, of at least `count` events if there are so many; and the last
-    /// position up to which they are complete, or zero if that is all of it.
-    pub(crate) async fn list_range(
-        &self,
-        id: TriggerId,
-        query: &RunQuery,
-        positions: Range<u64>,
-        count: usize,
-        is_newest_first: bool,
-    ) -> Result<(Vec<FoundRun>, u64)> {
-        let (route, state) =
-            (query.route.as_deref().unwrap_or(""), query.state.map(Keyword::keyword).unwrap_or_default());
-        let terms = (route, state, positions.start, positions.end - 1, count, is_newest_first);
-        let reply: RangeReply = self.0.reads.read(script::LIST_RUNS.call(Scope::Trigger(id)).with(terms)).await?;
-        let Some((namespace, name, rows, shelves, reached)) = reply else { return Ok((Vec::new(), 0)) };
-        let name = TriggerName { namespace, name };
-        if !name.is_in(query.namespace.as_deref()) {
-            return Ok((Vec::new(), 0));
-        }
-        let mut stretch = Stretch {
-            runs: Span::runs_in(id, &name, rows)?,
-            positions: positions.start..=positions.end - 1,
-            reached: 0,
-            is_newest_first,
-        };
-        stretch.stop_at(reached);
-        let mut shelves: Vec<_> = shelves.into_iter().map(|row| Shelf::of(id, row)).collect();
-        shelves.sort_by_key(|shelf| (shelf.serial, if is_newest_first { !shelf.first } else { shelf.first }));
-        for shelves in shelves.chunk_by(|a, b| a.serial == b.serial) {
-            Box::pin(self.add_shelved(&mut stretch, shelves, &name, query.state, count)).await?;
-        }
-        stretch.runs.retain(|run| stretch.positions.contains(&run.id.position));
-        Ok((stretch.runs, stretch.reached))
-    }
-
-    /// From one route's shelves, nearest first, until it has `count`.
-    async fn add_shelved(
-        &self,
-        stretch: &mut Stretch,
-        shelves: &[Shelf],
-        name: &TriggerName,
-        state: Option<RunState>,
-        count: usize,
-    ) -> Result<()> {
-        let enough = stretch.runs.len() + count;
-        let reads = join_all(shelves.iter().map(|shelf| self.spans_on(shelf))).await;
-        for (shelf, spans) in shelves.iter().zip(reads) {
-            let spans = match spans {
-                Ok(spans) => spans,
-                Err(error) if error.is_outage() => return Err(error),
-                Err(error) => {
-                    stretch.runs.extend(shelf.lost_run(name, state.unwrap_or_default(), error, &stretch.positions));
-                    continue;
-                }
-            };
-            let mut spans =
-                spans.within(&stretch.positions).iter().filter(|it| state.is_none_or(|state| it.state() == state));
-            while let Some(span) = if stretch.is_newest_first { spans.next_back() } else { spans.next() } {
-                let mut runs = span.to_listed_span(shelf, name).into_runs(stretch.positions.clone());
-                while let Some(run) = if stretch.is_newest_first { runs.next_back() } else { runs.next() } {
-                    let position = run.id.position;
-                    stretch.runs.push(run);
-                    if stretch.runs.len() >= enough {
-                        stretch.stop_at(position);
-                        return Ok(());
-                    }
-                }
-            }
-        }
-        Ok(())
-    }
-}
-
-/// What `list_runs.lua` returns.
-type RangeReply = Option<(String, String, Vec<Row>, Vec<ShelfRow>, u64)>;
-
-/// The runs from one end of a range.
-struct Stretch {
-    runs: Vec<FoundRun>,
-    /// Those for which they are complete.
-    positions: RangeInclusive<u64>,
-    /// The far end of those, or zero if it is the range's.
-    reached: u64,
-    is_newest_first: bool,
-}
-
-impl Stretch {
-    fn stop_at(&mut self, position: u64) {
-        if position > 0 {
-            let (start, end) = (*self.positions.start(), *self.positions.end());
-            (self.positions, self.reached) =
-                (if self.is_newest_first { position..=end } else { start..=position }, position);
-        }
     }
 }
 

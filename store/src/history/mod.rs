@@ -5,5 +5,6 @@ pub(crate) mod changes;
 pub(crate) mod find;
 pub(crate) mod listing;
 pub(crate) mod operations;
+mod range;
 pub(crate) mod repairs;
 pub(crate) mod scan;

@@ -7,6 +7,7 @@ mod ids;
 mod returns;
 mod segments;
 mod shelving;
+mod terms;
 mod tidying;
 
 use std::{
@@ -15,13 +16,13 @@ use std::{
 };
 
 use futures_util::{StreamExt, stream};
-use hookrun_core::{
-    time::millis,
-    units::{KIB, MIB},
-};
+use hookrun_core::{time::millis, units::KIB};
 use tokio::time::sleep;
 
-use self::shelving::Cursors;
+use self::{
+    shelving::Cursors,
+    terms::{Terms, Urge},
+};
 use crate::{
     Error, Result, Store,
     archive::lock,
@@ -38,47 +39,6 @@ const LARGEST_PER_ROUND: isize = 16;
 const TRIGGERS_AT_ONCE: usize = 8;
 /// After a smaller move it pauses, or a trickle would be written event by event.
 const WORTH_HURRYING_BYTES: u64 = 16 * KIB as u64;
-
-/// How much memory is wanted.
-#[derive(Debug, Clone, Copy, PartialEq, PartialOrd)]
-enum Urge {
-    Calm,
-    Pressed,
-    Desperate,
-}
-
-/// What moves under an urge.
-#[derive(Clone, Copy)]
-struct Terms {
-    urge: Urge,
-    /// How long an event stays in any case.
-    age: Duration,
-    /// Fewer bytes of events wait for company, until the oldest is `overdue`.
-    least_bytes: usize,
-    overdue: Duration,
-    least_spans: usize,
-    /// These two are as `shelving.lua` says.
-    quiet: Duration,
-    idle: Duration,
-}
-
-impl Terms {
-    fn of(urge: Urge, after: Duration) -> Self {
-        // With the default of ten minutes that is a day, so a quiet trigger writes one pack a day.
-        let overdue = after * 144;
-        // What has just happened to a run is often followed by more.
-        let (quiet, idle) = (after.min(Duration::from_secs(10)), Duration::from_secs(30));
-        let pressed = Self { urge, age: Duration::ZERO, least_bytes: 256 * KIB, overdue, least_spans: 64, quiet, idle };
-        match urge {
-            Urge::Calm if after.is_zero() => Self { least_bytes: 1, least_spans: 1, ..pressed },
-            Urge::Calm => {
-                Self { age: after, least_bytes: MIB, least_spans: 256, quiet: after, idle: idle.max(after), ..pressed }
-            }
-            Urge::Pressed if !after.is_zero() => pressed,
-            _ => Self { least_bytes: 1, least_spans: 1, quiet: quiet.min(Duration::from_secs(1)), ..pressed },
-        }
-    }
-}
 
 /// One dispatcher's mover for a partition.
 pub struct Mover {

@@ -2,7 +2,8 @@
 -- The oldest frames that a trigger has in Redis, if they are worth a pack.
 -- Arguments: how old they must be in ms; the fewest bytes that are worth it; the age from which any are.
 -- Returns false if there is no such trigger. Else its namespace, its routes, `archived_to` or 0, the pack of its last
--- segment or '', and for each frame its id, how many runs each event has, and the position, count and index of its spans.
+-- segment or ''; for each frame its id, how many runs each event has, and the position, count and index of its spans;
+-- and 1 if they have attachments.
 --@include blocks
 --@include frames
 
@@ -60,9 +61,11 @@ local function choose()
   end
   local spans = 0
   for _, row in ipairs(rows) do spans = spans + #row[3] end
-  return (bytes >= least_bytes or spans >= MAX_SPANS / 4 or oldest <= overdue) and rows or {}
+  return (bytes >= least_bytes or spans >= MAX_SPANS / 4 or oldest <= overdue) and rows or {}, bytes > frame_bytes
 end
 
 local is_worth_a_look = oldest <= old_enough and (trigger.bytes >= least_bytes or oldest <= overdue)
 local tail = Segments.at(archived_to)
-return { trigger.namespace, trigger.routes, archived_to, tail and tail.pack or '', is_worth_a_look and choose() or {} }
+local frames, has_attachments = {}, false
+if is_worth_a_look then frames, has_attachments = choose() end
+return { trigger.namespace, trigger.routes, archived_to, tail and tail.pack or '', frames, has_attachments and 1 or 0 }

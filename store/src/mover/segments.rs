@@ -33,7 +33,7 @@ const EVENTS_PER_READ: usize = 512;
 const MANY_EVENTS: usize = 256;
 
 /// What `plan_segment.lua` returns.
-type Plan = Option<(String, Vec<u16>, u64, String, Vec<PlannedFrame>)>;
+type Plan = Option<(String, Vec<u16>, u64, String, Vec<PlannedFrame>, bool)>;
 /// Its id, how many runs each event has, and its spans.
 type PlannedFrame = (FrameId, Vec<u32>, Vec<(u64, u64, usize)>);
 
@@ -104,7 +104,9 @@ impl Store {
         let call = script::PLAN_SEGMENT.call(Scope::Trigger(id));
         let plan: Plan =
             self.0.reads.read(call.with((millis(terms.age), terms.least_bytes, millis(terms.overdue)))).await?;
-        let Some((namespace, routes, archived_to, tail, frames)) = plan else { return Ok((visit, None)) };
+        let Some((namespace, routes, archived_to, tail, frames, has_attachments)) = plan else {
+            return Ok((visit, None));
+        };
         if archived_to == 0 && frames.is_empty() || !self.has_room_in_archive(&namespace).await? {
             return Ok((visit, None));
         }
@@ -112,11 +114,8 @@ impl Store {
         if frames.is_empty() {
             return Ok((visit, None));
         }
-        let mut _turn = None;
-        let is_large = frames.iter().map(|(_, users, _)| users.len()).sum::<usize>() >= MANY_EVENTS;
-        if is_large {
-            _turn = self.archiving()?.large_packs.acquire().await.ok();
-        }
+        let is_large = frames.iter().map(|(_, users, _)| users.len()).sum::<usize>() >= MANY_EVENTS || has_attachments;
+        let _turn = if is_large { self.archiving()?.large_packs.acquire().await.ok() } else { None };
         let (mut writer, mut replaced) = (self.event_writer(id), String::new());
         if let Some(small) = Pack::parse(&tail).ok().filter(|pack| pack.size < SMALL_PACK_BYTES) {
             match self.copy_events(&small, &mut writer, |_| true).await {
@@ -126,48 +125,43 @@ impl Store {
                 Err(error) => return Err(error),
             }
         }
-        let (mut ids, mut bytes, mut rest) = (Vec::new(), 0, &frames[..]);
-        while !rest.is_empty() {
-            let mut events = 0;
-            let count = rest
-                .iter()
-                .take_while(|(_, users, _)| {
-                    events += users.len();
-                    events <= EVENTS_PER_READ
-                })
-                .count();
-            let (some, attachments);
-            (some, rest) = rest.split_at(count);
-            let mut replies = self
-                .0
-                .reads
-                .read_all(some.iter().map(|(frame, ..)| read_frame((id, *frame))).collect::<Vec<_>>())
-                .await;
-            let packed = some
-                .iter()
-                .map(|frame| Ok((frame.clone(), replies.take::<Option<Vec<u8>>>()?)))
-                .collect::<Result<Vec<_>>>()?;
-            bytes +=
-                packed.iter().filter_map(|(_, packed)| packed.as_ref()).map(|packed| packed.len() as u64).sum::<u64>();
-            let pack = spawn_blocking(move || {
-                let attachments = add_frames(id, packed, &mut writer, &mut ids);
-                (writer, ids, attachments)
-            });
-            (writer, ids, attachments) = pack.await.expect("packing does not panic");
+        let (writer, ids, bytes) = self.add_from_redis(id, &frames, writer).await?;
+        Ok((visit, Some(Written { pack: writer.finish(self).await?, replaced, archived_to, frames, ids, bytes })))
+    }
+
+    /// Returns their delivery ids too, and the bytes that Redis has of them. Packing leaves the I/O threads.
+    async fn add_from_redis(
+        &self,
+        id: TriggerId,
+        frames: &[PlannedFrame],
+        mut writer: EventWriter,
+    ) -> Result<(EventWriter, Vec<IdEntry>, u64)> {
+        let (mut ids, mut bytes, mut events) = (Vec::new(), 0, 0);
+        let is_full = |(_, users, _): &PlannedFrame| {
+            events += users.len();
+            (events >= EVENTS_PER_READ).then(|| events = 0).is_some()
+        };
+        for frames in Vec::from_iter(frames.split_inclusive(is_full)) {
+            let mut replies =
+                self.0.reads.read_all(Vec::from_iter(frames.iter().map(|it| read_frame((id, it.0))))).await;
+            let packed = frames.iter().map(|frame| Ok((frame.clone(), replies.take::<Option<Vec<u8>>>()?)));
+            let packed = packed.collect::<Result<Vec<_>>>()?;
+            bytes += packed.iter().flat_map(|(_, packed)| packed).map(Vec::len).sum::<usize>();
+            let pack = spawn_blocking(move || (add_frames(id, packed, &mut writer, &mut ids), writer, ids));
+            let attachments;
+            (attachments, writer, ids) = pack.await.expect("packing does not panic");
             for attachment in attachments {
-                if !writer.has_attachment(attachment.id()) {
-                    if _turn.is_none() {
-                        _turn = self.archiving()?.large_packs.acquire().await.ok();
-                    }
-                    // Without it, the runs that needed it are gone.
-                    let Some(packed) = self.attachment_in_redis(id, attachment).await? else { continue };
-                    bytes += packed.len() as u64;
+                // If it is not there, the runs that needed it are gone.
+                if !writer.has_attachment(attachment.id())
+                    && let Some(packed) = self.attachment_in_redis(id, attachment).await?
+                {
+                    bytes += packed.len();
                     let pack = spawn_blocking(move || (writer.add_attachment(attachment.id(), &packed), writer).1);
                     writer = pack.await.expect("packing does not panic");
                 }
             }
         }
-        Ok((visit, Some(Written { pack: writer.finish(self).await?, replaced, archived_to, frames, ids, bytes })))
+        Ok((writer, ids, bytes as u64))
     }
 
     /// Adds a pack's frames for which `keep` is true, and their attachments. It may change them.
