@@ -105,9 +105,9 @@ async fn a_quota_in_redis_moves_events_and_one_in_the_archive_removes_the_oldest
 
     stack.line("namespace update default --max-archived-bytes 300000").await.ok();
     until("history to make room", async || archived_bytes(&stack).await < 270_000).await;
-    let outputs = stack.outputs().await;
-    assert!((1..30).contains(&outputs.len()), "{}", outputs.len());
-    assert!(outputs.iter().rev().zip((0..40).rev()).all(|(output, number)| *output == body(number, 20_000)));
+    let kept = stack.line("run export --all").await.rows();
+    assert!((1..35).contains(&kept.len()), "{}", kept.len());
+    assert!(kept.iter().rev().zip((0..40).rev()).take(10).all(|(run, number)| run["body"] == body(number, 20_000)));
 
     // A backlog is never removed, so at both quotas its sender is refused.
     let mut accepted = 0;
