@@ -83,11 +83,12 @@ impl Archived {
 
     /// Returns the bytes in the archive, once they have stopped changing.
     async fn come_to_rest(&self) -> u64 {
+        let archived = async || self.hookrun.status().await.queues[0].backlog.unwrap().archived_bytes;
+        until("the first move", async || archived().await > 0).await;
         let mut before = 0;
         loop {
-            let bytes = self.hookrun.status().await.queues[0].backlog.unwrap().archived_bytes;
+            let bytes = archived().await;
             if std::mem::replace(&mut before, bytes) == bytes {
-                assert!(bytes > 0, "nothing was archived");
                 return bytes;
             }
             sleep(Duration::from_secs(2)).await;
