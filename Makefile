@@ -94,10 +94,10 @@ bench: peers
 peers: libraries
 	cd tests/bench/speed/peers && npm ci --silent --ignore-scripts && npm run --silent build
 
-# A million runs' memory, the runbook's outage at full size, 100,000 suspended runs, and 2,000 triggers' files. Takes a quarter of an hour.
+# A million runs' memory, the runbook's outage at full size, and 100,000 suspended runs. Takes a quarter of an hour.
 scale:
 	@scripts/need redis
-	cargo bench --locked --bench scale --bench apply
+	cargo bench --locked --bench scale
 
 # Ten million events behind a small Redis, and searches of them. Takes half an hour and 10 GB; EVENTS=N scales it.
 archive:

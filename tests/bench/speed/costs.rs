@@ -17,7 +17,7 @@ const ITEMS: usize = 10;
 
 pub async fn measure(report: &mut Report, small: &Corpus, large: &Corpus) {
     let batch = small.batched(ITEMS);
-    let (mut rows, mut predictions) = (Vec::new(), Vec::new());
+    let mut rows = Vec::new();
     for (work, settings, corpus, settles) in [
         ("Accept, 1 KB", "", small, false),
         ("Accept, 8 KB", "", large, false),
@@ -52,16 +52,8 @@ pub async fn measure(report: &mut Report, small: &Corpus, large: &Corpus) {
             false => String::new(),
         };
         rows.push(format!("| {work} | {} | {ingress:.0} | {redis:.0} | {dispatcher:.0} | {share}|", rate.show()));
-        if settles {
-            let cores = |rate: f64, micros: f64| (rate * micros / 1e6).ceil();
-            predictions.extend([3.0, 30.0].map(|shards| {
-                let rate = (shards * 1e3 / redis).floor() * 1e3;
-                format!("| {work} | {shards} | {rate} | {} | {} |", cores(rate, ingress), cores(rate, dispatcher))
-            }));
-        }
     }
     report.table(&["Work", "/s", "Ingress, µs", "Redis, µs", "Dispatcher, µs", "Share of the ceiling"], &rows);
-    report.table(&["Prediction", "Shards", "/s at most", "Ingress cores", "Dispatcher cores"], &predictions);
 }
 
 /// Pipelined `XADD`s a second, with nothing else to do. Redis does not compress, so one body will do.

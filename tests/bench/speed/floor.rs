@@ -12,7 +12,7 @@ use std::{
 use bytes::Bytes;
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
-    net::{TcpListener, TcpStream},
+    net::{TcpSocket, TcpStream},
     runtime::Runtime,
     sync::{mpsc, oneshot},
 };
@@ -61,33 +61,57 @@ async fn write_batches(
     }
 }
 
-/// With an `endpoint`, each body goes on to that from memory, and the clock stops once the last has.
+pub struct Floor {
+    pub url: String,
+    site: Site,
+    runtime: Runtime,
+    passed_on: Arc<AtomicU64>,
+}
+
+impl Floor {
+    /// With an `endpoint`, each body goes on to that from memory.
+    pub async fn start(endpoint: Option<&str>) -> Self {
+        let (redis_port, socket) = (spare_port(), TcpSocket::new_v4().unwrap());
+        socket.bind(ANY_PORT.parse().unwrap()).unwrap();
+        // Its connections inherit this. Without it, replies over HTTP/2 would wait for one another.
+        socket.set_nodelay(true).unwrap();
+        let (site, url) = (fresh_redis(redis_port).await, format!("http://{}/", socket.local_addr().unwrap()));
+        let ((bodies, waiting), runtime) = (mpsc::unbounded_channel(), Runtime::new().unwrap());
+        let passed_on = Arc::new(AtomicU64::new(0));
+        let posters = endpoint.into_iter().flat_map(|url| repeat_n(url, POSTERS)).map(|url| {
+            let (poster, bodies) = mpsc::unbounded_channel();
+            runtime.spawn(pass_on(url.into(), bodies, passed_on.clone()));
+            poster
+        });
+        let receive = warp::body::bytes().then(move |body| {
+            let (stored, answer) = oneshot::channel();
+            bodies.send((body, stored)).unwrap();
+            async { answer.await.map_or(StatusCode::SERVICE_UNAVAILABLE, |()| StatusCode::ACCEPTED) }
+        });
+        let listener = runtime.spawn(async { socket.listen(1024).unwrap() }).await.unwrap();
+        runtime.spawn(write_batches(redis_port, waiting, posters.collect()));
+        runtime.spawn(async { warp::serve(receive).incoming(listener).run().await });
+        Self { url, site, runtime, passed_on }
+    }
+
+    /// Returns how many bodies it stored.
+    pub async fn stop(self) -> u64 {
+        self.runtime.shutdown_background();
+        let count =
+            "local n = 0 for _, it in ipairs(redis.call('XRANGE', KEYS[1], '-', '+')) do n = n + it[2][1] end return n";
+        let stored = self.site.ask(&["EVAL", count, "1", "deliveries"]).await;
+        stop_redis(self.site).await;
+        stored
+    }
+}
+
+/// With an `endpoint`, the clock stops once the last body has reached that.
 pub async fn rate(corpus: &Corpus, connections: u64, seconds: u32, endpoint: Option<&str>) -> f64 {
-    let (redis_port, listener) = (spare_port(), std::net::TcpListener::bind(ANY_PORT).unwrap());
-    let (site, url) = (fresh_redis(redis_port).await, format!("http://{}/", listener.local_addr().unwrap()));
-    let ((bodies, waiting), runtime) = (mpsc::unbounded_channel(), Runtime::new().unwrap());
-    let passed_on = Arc::new(AtomicU64::new(0));
-    let posters = endpoint.into_iter().flat_map(|url| repeat_n(url, POSTERS)).map(|url| {
-        let (poster, bodies) = mpsc::unbounded_channel();
-        runtime.spawn(pass_on(url.into(), bodies, passed_on.clone()));
-        poster
-    });
-    let receive = warp::body::bytes().then(move |body| {
-        let (stored, answer) = oneshot::channel();
-        bodies.send((body, stored)).unwrap();
-        async { answer.await.map_or(StatusCode::SERVICE_UNAVAILABLE, |()| StatusCode::ACCEPTED) }
-    });
-    listener.set_nonblocking(true).unwrap();
-    runtime.spawn(write_batches(redis_port, waiting, posters.collect()));
-    runtime.spawn(async { warp::serve(receive).incoming(TcpListener::from_std(listener).unwrap()).run().await });
-    let load = Load::full(&url, corpus, connections, seconds).await;
+    let floor = Floor::start(endpoint).await;
+    let load = Load::full(&floor.url, corpus, connections, seconds).await;
     let ended = Instant::now();
-    until("the last post", async || endpoint.is_none() || passed_on.load(Relaxed) >= load.accepted).await;
+    until("the last post", async || endpoint.is_none() || floor.passed_on.load(Relaxed) >= load.accepted).await;
     let rate = load.accepted as f64 / (load.accepted as f64 / load.rate + ended.elapsed().as_secs_f64());
-    runtime.shutdown_background();
-    let count =
-        "local n = 0 for _, it in ipairs(redis.call('XRANGE', KEYS[1], '-', '+')) do n = n + it[2][1] end return n";
-    load.assert_count(site.ask(&["EVAL", count, "1", "deliveries"]).await);
-    stop_redis(site).await;
+    load.assert_count(floor.stop().await);
     rate
 }

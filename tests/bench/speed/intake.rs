@@ -6,6 +6,7 @@ use rand::RngExt;
 
 use crate::{
     corpus::Corpus,
+    floor::Floor,
     load::{BENCH_SECRET, CONNECTIONS, Load},
     receivers::{Hookrun, Nginx},
     report::{Report, Spread, Target, rounds},
@@ -54,9 +55,12 @@ pub async fn http2(report: &mut Report, corpus: &Corpus) {
         let nginx = Nginx::start().await;
         let theirs = Load::over_http2(Nginx::HTTP2_URL, corpus, SECONDS).await;
         assert_eq!(nginx.stop().await, theirs.accepted);
-        [ours.rate, theirs.rate]
+        let floor = Floor::start(None).await;
+        let most = Load::over_http2(&floor.url, corpus, SECONDS).await;
+        assert_eq!(floor.stop().await, most.accepted);
+        [ours.rate, theirs.rate, most.rate]
     });
-    report.compare("Accept over HTTP/2, 1 KB, /s", "nginx + Lua", &rates.await, Target::AtLeast(1.5));
+    report.compare_above_floor("Accept over HTTP/2, 1 KB, /s", "nginx + Lua", &rates.await, Target::AtLeast(1.5));
 }
 
 pub async fn largest(report: &mut Report) {

@@ -12,7 +12,7 @@ use crate::{
 
 const TARGET: Target = Target::AtLeast(2.0);
 
-fn peer(file: &str, role: &str) -> Command {
+pub fn peer(file: &str, role: &str) -> Command {
     let interpreter = if file.ends_with(".py") { python } else { node };
     let mut command = interpreter(&format!("tests/bench/speed/peers/{file}"));
     command.arg(role);

@@ -58,26 +58,15 @@ impl Load {
 
     /// One request to each of `urls`. `wrk` slows down when its requests differ this much.
     pub async fn each(urls: &[String], corpus: &Corpus) -> Self {
-        let senders = join_all((0..CONNECTIONS).map(|_| Sender::connect(&urls[0], corpus))).await;
-        let (left, began) = (RefCell::new(urls.iter()), Instant::now());
-        let send = async |mut sender: Sender<'_>| {
-            while let Some(url) = { left.borrow_mut().next() } {
-                sender.post(url).await;
-            }
-        };
-        join_all(senders.into_iter().map(send)).await;
-        Self {
-            accepted: urls.len() as u64,
-            rate: urls.len() as f64 / began.elapsed().as_secs_f64(),
-            connections: CONNECTIONS,
-        }
+        let time = send_each(&urls[0], urls, async |sender, url| sender.post(url, corpus).await).await;
+        Self { accepted: urls.len() as u64, rate: urls.len() as f64 / time.as_secs_f64(), connections: CONNECTIONS }
     }
 
     /// As a proxy sends them: over a few connections, each with many streams.
     pub async fn over_http2(url: &str, corpus: &Corpus, seconds: u32) -> Self {
         let mut senders = Vec::new();
         for _ in 0..HTTP2_CONNECTIONS {
-            let stream = Sender::connect(url, corpus).await.stream;
+            let stream = Sender::connect(url).await.0;
             let (sender, connection) = h2::client::handshake(stream).await.unwrap();
             tokio::spawn(connection);
             senders.push(sender);
@@ -121,9 +110,22 @@ impl Load {
     }
 }
 
+/// Gives each item to the next connection to `host_of` that is free. Returns how long all took.
+pub async fn send_each<T>(host_of: &str, items: &[T], send: impl AsyncFn(&mut Sender, &T)) -> Duration {
+    let senders = join_all((0..CONNECTIONS).map(|_| Sender::connect(host_of))).await;
+    let (left, began) = (RefCell::new(items.iter()), Instant::now());
+    let send_some = async |mut sender: Sender| {
+        while let Some(item) = { left.borrow_mut().next() } {
+            send(&mut sender, item).await;
+        }
+    };
+    join_all(senders.into_iter().map(send_some)).await;
+    began.elapsed()
+}
+
 /// The reply times, sorted. Each counts from when its request was due, whether or not a connection was free.
 pub async fn paced(url: &str, corpus: &Corpus, rate: f64, seconds: u32) -> Vec<Duration> {
-    let senders = join_all((0..SPARE_CONNECTIONS).map(|_| Sender::connect(url, corpus))).await;
+    let senders = join_all((0..SPARE_CONNECTIONS).map(|_| Sender::connect(url))).await;
     let ((due, waiting), began) = (mpsc::unbounded_channel(), Instant::now());
     let pace = async move {
         for number in 0..(rate * f64::from(seconds)) as u32 {
@@ -135,10 +137,10 @@ pub async fn paced(url: &str, corpus: &Corpus, rate: f64, seconds: u32) -> Vec<D
         }
     };
     let waiting = Mutex::new(waiting);
-    let send = async |mut sender: Sender<'_>| {
+    let send = async |mut sender: Sender| {
         let mut times = Vec::new();
         while let Some(due) = async { waiting.lock().await.recv().await }.await {
-            sender.post(url).await;
+            sender.post(url, corpus).await;
             times.push(due.elapsed());
         }
         times
@@ -149,32 +151,34 @@ pub async fn paced(url: &str, corpus: &Corpus, rate: f64, seconds: u32) -> Vec<D
 }
 
 /// One connection. It does far less for each request than an HTTP library, which would compete for the cores.
-pub struct Sender<'a> {
-    stream: TcpStream,
-    corpus: &'a Corpus,
-}
+pub struct Sender(TcpStream);
 
-impl<'a> Sender<'a> {
-    pub async fn connect(url: &str, corpus: &'a Corpus) -> Self {
+impl Sender {
+    pub async fn connect(url: &str) -> Self {
         let stream = TcpStream::connect(host_and_path(url).0).await.unwrap();
         stream.set_nodelay(true).unwrap();
-        Self { stream, corpus }
+        Self(stream)
     }
 
-    pub async fn post(&mut self, url: &str) {
-        let Body { event, signature, text: body } = self.corpus.bodies.choose(&mut rand::rng()).unwrap();
-        let ((host, path), id) = (host_and_path(url), rand::random::<u128>());
-        let request = format!(
-            "POST {path} HTTP/1.1\r\nHost: {host}\r\nContent-Type: application/json\r\nContent-Length: {}\r\n\
-             X-GitHub-Event: {event}\r\nX-Hub-Signature-256: sha256={signature}\r\n\
-             X-GitHub-Delivery: {id:032x}\r\n\r\n{body}",
-            body.len()
+    pub async fn post(&mut self, url: &str, corpus: &Corpus) {
+        let Body { event, signature, text: body } = corpus.bodies.choose(&mut rand::rng()).unwrap();
+        let headers = format!(
+            "Content-Type: application/json\r\nX-GitHub-Event: {event}\r\nX-Hub-Signature-256: sha256={signature}\r\n\
+             X-GitHub-Delivery: {:032x}\r\n",
+            rand::random::<u128>()
         );
-        self.stream.write_all(request.as_bytes()).await.unwrap();
+        self.exchange(url, &headers, body.as_bytes(), "202").await;
+    }
+
+    /// Each of `headers` ends in CRLF. The reply's status must start with `status`.
+    pub async fn exchange(&mut self, url: &str, headers: &str, body: &[u8], status: &str) {
+        let (host, path) = host_and_path(url);
+        let head = format!("POST {path} HTTP/1.1\r\nHost: {host}\r\nContent-Length: {}\r\n{headers}\r\n", body.len());
+        self.0.write_all(&[head.as_bytes(), body].concat()).await.unwrap();
         // Every receiver here writes its short reply at once. If one did not, the next check would fail.
         let mut reply = [0; 1024];
-        let length = self.stream.read(&mut reply).await.unwrap();
-        assert!(reply.starts_with(b"HTTP/1.1 202"), "{}", text(&reply[..length]));
+        let length = self.0.read(&mut reply).await.unwrap();
+        assert!(reply["HTTP/1.1 ".len()..].starts_with(status.as_bytes()), "{}", text(&reply[..length]));
     }
 }
 

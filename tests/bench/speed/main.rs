@@ -2,6 +2,7 @@
 //! what this needs. To run some parts alone, give the start of their names:
 //! `ROUNDS=1 cargo bench --bench speed -- accept-1k settle`.
 
+mod cluster;
 mod consumers;
 mod corpus;
 mod costs;
@@ -9,6 +10,7 @@ mod floor;
 mod intake;
 mod libraries;
 mod load;
+mod many_triggers;
 mod receivers;
 mod report;
 #[allow(dead_code, unused_imports, reason = "the tests use the rest")]
@@ -18,6 +20,7 @@ mod targets;
 #[path = "../usage.rs"]
 mod usage;
 mod waiting;
+mod wide;
 
 use std::cell::LazyCell;
 
@@ -54,10 +57,13 @@ const PARTS: &[(&str, Part)] = &[
     ("routes-memory", |report, it| Box::pin(targets::twenty_routes(report, &it.large))),
     ("idle", |report, it| Box::pin(targets::idle(report, &it.small))),
     ("backlog", |report, it| Box::pin(targets::backlog(report, &it.small))),
-    ("triggers", |report, it| Box::pin(targets::triggers(report, &it.small))),
+    ("triggers", |report, it| Box::pin(many_triggers::traffic(report, &it.small))),
+    ("apply", |report, _| Box::pin(many_triggers::files(report))),
     ("waiting", |report, _| Box::pin(waiting::measure(report))),
     ("memory", |report, it| Box::pin(targets::memory(report, &it.large))),
     ("costs", |report, it| Box::pin(costs::measure(report, &it.small, &it.large))),
+    ("cluster", |report, it| Box::pin(cluster::measure(report, &it.small))),
+    ("wide", |report, _| Box::pin(wide::measure(report))),
 ];
 
 #[tokio::main(flavor = "current_thread")]

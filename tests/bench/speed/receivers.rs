@@ -25,17 +25,21 @@ use crate::{
 pub const PEERS_REDIS_PORT: u16 = 7500;
 const NGINX_ADDRESS: &str = "127.0.0.1:7502";
 pub const FASTIFY_URL: &str = "http://127.0.0.1:7503/hook";
-const ENDPOINT_ADDRESS: &str = "127.0.0.1:7504";
+pub const ENDPOINT_ADDRESS: &str = "127.0.0.1:7504";
 /// Asking more often whether all is settled would take from the cores.
-const POLL_INTERVAL: Duration = Duration::from_millis(50);
+pub const POLL_INTERVAL: Duration = Duration::from_millis(50);
 
 /// What retention keeps by default.
 pub const KEPT_RUNS: u64 = 10_000;
 
 /// With no log rewrite in the middle of a round.
 pub async fn fresh_redis(port: u16) -> Site {
-    let settings = format!("--port {port} --bind 127.0.0.1 --auto-aof-rewrite-percentage 0 --maxmemory 6gb");
-    Site::new(&settings.split(' ').collect::<Vec<_>>()).await
+    fresh_redis_with(port, "").await
+}
+
+pub async fn fresh_redis_with(port: u16, more: &str) -> Site {
+    let settings = format!("--port {port} --bind 127.0.0.1 --auto-aof-rewrite-percentage 0 --maxmemory 6gb {more}");
+    Site::new(&settings.split_whitespace().collect::<Vec<_>>()).await
 }
 
 /// The shutdown of a Redis that is dropped would overlap the next round.
@@ -63,10 +67,12 @@ impl Hookrun {
     /// `archive` goes to `init` and the dispatcher, and `more` to the dispatcher alone.
     pub async fn start_with(settings: &str, archive: &[&str], more: &[&str]) -> Self {
         let port = spare_port();
-        let site = fresh_redis(port).await;
-        let api_key = finish(site.command(&["init"]).args(archive)).await.ok().trim_end().to_owned();
-        let redis_url = format!("redis://127.0.0.1:{port}");
-        let options = options_for(&redis_url);
+        Self::on(fresh_redis(port).await, format!("redis://127.0.0.1:{port}"), settings, archive, more).await
+    }
+
+    pub async fn on(site: Site, redis_url: String, settings: &str, archive: &[&str], more: &[&str]) -> Self {
+        let init = finish(site.command(&["init", "--redis-url", &redis_url]).args(archive)).await;
+        let (api_key, options) = (init.ok().trim_end().to_owned(), options_for(&redis_url));
         let ingress = site.start_ingress(&options).await;
         let own = ["--tick", "100ms", "--heartbeat", "10s", "--allow-outbound", "127.0.0.1"];
         let dispatcher = site.start_dispatcher(&ingress.url, &[&options[..], &own, archive, more].concat()).await;

@@ -54,14 +54,18 @@ impl Report {
         self.add(work, format!("{ours} | {other}: {theirs} | {}", ratio.show()), ratio.median, target);
     }
 
-    /// Like `compare`, and for the chart too. Each round has Hookrun's rate, the peer's and the floor's.
-    pub fn race(&mut self, work: &str, peer: &'static str, rounds: &[[f64; 3]], factor: f64) {
-        let rates: Vec<_> = rounds.iter().map(|[ours, theirs, _]| [*ours, *theirs]).collect();
-        self.compare(&format!("{work}, /s"), peer, &rates, Target::AtLeast(factor));
-        self.bars.push((work.into(), peer, [0, 1].map(|side| Spread::of(rates.iter().map(|it| it[side])).median)));
+    /// Each round also has the floor's figure.
+    pub fn compare_above_floor(&mut self, work: &str, other: &str, rounds: &[[f64; 3]], target: Target) {
+        self.compare(work, other, &Vec::from_iter(rounds.iter().map(|[ours, theirs, _]| [*ours, *theirs])), target);
         let spread = |figure: fn(&[f64; 3]) -> f64| Spread::of(rounds.iter().map(figure)).show();
         let cells = [spread(|it| it[2]), spread(|it| it[2] / it[1]), spread(|it| it[0] / it[2])];
         self.floors.push(format!("| {work} | {} |", cells.join(" | ")));
+    }
+
+    /// The same for rates that go into the chart.
+    pub fn race(&mut self, work: &str, peer: &'static str, rounds: &[[f64; 3]], factor: f64) {
+        self.compare_above_floor(&format!("{work}, /s"), peer, rounds, Target::AtLeast(factor));
+        self.bars.push((work.into(), peer, [0, 1].map(|side| Spread::of(rounds.iter().map(|it| it[side])).median)));
     }
 
     pub fn bound(&mut self, work: &str, figure: Spread, most: f64) {
@@ -91,7 +95,7 @@ impl Report {
         if !self.floors.is_empty() {
             println!(
                 "\n{}",
-                table(&["Work", "The floor, /s", "Against the peer", "Hookrun's share of it"], &self.floors)
+                table(&["Work", "The floor", "Against the peer", "Hookrun against the floor"], &self.floors)
             );
         }
         self.tables.iter().for_each(|table| println!("\n{table}"));

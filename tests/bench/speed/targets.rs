@@ -5,13 +5,11 @@ use std::{
     time::{Duration, Instant},
 };
 
-use futures_util::{StreamExt, stream};
-use rand::seq::SliceRandom;
 use tokio::time::sleep;
 
 use crate::{
     corpus::Corpus,
-    floor,
+    floor::{self, Floor},
     load::{CONNECTIONS, Load, Sender, paced},
     receivers::{Hookrun, KEPT_RUNS, Nginx, NginxEndpoint, bullmq_accept_and_settle},
     report::{Report, Spread, Target, rounds},
@@ -52,9 +50,13 @@ pub async fn p99(report: &mut Report, corpus: &Corpus) {
         let nginx = Nginx::start().await;
         let theirs = paced(&nginx.url, corpus, rate, SECONDS).await;
         assert_eq!(nginx.stop().await, theirs.len() as u64);
-        [ours, theirs].map(|times| millis(times[times.len() * 99 / 100]))
+        let floor = Floor::start(None).await;
+        let least = paced(&floor.url, corpus, rate, SECONDS).await;
+        assert_eq!(floor.stop().await, least.len() as u64);
+        [ours, theirs, least].map(|times| millis(times[times.len() * 99 / 100]))
     });
-    report.compare(&format!("p99 reply time at {rate:.0}/s, ms"), "nginx + Lua", &p99s.await, Target::AtMost(0.7));
+    let work = format!("p99 reply time at {rate:.0}/s, ms");
+    report.compare_above_floor(&work, "nginx + Lua", &p99s.await, Target::AtMost(0.7));
 }
 
 pub async fn settle(report: &mut Report, corpus: &Corpus) {
@@ -136,7 +138,7 @@ async fn waiting_kb(corpus: &Corpus, settings: &str) -> f64 {
 
 pub async fn idle(report: &mut Report, corpus: &Corpus) {
     let hookrun = Hookrun::start("").await;
-    let mut sender = Sender::connect(&hookrun.url, corpus).await;
+    let mut sender = Sender::connect(&hookrun.url).await;
     let mut executor = hookrun.stack.subscribe(LONG_LEASE, 100_000).await;
     let redis = redis::Client::open(&*hookrun.redis_url).unwrap();
     let mut redis = redis.get_multiplexed_async_connection().await.unwrap();
@@ -146,7 +148,7 @@ pub async fn idle(report: &mut Report, corpus: &Corpus) {
             sleep(Duration::from_millis(10)).await;
             let began = Instant::now();
             let (replied, (lease, leased)) =
-                tokio::join!(async { (sender.post(&hookrun.url).await, began.elapsed()).1 }, async {
+                tokio::join!(async { (sender.post(&hookrun.url, corpus).await, began.elapsed()).1 }, async {
                     (executor.lease().await, began.elapsed())
                 },);
             crate::support::settle(&hookrun.stack.client, &lease, complete()).await;
@@ -184,26 +186,6 @@ pub async fn backlog(report: &mut Report, corpus: &Corpus) {
         report.compare(&format!("{work} behind 1,000,000, /s"), "an empty queue", &rates, Target::AtLeast(0.8));
     }
     tokio::join!(full.stop(), empty.stop());
-}
-
-pub async fn triggers(report: &mut Report, corpus: &Corpus) {
-    const COUNT: usize = 100_000;
-    let (many, one) = (Hookrun::start("").await, Hookrun::start("").await);
-    let creates = stream::iter(0..COUNT).map(async |number| many.add_trigger(&format!("t{number}"), "").await);
-    let mut urls: Vec<_> = creates.buffer_unordered(128).collect().await;
-    let (first, same) = (Load::each(&urls, corpus).await, vec![one.url.clone(); COUNT / 2]);
-    let rates = rounds(async || {
-        urls.shuffle(&mut rand::rng());
-        [Load::each(&urls[..COUNT / 2], corpus).await.rate, Load::each(&same, corpus).await.rate]
-    })
-    .await;
-    let sent = rates.len() * COUNT / 2;
-    assert_eq!([many.queued().await, one.queued().await], [COUNT + sent, sent].map(|count| count as u64));
-    report.compare("Accept over 100,000 triggers, /s", "one trigger", &rates, Target::AtLeast(0.7));
-    let peak = mebibytes(many.stack.ingress.process.id(), "VmHWM");
-    let head = ["Triggers", "The first delivery to each, /s", "Peak memory of the ingress, MiB"];
-    report.table(&head, &[format!("| 100,000 | {:.0} | {peak:.0} |", first.rate)]);
-    tokio::join!(many.stop(), one.stop());
 }
 
 pub async fn memory(report: &mut Report, corpus: &Corpus) {

@@ -1,0 +1,96 @@
+//! What a run costs on a real Cluster of three shards, against one of a single shard. Each shard has the same traffic.
+
+use std::time::{Duration, Instant};
+
+use futures_util::future::join_all;
+use tokio::time::sleep;
+
+use crate::{
+    corpus::Corpus,
+    load::{CONNECTIONS, Load},
+    receivers::{Hookrun, KEPT_RUNS, POLL_INTERVAL, fresh_redis_with, stop_redis},
+    report::{Report, Spread, Target, rounds},
+    support::*,
+    targets::SECONDS,
+    usage::cpu_time,
+};
+
+const SLOTS: usize = 16_384;
+const PROCESSES: [&str; 3] = ["the ingress", "Redis", "the dispatcher"];
+
+struct Cluster {
+    /// It has the first shard.
+    hookrun: Hookrun,
+    others: Vec<Site>,
+    /// The name and URL of a trigger on each shard.
+    triggers: Vec<(String, String)>,
+}
+
+impl Cluster {
+    async fn start(shards: usize) -> Self {
+        let ports = Vec::from_iter((0..shards).map(|_| [spare_port(), spare_port()]));
+        let mut nodes = Vec::new();
+        for (number, [port, bus_port]) in ports.iter().enumerate() {
+            let node = fresh_redis_with(*port, &format!("--cluster-enabled yes --cluster-port {bus_port}")).await;
+            let [first, last] = [SLOTS * number / shards, SLOTS * (number + 1) / shards - 1].map(|it| it.to_string());
+            node.ask::<()>(&["CLUSTER", "SET-CONFIG-EPOCH", &(number + 1).to_string()]).await;
+            node.ask::<()>(&["CLUSTER", "ADDSLOTSRANGE", &first, &last]).await;
+            for [port, bus_port] in &ports[..number] {
+                node.ask::<()>(&["CLUSTER", "MEET", "127.0.0.1", &port.to_string(), &bus_port.to_string()]).await;
+            }
+            nodes.push(node);
+        }
+        for node in &nodes {
+            until("the Cluster", async || node.ask::<String>(&["CLUSTER", "INFO"]).await.contains("state:ok")).await;
+        }
+        let hookrun =
+            Hookrun::on(nodes.remove(0), format!("redis+cluster://127.0.0.1:{}", ports[0][0]), "", &[], &[]).await;
+        let (mut triggers, mut names) = (vec![None; shards], (0..).map(|number| format!("t{number}")));
+        while triggers.contains(&None) {
+            let name = names.next().unwrap();
+            let url = hookrun.add_trigger(&name, "").await;
+            let tag = partition_of(&hookrun.stack.trigger(&name).await).to_string();
+            let slot: usize = hookrun.stack.site.ask(&["CLUSTER", "KEYSLOT", &tag]).await;
+            triggers[slot * shards / SLOTS] = Some((name, url));
+        }
+        Self { hookrun, others: nodes, triggers: triggers.into_iter().flatten().collect() }
+    }
+
+    fn cpu_times(&self) -> [Duration; 3] {
+        let [ingress, first, dispatcher] = self.hookrun.cpu_times();
+        let others = self.others.iter().map(|node| cpu_time(node.redis.pid().unwrap().as_raw_pid() as u32));
+        [ingress, first + others.sum::<Duration>(), dispatcher]
+    }
+
+    /// Runs a second, and then the microseconds of each of `PROCESSES` for one run.
+    async fn settle(self, corpus: &Corpus) -> [f64; 4] {
+        let (before, began) = (self.cpu_times(), Instant::now());
+        let send = async |(name, url): &(String, String)| {
+            Load::full(url, corpus, CONNECTIONS, SECONDS).await;
+            while let counts = self.hookrun.stack.counts(name).await
+                && (counts.queued + counts.running > 0 || counts.succeeded > KEPT_RUNS)
+            {
+                sleep(POLL_INTERVAL).await;
+            }
+        };
+        let runs = self.hookrun.execute(async |_| drop(join_all(self.triggers.iter().map(send)).await)).await as f64;
+        let (rate, after) = (runs / began.elapsed().as_secs_f64(), self.cpu_times());
+        self.hookrun.stop().await;
+        join_all(self.others.into_iter().map(stop_redis)).await;
+        let [ingress, redis, dispatcher] = [0, 1, 2].map(|it| (after[it] - before[it]).as_micros() as f64 / runs);
+        [rate, ingress, redis, dispatcher]
+    }
+}
+
+pub async fn measure(report: &mut Report, corpus: &Corpus) {
+    let settle = async |shards| Cluster::start(shards).await.settle(corpus).await;
+    let figures = rounds(async || [settle(3).await, settle(1).await]).await;
+    let totals = Vec::from_iter(figures.iter().map(|round| round.map(|it| it[1..].iter().sum())));
+    report.compare("CPU for a settled run on three shards, µs", "one shard", &totals, Target::AtMost(1.1));
+    let row = |(side, shards): (usize, u8)| {
+        let cells = [0, 1, 2, 3].map(|figure| Spread::of(figures.iter().map(|round| round[side][figure])).show());
+        format!("| {shards} | {} |", cells.join(" | "))
+    };
+    let [ingress, redis, dispatcher] = PROCESSES.map(|name| format!("µs of {name}"));
+    report.table(&["Shards", "Settled, /s", &ingress, &redis, &dispatcher], &[(1, 1), (0, 3)].map(row));
+}

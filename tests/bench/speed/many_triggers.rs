@@ -1,0 +1,100 @@
+//! What must not slow down as triggers are added.
+
+use std::{fs, time::Instant};
+
+use futures_util::{StreamExt, stream};
+use rand::seq::SliceRandom;
+
+use crate::{
+    corpus::Corpus,
+    load::{BENCH_SECRET, Load},
+    receivers::Hookrun,
+    report::{Report, Spread, Target, rounds},
+    support::{varied::*, *},
+    targets::millis,
+    usage::mebibytes,
+};
+
+const MANY: usize = 100_000;
+const FEW: usize = 100;
+const IN_FILES: usize = 2000;
+
+async fn with_triggers(count: usize) -> (Hookrun, Vec<String>) {
+    let hookrun = Hookrun::start("").await;
+    let creates = stream::iter(0..count).map(async |number| hookrun.add_trigger(&format!("t{number}"), "").await);
+    let urls = creates.buffer_unordered(128).collect().await;
+    (hookrun, urls)
+}
+
+pub async fn traffic(report: &mut Report, corpus: &Corpus) {
+    let ((many, mut urls), (few, few_urls)) = (with_triggers(MANY).await, with_triggers(FEW).await);
+    let (first, same) = (Load::each(&urls, corpus).await, vec![few.url.clone(); MANY / 2]);
+    Load::each(&few_urls, corpus).await;
+    let rates = rounds(async || {
+        urls.shuffle(&mut rand::rng());
+        [Load::each(&urls[..MANY / 2], corpus).await.rate, Load::each(&same, corpus).await.rate]
+    })
+    .await;
+    let sent = rates.len() * MANY / 2;
+    assert_eq!([many.queued().await, few.queued().await], [MANY + sent, FEW + sent].map(|count| count as u64));
+    report.compare("Accept over 100,000 triggers, /s", "one trigger", &rates, Target::AtLeast(0.7));
+    let peak = mebibytes(many.stack.ingress.process.id(), "VmHWM");
+    let head = ["Triggers", "The first delivery to each, /s", "Peak memory of the ingress, MiB"];
+    report.table(&head, &[format!("| 100,000 | {:.0} | {peak:.0} |", first.rate)]);
+    commands(report, [&many, &few]).await;
+    tokio::join!(many.stop(), few.stop());
+}
+
+async fn commands(report: &mut Report, systems: [&Hookrun; 2]) {
+    for hookrun in systems {
+        let url = hookrun.add_trigger("failing", "filter: 1 / payload.zero > 0").await;
+        post(&url, r#"{"zero": 0}"#).id("sought").signed(BENCH_SECRET).accepted().await;
+    }
+    for (line, shown) in [("status", "default"), ("run list --state failed", "failing"), ("run find sought", "failing")]
+    {
+        let time = async |hookrun: &Hookrun| {
+            let mut times = Vec::new();
+            for _ in 0..7 {
+                let (output, time) = timed(hookrun, line).await;
+                assert!(output.contains(shown), "{output}");
+                times.push(time);
+            }
+            Spread::of(times).median
+        };
+        let times = rounds(async || [time(systems[0]).await, time(systems[1]).await]).await;
+        report.compare(&format!("`{line}` with 100,000 triggers, ms"), "100", &times, Target::AtMost(3.0));
+    }
+}
+
+pub async fn files(report: &mut Report) {
+    let plain = |n| format!("- {{name: t{n}, state: live, label: Shop {n}, verify: {{secret: secret-of-{n}-shop}}}}\n");
+    let apply = async |hookrun: &Hookrun, file: String, fate: &str| {
+        fs::write(hookrun.stack.site.dir.path().join("all.yaml"), file).unwrap();
+        let (output, time) = timed(hookrun, "apply -f all.yaml").await;
+        assert_eq!(output.lines().filter(|line| line.starts_with('t') && line.ends_with(fate)).count(), IN_FILES);
+        time
+    };
+    let times = rounds(async || {
+        let hookrun = Hookrun::start("").await;
+        let creating = apply(&hookrun, String::from_iter((0..IN_FILES).map(plain)), "created").await;
+        hookrun.stop().await;
+        let hookrun = Hookrun::start("").await;
+        create_all(&hookrun.stack.client, &Varied::new(1).triggers(IN_FILES)).await;
+        let (file, exporting) = timed(&hookrun, "trigger export").await;
+        let round_trip = exporting + apply(&hookrun, file, "unchanged").await;
+        hookrun.stop().await;
+        [creating, round_trip]
+    })
+    .await;
+    let figure = |index: usize| Spread::of(times.iter().map(|round| round[index]));
+    report.bound("`apply` of 2,000 new triggers, ms", figure(0), 780.0);
+    report.bound("`trigger export` of 2,000 varied triggers, and `apply` of that, ms", figure(1), 2000.0);
+}
+
+/// With the milliseconds that it took.
+async fn timed(hookrun: &Hookrun, line: &str) -> (String, f64) {
+    let began = Instant::now();
+    let finished = hookrun.stack.line(line).await;
+    let time = millis(began.elapsed());
+    (finished.ok().into(), time)
+}
