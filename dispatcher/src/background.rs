@@ -32,7 +32,7 @@ const HEALTH_NAMES: [&str; 6] = [
 
 pub async fn run(dispatcher: &Dispatcher, health: HealthReporter) -> Infallible {
     let (store, queues) = (&dispatcher.store, dispatcher.queues.clone());
-    let wakeups = store.listen(Channel::Work, move |queue| queues.wake(queue));
+    let wakeups = store.listen(Channel::Work, move |notice| queues.wake(notice));
     tokio::join!(
         wakeups,
         announce(dispatcher),

@@ -2,7 +2,8 @@
 
 use std::{
     collections::{BTreeMap, HashMap},
-    sync::{Arc, Mutex, Weak},
+    mem::take,
+    sync::{Arc, Mutex, MutexGuard, Weak},
     time::Duration,
 };
 
@@ -32,6 +33,16 @@ pub struct Line {
     queues: Arc<Queues>,
     front: tokio::sync::Mutex<()>,
     wakeup: Notify,
+    news: Mutex<News>,
+}
+
+/// The routes that have gained work since the first in line last looked.
+#[derive(Default)]
+enum News {
+    #[default]
+    None,
+    One(Turn),
+    Several,
 }
 
 impl Queues {
@@ -44,6 +55,7 @@ impl Queues {
                 queues: self.clone(),
                 front: Default::default(),
                 wakeup: Notify::new(),
+                news: Mutex::default(),
             });
             lines.retain(|_, line| line.strong_count() > 0);
             lines.insert(selector, Arc::downgrade(&line));
@@ -61,10 +73,15 @@ impl Queues {
         each.filter(|it| it.count > 0).collect()
     }
 
-    pub fn wake(&self, queue: &str) {
+    pub fn wake(&self, notice: &str) {
+        let Ok(turn) = Turn::parse(notice.into()) else { return };
         let lines = self.lines.lock().expect("nothing panics under this lock");
-        let of_queue = lines.range((queue.to_owned(), None)..).take_while(|((name, _), _)| name == queue);
-        of_queue.filter_map(|(_, line)| line.upgrade()).for_each(|line| line.wakeup.notify_one());
+        let selectors = [None, Some(turn.namespace.clone())].map(|namespace| (turn.queue.clone(), namespace));
+        for line in selectors.iter().filter_map(|selector| lines.get(selector)?.upgrade()) {
+            let mut news = line.news();
+            *news = if matches!(*news, News::None) { News::One(turn.clone()) } else { News::Several };
+            line.wakeup.notify_one();
+        }
     }
 }
 
@@ -81,17 +98,17 @@ impl Line {
         let (queue, namespace) = &self.selector;
         let last_served = || self.queues.last_served.lock().expect("nothing panics under this lock");
         let _front = self.front.lock().await;
+        let mut was_empty = false;
         loop {
             let after = last_served().get(queue).cloned().unwrap_or_default();
-            match store
-                .next_turns(
-                    queue,
-                    namespace.as_deref(),
-                    &after,
-                    credit().div_ceil(least_share).min(MAX_ROUTES_PER_ROUND),
-                )
-                .await
-            {
+            let (news, count) = (take(&mut *self.news()), credit().div_ceil(least_share).min(MAX_ROUTES_PER_ROUND));
+            let groups = match news {
+                // It is alone in the turn order, so there is no need to look.
+                News::One(turn) if was_empty => Ok(vec![vec![turn]]),
+                _ => store.next_turns(queue, namespace.as_deref(), &after, count).await,
+            };
+            was_empty = groups.is_ok();
+            match groups {
                 Ok(groups) if !groups.is_empty() => {
                     let credit = credit();
                     if namespace.is_none() {
@@ -106,6 +123,10 @@ impl Line {
             }
             self.rest().await;
         }
+    }
+
+    fn news(&self) -> MutexGuard<'_, News> {
+        self.news.lock().expect("nothing panics under this lock")
     }
 
     /// Until there may be new work.

@@ -65,7 +65,7 @@ pub fn to_api(mut run: StoredRun, request: Option<HttpRequest>) -> Run {
         order_key: String::new(),
         blocked_by: span.blocked_by.map(|holder| holder.to_string()).unwrap_or_default(),
         start_time: timestamp(span.started_ms),
-        answer: span.answer.clone(),
+        answer: span.answer().into(),
         unreadable,
         batch: is_batch,
         queue: span.queue.clone(),

@@ -25,6 +25,7 @@ use crate::{
 const MAX_CREDIT: usize = 100_000;
 const MAX_LEASES_PER_ROUND: usize = 128;
 const MAX_INLINE_OUTPUT_BYTES: usize = MIB;
+const MAX_INLINE_BODY_BYTES: usize = MIB / 4;
 /// With one more lease on top, a message stays under the 4 MiB that clients accept.
 const FULL_MESSAGE_BYTES: usize = 2 * MIB;
 const CONTENT_READS_AT_ONCE: usize = 16;
@@ -35,11 +36,17 @@ pub const TRACE_MARK: char = '~';
 
 static LOG: ThrottledLog = ThrottledLog::new();
 
+/// What an executor asks of its leases.
+pub struct Terms {
+    pub duration: Duration,
+    pub with_bodies: bool,
+}
+
 pub struct Subscription {
     dispatcher: Arc<Dispatcher>,
     caller: Caller,
     line: Arc<Line>,
-    term: Duration,
+    terms: Terms,
     credit: Semaphore,
     responses: mpsc::Sender<Result<SubscribeResponse, Status>>,
     /// No more runs are leased from here on.
@@ -51,14 +58,14 @@ impl Subscription {
         dispatcher: &Arc<Dispatcher>,
         caller: Caller,
         line: Arc<Line>,
-        term: Duration,
+        terms: Terms,
         credit: u32,
         requests: Streaming<SubscribeRequest>,
     ) -> mpsc::Receiver<Result<SubscribeResponse, Status>> {
         let (responses, receiver) = mpsc::channel(1);
         let ending = dispatcher.shutdown.stopping.child_token();
         let subscription =
-            Self { dispatcher: dispatcher.clone(), caller, line, term, credit: Semaphore::new(0), responses, ending };
+            Self { dispatcher: dispatcher.clone(), caller, line, terms, credit: Semaphore::new(0), responses, ending };
         subscription.grant(credit as usize);
         dispatcher.in_flight.spawn(subscription.run(requests));
         receiver
@@ -116,7 +123,8 @@ impl Subscription {
             let began = Instant::now();
             let credit = self.credit.forget_permits(shares.iter().map(|(_, count)| count).sum());
             // Side by side, so that the check costs no time. Without it, nothing is sent.
-            let (mut round, checked) = tokio::join!(store.lease(&shares, self.term), self.caller.recheck(store));
+            let (mut round, checked) =
+                tokio::join!(store.lease(&shares, self.terms.duration), self.caller.recheck(store));
             if checked.is_err() {
                 round.give_up();
             }
@@ -186,7 +194,9 @@ impl Subscription {
         let output =
             if is_made_now { Some(output::of_leased(&self.dispatcher, token, &run, &content).await?) } else { None };
         let traceparent = self.dispatcher.observe_lease(&run);
+        let has_body = is_made_now && content.item.is_none() && content.body.len() <= MAX_INLINE_BODY_BYTES;
         Ok(Lease {
+            body: (self.terms.with_bodies && has_body).then_some(content.body),
             token: if traceparent.is_empty() { token.to_string() } else { format!("{token}{TRACE_MARK}{traceparent}") },
             traceparent,
             output: output

@@ -51,8 +51,12 @@ impl Executors {
 
     async fn follow(self: &Arc<Self>, queue: &str, side: usize) -> tonic::Result<()> {
         let (requests, outgoing) = mpsc::unbounded_channel();
-        let open =
-            Subscription { parent: "namespaces/-".into(), queue: queue.into(), lease_duration: TERM.try_into().ok() };
+        let open = Subscription {
+            parent: "namespaces/-".into(),
+            queue: queue.into(),
+            lease_duration: TERM.try_into().ok(),
+            with_bodies: false,
+        };
         let _ = requests.send(SubscribeRequest { open: Some(open), credit: CREDIT });
         let mut responses = self.workload.clients[side]
             .executors()

@@ -40,9 +40,9 @@ struct Leased(Job);
 
 impl Forward {
     pub async fn run(self) -> Result<()> {
-        let (forwarder, replies) =
-            (Arc::new(self.request.forwarder(self.url, self.reply, &self.connection)?), self.reply);
-        let executor = self.executor.executor(&self.connection)?.lease_ahead();
+        let (sends_bodies, replies) = (!self.request.sends_output(), self.reply);
+        let forwarder = Arc::new(self.request.forwarder(self.url, replies, &self.connection)?);
+        let executor = self.executor.executor(&self.connection)?.lease_ahead().with_bodies(sends_bodies);
         work(executor, move |job| Leased(job).forward(forwarder.clone(), replies)).await
     }
 }

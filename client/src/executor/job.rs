@@ -23,6 +23,8 @@ pub struct Job {
     pub resume: Option<Resume>,
     /// The W3C trace context in which to record the work, or empty.
     pub traceparent: String,
+    /// If it came with the lease.
+    body: Option<Bytes>,
     client: Client,
     lease_token: String,
 }
@@ -45,7 +47,7 @@ pub struct JobCallback {
 impl Job {
     pub(super) async fn of_lease(
         client: &Client,
-        Lease { token, run, output, mut resume, traceparent }: Lease,
+        Lease { token, run, output, mut resume, traceparent, body }: Lease,
     ) -> Result<Self, Error> {
         // These calls are rare, and boxed so that not every job pays for copying their futures.
         for callback in resume.iter_mut().flat_map(|resume| resume.callbacks.values_mut()) {
@@ -56,7 +58,7 @@ impl Job {
             Some(output) => output,
             None => Box::pin(patiently(|| client.read_run(&run.name, RunPart::Output))).await?,
         };
-        Ok(Self { run, output, resume, traceparent, client: client.clone(), lease_token: token })
+        Ok(Self { run, output, resume, traceparent, body, client: client.clone(), lease_token: token })
     }
 
     /// The output, as a type of yours.
@@ -66,7 +68,10 @@ impl Job {
 
     /// The request's raw body, or the payload in another form.
     pub async fn read(&self, part: RunPart) -> Result<Bytes, Error> {
-        patiently(|| self.client.read_run(&self.run.name, part)).await
+        match self.body.as_ref().filter(|_| part == RunPart::Body) {
+            Some(body) => Ok(body.clone()),
+            None => Box::pin(patiently(|| self.client.read_run(&self.run.name, part))).await,
+        }
     }
 
     /// The latest callback of this name, if the run has suspended.

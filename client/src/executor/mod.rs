@@ -40,6 +40,7 @@ pub struct Executor {
     queue: String,
     concurrency: usize,
     leases_ahead: bool,
+    with_bodies: bool,
     lease_duration: Duration,
     grace: Duration,
     hurry: CancellationToken,
@@ -55,6 +56,7 @@ impl Executor {
             queue: "default".into(),
             concurrency: 1,
             leases_ahead: false,
+            with_bodies: false,
             lease_duration: Duration::from_secs(30),
             grace: Duration::from_secs(20),
             hurry: CancellationToken::new(),
@@ -79,6 +81,11 @@ impl Executor {
     /// One that has to wait long is given back. If this process dies, each has spent an attempt.
     pub fn lease_ahead(self) -> Self {
         Self { leases_ahead: true, ..self }
+    }
+
+    /// For a handler that [reads](Job::read) the body of every run: each comes with its lease, unless it is large.
+    pub fn with_bodies(self, with_bodies: bool) -> Self {
+        Self { with_bodies, ..self }
     }
 
     /// How long a run is held up if this process dies. Handlers may take longer: leases are extended.
@@ -122,6 +129,7 @@ impl Executor {
             parent: format!("namespaces/{}", self.namespace),
             queue: self.queue.clone(),
             lease_duration: self.lease_duration.try_into().ok(),
+            with_bodies: self.with_bodies,
         };
 
         let subscribed = async {

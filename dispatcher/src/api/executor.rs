@@ -49,7 +49,8 @@ impl ExecutorService for Services {
             let line = api.dispatcher.queues.line(queue, api.parent(&open.parent).await?);
             let term =
                 duration_within("open.lease_duration", open.lease_duration, LEASE_TERMS)?.unwrap_or(DEFAULT_TERM);
-            Ok(subscription::Subscription::start(&api.dispatcher, api.caller, line, term, credit, requests).into())
+            let terms = subscription::Terms { duration: term, with_bodies: open.with_bodies };
+            Ok(subscription::Subscription::start(&api.dispatcher, api.caller, line, terms, credit, requests).into())
         })
         .await
     }

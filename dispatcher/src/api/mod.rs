@@ -11,6 +11,7 @@ mod find;
 mod imports;
 mod keys;
 mod listen;
+mod lots;
 mod namespaces;
 mod operations;
 mod previews;

@@ -118,9 +118,8 @@ impl Api {
 
 /// What today's expressions make of a run that failed in one as it arrived.
 pub async fn judge(Dispatcher { store, rules, .. }: &Dispatcher, id: RunId) -> Result<Placement, ApiError> {
-    let (mut run, rules) =
-        (store.get_run(id).await?.ok_or(ApiError::NoRun)?, rules.get(store, id.trigger(), None).await?);
-    match offer(store, &rules, id.route(), &mut run).await?.ok_or(ApiError::NoRun)? {
+    let (run, rules) = (store.get_run(id).await?.ok_or(ApiError::NoRun)?, rules.get(store, id.trigger(), None).await?);
+    match offer(store, &rules, id.route(), vec![run]).await?.pop().ok_or(ApiError::NoRun)?.1 {
         Placement { standing: Standing::Failed(error), .. } => Err(ApiError::ExpressionFails(error)),
         judged => Ok(judged),
     }

@@ -6,14 +6,14 @@ use futures_util::{StreamExt, future::join_all, stream};
 use hookrun_core::{repairs::participle, rules::Rules, runs};
 use hookrun_proto::v1::{RepairAction, RunState};
 use hookrun_service::now_ms;
-use hookrun_store::{Append, Appended, Nonce, Origin, Repair, RunId, Store, StoredRun, StoredTrigger};
+use hookrun_store::{Append, Appended, Nonce, Origin, Repair, Revision, RunId, Store, StoredRun, StoredTrigger};
 
-use super::{Api, ApiError, MAX_TRIES, off_thread, repairs::Outcome};
+use super::{Api, ApiError, MAX_TRIES, lots::in_lots, off_thread, repairs::Outcome};
 use crate::Dispatcher;
 
 /// Each may hold a large item.
 const REPLAYS_PER_WRITE: usize = 16;
-const REPLAYS_READ_AT_ONCE: usize = 4;
+const LOTS_READ_AT_ONCE: usize = 4;
 
 impl Api {
     /// For runs of one trigger. The head of a batch stands for all of its events, and gets the new run of the first.
@@ -107,21 +107,20 @@ pub async fn prepare_replays(
     }
     store.ready_for_change(&originals.iter().map(|run| run.id).collect::<Vec<_>>(), false).await?;
     let rules = rules.get(store, stored.id, Some(stored.revision)).await?;
-    let prepared: Vec<_> =
-        originals.iter().map(|run| prepare_replay(store, stored, rules.clone(), run.clone())).collect();
-    Ok(stream::iter(prepared).buffered(REPLAYS_READ_AT_ONCE).collect().await)
+    let lots =
+        in_lots(originals.to_vec()).into_iter().map(|lot| prepare_lot(store, stored.revision, rules.clone(), lot));
+    Ok(stream::iter(Vec::from_iter(lots)).buffered(LOTS_READ_AT_ONCE).concat().await)
 }
 
-async fn prepare_replay(
+async fn prepare_lot(
     store: &Store,
-    stored: &StoredTrigger,
+    revision: Revision,
     rules: Arc<Rules>,
-    mut original: StoredRun,
-) -> Result<Append, ApiError> {
-    let (content, shared) = store.take_for_replay(&mut original).await?.ok_or(ApiError::NoRun)?;
-    let revision = stored.revision;
-    let append = off_thread(move || {
-        let id = original.id;
+    mut originals: Vec<StoredRun>,
+) -> Vec<Result<Append, ApiError>> {
+    let reads = join_all(Vec::from_iter(originals.iter_mut().map(|run| store.take_for_replay(run)))).await;
+    let prepare = move |(original, read): (StoredRun, hookrun_store::Result<Option<_>>)| {
+        let (id, (content, shared)) = (original.id, read?.ok_or(ApiError::NoRun)?);
         let route = match original.span.state {
             RunState::Filtered => None,
             _ => Some(rules.routes.by_serial(id.route()).ok_or(ApiError::NoRun)?),
@@ -129,6 +128,6 @@ async fn prepare_replay(
         let delivery = runs::replay(&rules, route, &id.to_string(), original.summary(), content, now_ms());
         let origin = Origin::Replay(shared);
         Ok(Append::new(id.trigger(), revision, origin, Nonce::random(), delivery.map_err(ApiError::Unreadable)?))
-    });
-    append.await
+    };
+    off_thread(move || originals.into_iter().zip(reads).map(prepare).collect()).await
 }

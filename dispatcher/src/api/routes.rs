@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use futures_util::future::try_join_all;
 use hookrun_core::{
     delivery::{Placement, Standing},
     names::{TriggerName, check_name},
@@ -16,7 +17,9 @@ use hookrun_proto::v1::{
 };
 use hookrun_store::{Backfilled, Store, StoredRun, TriggerId, Wanted};
 
-use super::{Api, ApiError, MAX_TRIES, audit::Subject, if_set, off_thread, page_start, trigger_changes::Change};
+use super::{
+    Api, ApiError, MAX_TRIES, audit::Subject, if_set, lots::in_lots, off_thread, page_start, trigger_changes::Change,
+};
 
 impl Api {
     /// The route that a field names, if the field is set. A misspelt one must not pass for one that has no runs.
@@ -81,11 +84,12 @@ impl Api {
             let route = serial_of(&rules, &request.route)?;
             let (events, next) = self.store().events_to_backfill(stored.id, route, times, from).await?;
             let (mut taken, mut filtered) = (Vec::new(), 0);
-            for mut run in events {
-                match offer(self.store(), &rules, route, &mut run).await? {
-                    Some(Placement { standing: Standing::Filtered(_), .. }) => filtered += 1,
-                    placement => taken.extend(placement.map(|placement| (run, placement))),
-                }
+            for lot in in_lots(events) {
+                let offered = offer(self.store(), &rules, route, lot).await?.into_iter();
+                let (left, fit): (Vec<_>, _) =
+                    offered.partition(|(_, it)| matches!(it.standing, Standing::Filtered(_)));
+                filtered += left.len() as u32;
+                taken.extend(fit);
             }
             let give = async { Ok(self.store().backfill(&stored, &taken, is_trial).await?) };
             let subject = Subject::new(&*name.namespace, &name, format!("route {}", request.route));
@@ -104,18 +108,21 @@ impl Api {
     }
 }
 
-/// What today's expressions make of a run's event on a route. `None` if the run or the route is gone.
+/// What today's expressions make of each run's event on a route. If the run or the route is gone, it is left out.
 pub(super) async fn offer(
     store: &Store,
     rules: &Arc<Rules>,
     route: RouteSerial,
-    run: &mut StoredRun,
-) -> Result<Option<Placement>, ApiError> {
-    let Some(content) = store.take_content(run, Wanted::Payload).await? else { return Ok(None) };
-    let (rules, summary) = (rules.clone(), run.summary().clone());
-    let offered = off_thread(move || match rules.routes.by_serial(route) {
-        None => Ok(None),
-        route => runs::offer(&rules, route, &summary, &content).map(|mut runs| runs.pop()),
+    mut lot: Vec<StoredRun>,
+) -> Result<Vec<(StoredRun, Placement)>, ApiError> {
+    let reads = Vec::from_iter(lot.iter_mut().map(|run| store.take_content(run, Wanted::Payload)));
+    let (contents, rules) = (try_join_all(reads).await?, rules.clone());
+    let offered = off_thread(move || {
+        let offer = |(run, content): (StoredRun, Option<_>)| {
+            let placed = runs::offer(&rules, Some(rules.routes.by_serial(route)?), run.summary(), &content?);
+            Some(placed.map(|mut runs| runs.pop()).transpose()?.map(|placement| (run, placement)))
+        };
+        lot.into_iter().zip(contents).filter_map(offer).collect::<Result<_, _>>()
     });
     offered.await.map_err(ApiError::Unreadable)
 }

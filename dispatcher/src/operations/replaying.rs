@@ -1,6 +1,6 @@
 //! Steps that replay.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use futures_util::{StreamExt, stream};
 use hookrun_core::repairs;
@@ -32,10 +32,16 @@ impl Work {
     ) -> Result<(), Halt> {
         let (last, count, store) = (found[found.len() - 1].listed.id(), found.len() as u64, self.store());
         let matching: Option<HashSet<_>> = found[0].events.take().map(HashSet::from_iter);
-        let reads = found.into_iter().map(|Finding { listed, verdict, .. }| async move {
+        let ids = Vec::from_iter(found.iter().map(|finding| finding.listed.id()));
+        let mut whole: HashMap<_, _> =
+            store.get_runs(&ids).await.into_iter().flatten().flatten().map(|run| (run.id, run)).collect();
+        let found = Vec::from_iter(found.into_iter().map(|finding| (whole.remove(&finding.listed.id()), finding)));
+        let reads = found.into_iter().map(|(run, Finding { listed, verdict, .. })| async move {
             let read = async {
                 verdict?;
-                check_replay(store.get_run(listed.id()).await?.ok_or(ApiError::NoRun)?, repair)
+                // Read by itself, one that is missing gets its own reason.
+                let run = if run.is_some() { run } else { store.get_run(listed.id()).await? };
+                check_replay(run.ok_or(ApiError::NoRun)?, repair)
             };
             (listed.id(), read.await)
         });

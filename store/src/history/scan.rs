@@ -236,12 +236,18 @@ impl Store {
     }
 
     /// Gives runs of one trigger what a list leaves out: their results, earlier failures, callbacks and replays.
-    pub async fn make_whole(&self, runs: Vec<&mut StoredRun>) -> Result<()> {
-        // Only a run that is alone in its span can have any of these.
-        let (shelved, mut in_redis): (Vec<_>, Vec<_>) = runs
-            .into_iter()
-            .filter(|run| run.span.count == 1 && run.damage().is_none())
-            .partition(|run| run.span.shelf.is_some());
+    pub async fn make_whole(&self, mut runs: Vec<&mut StoredRun>) -> Result<()> {
+        // Only a run that is alone in its span has anything of its own.
+        let alone = runs.iter_mut().filter(|run| run.span.count == 1 && run.damage().is_none());
+        self.read_own_parts(alone.map(|run| &mut **run).collect()).await?;
+        for run in runs {
+            run.result = run.span.result_beside(std::mem::take(&mut run.result));
+        }
+        Ok(())
+    }
+
+    async fn read_own_parts(&self, runs: Vec<&mut StoredRun>) -> Result<()> {
+        let (shelved, mut in_redis): (Vec<_>, Vec<_>) = runs.into_iter().partition(|run| run.span.shelf.is_some());
         for run in shelved {
             if let Some(shelf) = &run.span.shelf
                 && let Some((found, result)) = self.run_on(shelf, &run.span.trigger, run.id).await?

@@ -82,13 +82,17 @@ impl Store {
                 archived.push((key, position));
                 continue;
             };
-            let frame = Frame::open(bytes.into()).map(Arc::new);
-            frames.insert(key, frame.inspect(|frame| self.0.frames.0.insert(key, frame.clone())));
+            frames.insert(key, self.open_frame(key, bytes));
         }
         if !archived.is_empty() {
             frames.extend(Box::pin(self.read_archived_frames(archived)).await?);
         }
         Ok(frames)
+    }
+
+    /// And caches it.
+    pub(crate) fn open_frame(&self, key: FrameKey, bytes: Vec<u8>) -> Result<Arc<Frame>> {
+        Frame::open(bytes.into()).map(Arc::new).inspect(|frame| self.0.frames.0.insert(key, frame.clone()))
     }
 
     async fn read_archived_frames(

@@ -60,7 +60,8 @@ do
   -- Marks the events that repeat an id. Returns how many do, and what the first of them repeats.
   local function skip_repeats(delivery, first, skipped)
     local whole = delivery ~= SINGLE and (repeated(delivery.key, delivery) or recalled(delivery.signature, delivery) or known[delivery.readmitted])
-    local count, original, own = 0, whole, delivery.count > 1 and trigger.dedupe_ms > 0 and {}
+    local count, original, own = 0, whole, batch.repeats_itself and delivery.count > 1 and trigger.dedupe_ms > 0 and {}
+    if not (whole or own or delivery.claims or next(known)) then return 0 end
     for event = first, first + delivery.count - 1 do
       local key = batch.digests[event]
       local stored = whole or repeated(key, delivery)

@@ -206,7 +206,11 @@ do
     insert_span(route, edit(route, block), #block.positions + 1, span)
   end
 
-  -- For a run anywhere among the others.
+  function Blocks.are_together(route, position, other)
+    return block_at(route, position) == block_at(route, other)
+  end
+
+  -- For runs anywhere among the others, which must be together.
   function Blocks.insert(route, span)
     local block = edit(route, block_at(route, span.position) or new_block(route, span.position))
     insert_span(route, block, number_at(block, span.position) + 1, span)

@@ -9,6 +9,9 @@ use crate::{
     redis::{link::With, script},
 };
 
+/// Each may have a reply of 512 KiB.
+const ENDINGS_PER_CALL: usize = 16;
+
 #[derive(Debug)]
 pub enum Ending {
     /// All of them did. With an executor's reply, if one was given.
@@ -29,20 +32,32 @@ impl RunId {
 impl Store {
     /// For the delivery of each of these runs. `None` while it has unfinished ones.
     pub async fn endings(&self, runs: &[RunId]) -> Result<Vec<Result<Option<Ending>>>> {
-        let calls = runs.iter().map(|run| script::READ_ENDING.call(Scope::Trigger(run.trigger)).with(run.position));
-        let mut replies = self.0.reads.read_all(calls).await;
-        let mut next = || {
-            let (ending, reply): (String, Vec<u8>) = replies.take()?;
-            Ok(Some(match ending.as_str() {
-                "unfinished" => return Ok(None),
-                "succeeded" if reply.is_empty() => Ending::Succeeded(None),
-                "succeeded" => {
-                    Ending::Succeeded(Some(HttpReply::decode(&reply[..]).map_err(|_| Error::Damaged("reply"))?))
-                }
-                "failed" => Ending::Failed,
-                _ => Ending::Unknown,
-            }))
+        let of_triggers = runs.chunk_by(|a, b| a.trigger == b.trigger);
+        let groups = Vec::from_iter(of_triggers.flat_map(|runs| runs.chunks(ENDINGS_PER_CALL)));
+        let call = |runs: &&[RunId]| {
+            runs.iter()
+                .fold(script::READ_ENDINGS.call(Scope::Trigger(runs[0].trigger)), |call, run| call.with(run.position))
         };
-        Ok(runs.iter().map(|_| next()).collect())
+        let (mut replies, mut endings) =
+            (self.0.reads.read_all(Vec::from_iter(groups.iter().map(call))).await, Vec::new());
+        for runs in groups {
+            match replies.take::<Vec<(String, Vec<u8>)>>() {
+                Ok(read) => endings.extend(read.iter().map(|(ending, reply)| Ending::parse(ending, reply))),
+                Err(error) => endings.extend(runs.iter().map(|_| Err(error.clone()))),
+            }
+        }
+        Ok(endings)
+    }
+}
+
+impl Ending {
+    fn parse(ending: &str, reply: &[u8]) -> Result<Option<Self>> {
+        Ok(Some(match ending {
+            "unfinished" => return Ok(None),
+            "succeeded" if reply.is_empty() => Self::Succeeded(None),
+            "succeeded" => Self::Succeeded(Some(HttpReply::decode(reply).map_err(|_| Error::Damaged("reply"))?)),
+            "failed" => Self::Failed,
+            _ => Self::Unknown,
+        }))
     }
 }

@@ -3,7 +3,8 @@
 -- Arguments: the member of the turn order that led here, route, queue, most runs, term in ms, lease secret, 1 if the archive
 --   is away.
 -- Returns false if the route has left this queue. Else the trigger's namespace and name; its revision, if leasing needs the
--- route's settings, or ''; 1 if it has set a timer that may be due soon; 1 if it has asked for shelves; and a row for each span.
+-- route's settings, or ''; 1 if it has set a timer that may be due soon; 1 if it has asked for shelves; a row for each span;
+-- and the frame of a lone run that has just arrived, or ''.
 --@include grouping
 --@include health
 --@include rows
@@ -11,6 +12,7 @@
 --@include throttle
 
 local AWAY_MS = 250
+local MAX_FRAME_BYTES = 16384
 
 local turn, queue, wanted, term_ms, token = ARGV[1], ARGV[3], tonumber(ARGV[4]), tonumber(ARGV[5]), ARGV[6]
 local route = Trigger.load() and Routes.get(ARGV[2])
@@ -20,7 +22,7 @@ if not route or route.queue ~= queue or route.is_paused then return false end
 local window, healthy_ms = Routes.allowance(route)
 local slots = window - (route.counts.running or 0)
 local is_keyed = route.throttle and route.throttle.is_keyed
-local rows, leased, reached, has_line = {}, 0, 0, {}
+local rows, leased, reached, has_line, last = {}, 0, 0, {}, nil
 local floor, ceiling = Shelves.leasable(route, ARGV[7] == '1')
 
 -- How many attempts the route as a whole may start now; and if none, when the next may.
@@ -45,7 +47,7 @@ end
 local function start(run)
   run.count = math.min(run.count, wanted - leased)
   if run.just_suspended then run.just_suspended = false else run.attempt = run.attempt + 1 end
-  run.token, run.term_ms, run.started_ms, reached = token, term_ms, now_ms, run.position
+  run.token, run.term_ms, run.started_ms, reached, last = token, term_ms, now_ms, run.position, run
   Runs.transition(route, run, 'running', now_ms + math.min(term_ms, route.attempt_ms))
   rows[#rows + 1], leased = row_of(route, run, false, run.resumes and show_callbacks(run)), leased + run.count
 end
@@ -93,7 +95,11 @@ local is_held = has_queued and next_ms > now_ms
 if is_held then Turns.hold(route, next_ms) elseif has_more then Turns.go_to_back(route) else Turns.leave(route) end
 if not route.is_changed then return false end
 Trigger.save()
+
+-- That spares the dispatcher a round trip, at a time when nothing else would share it.
+local frame_id = leased == 1 and not has_queued and string.sub(last.source, -8)
+local is_small = frame_id and redis.call('HSTRLEN', keys.frames, frame_id) <= MAX_FRAME_BYTES
 return {
   trigger.namespace, trigger.name, route.needs_rules and trigger.revision or '', (is_held or is_keyed) and 1 or 0,
-  wants_shelves and 1 or 0, rows,
+  wants_shelves and 1 or 0, rows, is_small and redis.call('HGET', keys.frames, frame_id) or '',
 }

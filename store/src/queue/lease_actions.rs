@@ -13,6 +13,9 @@ use crate::{
     redis::link::With,
 };
 
+/// A shared result is a text of its span, so it is read with every list.
+const MAX_SHARED_RESULT_BYTES: usize = 256;
+
 #[derive(Debug, Clone)]
 pub enum LeaseAction {
     Extend,
@@ -60,7 +63,7 @@ impl LeaseAction {
         match (self, other) {
             (Self::Extend, Self::Extend) | (Self::Release, Self::Release) => true,
             (Self::Complete { result, reply: None }, Self::Complete { result: other, reply: None }) => {
-                result.is_empty() && other.is_empty()
+                result == other && result.len() <= MAX_SHARED_RESULT_BYTES && str::from_utf8(result).is_ok()
             }
             (Self::Delivered { answer, reply: None }, Self::Delivered { answer: other, reply: None }) => {
                 answer == other

@@ -28,7 +28,7 @@ use crate::{
 /// Bounds the work of one script call.
 const RANGES_PER_CALL: usize = 250;
 
-type LeaseReply = Option<(String, String, String, bool, bool, Vec<Row>)>;
+type LeaseReply = Option<(String, String, String, bool, bool, Vec<Row>, Vec<u8>)>;
 
 /// The result of one call of `Store::lease`.
 pub struct Round {
@@ -101,7 +101,7 @@ impl Store {
         reply: Result<LeaseReply>,
         secret: [u8; 10],
     ) -> Result<Vec<(LeaseToken, StoredRun)>> {
-        let Some((namespace, name, revision, has_set_timer, wants_shelves, rows)) = reply? else {
+        let Some((namespace, name, revision, has_set_timer, wants_shelves, rows, frame)) = reply? else {
             return Ok(Vec::new());
         };
         if has_set_timer {
@@ -111,8 +111,12 @@ impl Store {
             archiving.alerts[usize::from(turn.trigger.partition().0)].notify_one();
         }
         let name = TriggerName { namespace, name };
-        let runs =
-            self.read_each(Span::runs_at(turn.trigger, &name, Revision::parse(&revision), rows)?).await?.into_iter();
+        let found = Span::runs_at(turn.trigger, &name, Revision::parse(&revision), rows)?;
+        if let Some(id) = found.first().and_then(|run| run.span.frame()).filter(|_| !frame.is_empty()) {
+            // If it is damaged, reading the run says so.
+            drop(self.open_frame((turn.trigger, id), frame));
+        }
+        let runs = self.read_each(found).await?.into_iter();
         // A damaged record must not hold up its neighbours. Its own leases expire until it fails.
         let runs = runs.filter_map(|run| {
             run.inspect_err(|error| tracing::error!(trigger = %name, "cannot lease a run: {error}")).ok()

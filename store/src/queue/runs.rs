@@ -30,6 +30,9 @@ use crate::{
     redis::{link::With, script},
 };
 
+/// No reply starts with this, since each starts with its status.
+const SHARED_RESULT: char = '\0';
+
 /// What `row_of` in `rows.lua` returns.
 pub(crate) type Row = (
     (RouteSerial, u64, u32, u32, Vec<u8>, u64),
@@ -46,8 +49,11 @@ pub(crate) type Row = (
     Option<(u64, Vec<u8>)>,
 );
 
-/// What `read_run.lua` returns.
-type RunReply = Option<(String, String, Option<Row>, Vec<u8>, Option<ShelfRow>)>;
+/// What `read_runs.lua` returns.
+type RunsReply = Option<(String, String, Vec<(Option<Row>, Vec<u8>, Option<ShelfRow>)>)>;
+
+/// Each may have a hundred errors.
+const RUNS_PER_READ: usize = 32;
 
 /// Runs of one route, one after another, to which the same has happened.
 #[derive(Debug)]
@@ -72,8 +78,8 @@ pub struct Span {
     pub blocked_by: Option<RunId>,
     /// A digest, or empty.
     pub(crate) order_key: Vec<u8>,
-    /// What a destination replied to the attempt that succeeded.
-    pub answer: String,
+    /// A destination's reply, or `SHARED_RESULT` and the result of each.
+    pub(super) answer: String,
     /// For grouped runs, their group's head.
     pub grouped_into: Option<RunId>,
     /// For a group's head, how many events it has; or zero.
@@ -193,6 +199,16 @@ impl Span {
             shelf: None,
             damage: None,
         })
+    }
+
+    /// What a destination replied to the attempt that succeeded.
+    pub fn answer(&self) -> &str {
+        if self.answer.starts_with(SHARED_RESULT) { "" } else { &self.answer }
+    }
+
+    /// The result of one of its runs, given what that run keeps by itself.
+    pub(crate) fn result_beside(&self, own: Bytes) -> Bytes {
+        self.answer.strip_prefix(SHARED_RESULT).map_or(own, |shared| shared.to_owned().into())
     }
 
     /// That of the last attempt that failed. The store keeps a filter's reason in the same place.
@@ -339,26 +355,33 @@ impl Store {
 
     /// Leaves out those that are gone.
     pub async fn get_runs(&self, ids: &[RunId]) -> Result<Vec<Result<StoredRun>>> {
-        let read =
-            |id: &RunId| script::READ_RUN.call(Scope::Trigger(id.trigger)).with((id.route, id.position)).with(&id.tag);
-        let mut replies = self.0.reads.read_all(ids.iter().map(read).collect::<Vec<_>>()).await;
+        let of_triggers = ids.chunk_by(|a, b| a.trigger == b.trigger);
+        let groups = Vec::from_iter(of_triggers.flat_map(|ids| ids.chunks(RUNS_PER_READ)));
+        let read = |ids: &&[RunId]| {
+            let call = script::READ_RUNS.call(Scope::Trigger(ids[0].trigger));
+            ids.iter().fold(call, |call, id| call.with((id.route, id.position)).with(&id.tag))
+        };
+        let mut replies = self.0.reads.read_all(Vec::from_iter(groups.iter().map(read))).await;
         let (mut found, mut results, mut lost) = (Vec::new(), HashMap::new(), Vec::new());
-        for id in ids {
-            let Some((namespace, name, row, result, shelf)) = replies.take::<RunReply>()? else { continue };
+        for ids in groups {
+            let Some((namespace, name, runs)) = replies.take::<RunsReply>()? else { continue };
             let name = TriggerName { namespace, name };
-            if let Some(row) = row {
-                found.extend(Span::runs_in(id.trigger, &name, vec![row])?);
-                results.insert(*id, Bytes::from(result));
-            } else if let Some(row) = shelf {
-                match Box::pin(self.run_on(&Shelf::of(id.trigger, row), &name, *id)).await {
-                    Ok(None) => {}
-                    Ok(Some((run, result))) => drop((found.push(run), results.insert(*id, result))),
-                    Err(error) if error.is_outage() => return Err(error),
-                    Err(error) => lost.push(Err(error)),
+            for (id, (row, result, shelf)) in ids.iter().zip(runs) {
+                if let Some(row) = row {
+                    found.extend(Span::runs_in(id.trigger, &name, vec![row])?);
+                    results.insert(*id, Bytes::from(result));
+                } else if let Some(row) = shelf {
+                    match Box::pin(self.run_on(&Shelf::of(id.trigger, row), &name, *id)).await {
+                        Ok(None) => {}
+                        Ok(Some((run, result))) => drop((found.push(run), results.insert(*id, result))),
+                        Err(error) if error.is_outage() => return Err(error),
+                        Err(error) => lost.push(Err(error)),
+                    }
                 }
             }
         }
-        let with_result = |run: StoredRun| StoredRun { result: results[&run.id].clone(), ..run };
+        let with_result =
+            |run: StoredRun| StoredRun { result: run.span.result_beside(results[&run.id].clone()), ..run };
         Ok(self.read_each(found).await?.into_iter().map(|run| run.map(with_result)).chain(lost).collect())
     }
 

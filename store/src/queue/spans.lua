@@ -12,7 +12,8 @@
 --   not_before       when its delay ends, or nil
 --   throttle_key     or nil
 --   group            the id of the group that it heads or was folded into, or nil
---   answer           the id of a text: what a destination replied to the attempt that succeeded; or nil
+--   answer           the id of a text: what a destination replied to the attempt that succeeded, or NUL and the result of
+--                    all its runs; or nil
 -- One with an order key, callbacks or parts has a single run.
 --@include states
 

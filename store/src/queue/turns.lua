@@ -21,7 +21,7 @@ end
 function Turns.join(route)
   if route.turn ~= '' or route.is_paused or route.is_dropped or (route.held_ms or 0) > now_ms then return end
   Turns.go_to_back(route)
-  redis.call('SPUBLISH', keys.wake, route.queue)
+  redis.call('SPUBLISH', keys.wake, route.turn)
 end
 
 function Turns.hold(route, until_ms)

@@ -15,14 +15,14 @@ use crate::{
 pub struct Turn {
     pub namespace: String,
     pub(crate) member: String,
-    pub(crate) queue: String,
+    pub queue: String,
     pub trigger: TriggerId,
     pub route: RouteSerial,
     joined_us: u64,
 }
 
 impl Turn {
-    fn parse(member: String) -> Result<Self> {
+    pub fn parse(member: String) -> Result<Self> {
         let [queue, namespace, joined_us, trigger, route] = member.split(' ').collect::<Vec<_>>()[..] else {
             return Err(Error::Damaged("turn"));
         };

@@ -15,6 +15,8 @@
 --@include ungrouping
 
 local MIN_BUSY_MS = 1000
+-- As in runs.rs.
+local SHARED_RESULT = '\0'
 
 local memory_is_short, namespace = take(1) == '1', take(1)
 local is_ours = Trigger.load() and (namespace == '' or namespace == trigger.namespace)
@@ -38,9 +40,12 @@ function actions.extend(route, run)
 end
 
 function actions.complete(route, run, result, reply)
-  if result ~= '' then
+  if result ~= '' and not fits(#result) then result = Texts.get(Texts.NOT_KEPT) end
+  if result ~= '' and run.count > 1 then
+    run.answer = Texts.use(SHARED_RESULT .. result, run.count)
+  elseif result ~= '' then
     run.has_parts = true
-    Parts.set(Parts.owner(route, run.position), 'result', fits(#result) and result or Texts.get(Texts.NOT_KEPT))
+    Parts.set(Parts.owner(route, run.position), 'result', result)
   end
   if reply ~= '' and trigger.waits and fits(#reply) then
     run.has_parts = true

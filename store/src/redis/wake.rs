@@ -11,7 +11,7 @@ const RECONNECT_PAUSE: Duration = Duration::from_millis(250);
 
 #[derive(Clone, Copy)]
 pub enum Channel {
-    /// Gives the name of a queue in which a trigger has gained work.
+    /// Gives the `Turn` of a route that has gained work.
     Work,
     /// Gives the `ending_notice` of a callback, or of a delivery's first run if its trigger has `respond.wait`.
     Ended,

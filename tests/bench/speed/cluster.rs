@@ -43,6 +43,7 @@ impl Cluster {
         for node in &nodes {
             until("the Cluster", async || node.ask::<String>(&["CLUSTER", "INFO"]).await.contains("state:ok")).await;
         }
+        nodes[0].variables.push(("HOOKRUN_REDIS_WAIT_REPLICAS", "0".into()));
         let hookrun =
             Hookrun::on(nodes.remove(0), format!("redis+cluster://127.0.0.1:{}", ports[0][0]), "", &[], &[]).await;
         let (mut triggers, mut names) = (vec![None; shards], (0..).map(|number| format!("t{number}")));

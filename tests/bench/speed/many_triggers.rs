@@ -7,8 +7,8 @@ use rand::seq::SliceRandom;
 
 use crate::{
     corpus::Corpus,
-    load::{BENCH_SECRET, Load},
-    receivers::Hookrun,
+    load::{BENCH_SECRET, CONNECTIONS, Load},
+    receivers::{Hookrun, fresh_redis, stop_redis},
     report::{Report, Spread, Target, rounds},
     support::{varied::*, *},
     targets::millis,
@@ -30,19 +30,41 @@ pub async fn traffic(report: &mut Report, corpus: &Corpus) {
     let ((many, mut urls), (few, few_urls)) = (with_triggers(MANY).await, with_triggers(FEW).await);
     let (first, same) = (Load::each(&urls, corpus).await, vec![few.url.clone(); MANY / 2]);
     Load::each(&few_urls, corpus).await;
+    let port = spare_port();
+    let bare = fresh_redis(port).await;
+    bare_rate(port, &urls, corpus).await;
     let rates = rounds(async || {
         urls.shuffle(&mut rand::rng());
-        [Load::each(&urls[..MANY / 2], corpus).await.rate, Load::each(&same, corpus).await.rate]
+        let half = &urls[..MANY / 2];
+        [Load::each(half, corpus).await.rate, Load::each(&same, corpus).await.rate, bare_rate(port, half, corpus).await]
     })
     .await;
+    stop_redis(bare).await;
     let sent = rates.len() * MANY / 2;
     assert_eq!([many.queued().await, few.queued().await], [MANY + sent, FEW + sent].map(|count| count as u64));
-    report.compare("Accept over 100,000 triggers, /s", "one trigger", &rates, Target::AtLeast(0.7));
+    report.compare_above_floor("Accept over 100,000 triggers, /s", "one trigger", &rates, Target::AtLeast(0.7));
     let peak = mebibytes(many.stack.ingress.process.id(), "VmHWM");
     let head = ["Triggers", "The first delivery to each, /s", "Peak memory of the ingress, MiB"];
     report.table(&head, &[format!("| 100,000 | {:.0} | {peak:.0} |", first.rate)]);
     commands(report, [&many, &few]).await;
     tokio::join!(many.stop(), few.stop());
+}
+
+/// Redis's part alone, with no HTTP: two connections, each with half as many deliveries at a time as there are senders.
+async fn bare_rate(port: u16, urls: &[String], corpus: &Corpus) -> f64 {
+    let (client, script) =
+        (redis::Client::open(("127.0.0.1", port)).unwrap(), redis::Script::new(include_str!("spread.lua")));
+    let (frame, began) = (lz4_flex::block::compress(corpus.bodies[0].text.as_bytes()), Instant::now());
+    let store = async |urls: &[String]| {
+        let mut redis = client.get_multiplexed_async_connection().await.unwrap();
+        for batch in urls.chunks(CONNECTIONS as usize / 2) {
+            let deliveries = Vec::from_iter(batch.iter().map(|url| (&url[url.len() - 16..], rand::random::<u64>())));
+            script.arg(&frame).arg(deliveries).invoke_async::<()>(&mut redis).await.unwrap();
+        }
+    };
+    let (first, second) = urls.split_at(urls.len() / 2);
+    tokio::join!(store(first), store(second));
+    urls.len() as f64 / began.elapsed().as_secs_f64()
 }
 
 async fn commands(report: &mut Report, systems: [&Hookrun; 2]) {

@@ -57,7 +57,7 @@ impl Server<'_> {
     async fn receive(&self, model: &Model, Ask { queue, term, credit, due, has_failures }: Ask) -> Vec<Lease> {
         let (requests, outgoing) = mpsc::unbounded_channel();
         let (parent, queue) = ("namespaces/default".into(), queue_name(self.seed, queue));
-        let open = Subscription { parent, queue, lease_duration: term.try_into().ok() };
+        let open = Subscription { parent, queue, lease_duration: term.try_into().ok(), with_bodies: false };
         requests.send(SubscribeRequest { open: Some(open), credit: credit as u32 }).unwrap();
         let subscribed = self.stack.client.executors().subscribe(UnboundedReceiverStream::new(outgoing)).await;
         let (mut responses, mut requests) = (subscribed.unwrap().into_inner(), Some(requests));

@@ -3,6 +3,7 @@
 use std::{
     fs,
     future::pending,
+    mem::take,
     time::{Duration, Instant},
 };
 
@@ -45,6 +46,8 @@ struct Session<'a> {
     scale: usize,
     /// Of what the next rows depend on.
     size: &'static str,
+    /// For I/O of the next row that is not with Redis.
+    other_floor: Duration,
     health: HealthClient<Channel>,
     console: String,
 }
@@ -61,7 +64,16 @@ pub async fn measure(sheet: &mut Sheet) {
             let dispatcher = &hookrun.stack.dispatcher;
             let channel = Channel::from_shared(dispatcher.url.clone()).unwrap().connect().await.unwrap();
             let (health, console) = (HealthClient::new(channel), dispatcher.process.url("console").await);
-            let mut session = Session { sheet, bare: &mut bare, hookrun: &hookrun, scale, size: "", health, console };
+            let mut session = Session {
+                sheet,
+                bare: &mut bare,
+                hookrun: &hookrun,
+                scale,
+                size: "",
+                other_floor: Duration::ZERO,
+                health,
+                console,
+            };
             session.triggers().await;
             send_all(&hookrun.url, &posts, "202").await;
             session.lookups().await;
@@ -92,7 +104,7 @@ impl Session<'_> {
         for _ in 0..repeats {
             answered = call().await as u64;
         }
-        let (time, after, mut least) = (began.elapsed(), traffic(site).await, Duration::ZERO);
+        let (time, after, mut least) = (began.elapsed(), traffic(site).await, take(&mut self.other_floor));
         let own_reply = before[1] - earlier[1];
         let [written, read] = [after[0] - before[0], (after[1] - before[1]).saturating_sub(own_reply)];
         for _ in 0..repeats {
@@ -175,7 +187,8 @@ impl Session<'_> {
             .await;
         let triggers = || ListTriggersRequest { parent: parent(), page_size: 50, ..Default::default() };
         self.rpc("ListTriggers", async || client.triggers().list_triggers(triggers()).await).await;
-        let trial = || TestTriggerRequest { name: trigger_name("shop-0"), payload: Some("{}".into()), ..Default::default() };
+        let trial =
+            || TestTriggerRequest { name: trigger_name("shop-0"), payload: Some("{}".into()), ..Default::default() };
         self.rpc("TestTrigger", async || client.triggers().test_trigger(trial()).await).await;
         let callback = async || try_create(client, None, named("Pay")).await.map(tonic::Response::new);
         self.rpc("CreateCallback", callback).await;
@@ -210,9 +223,10 @@ impl Session<'_> {
         self.command("run export | --all", "order.paid", count).await;
         self.command("listen | bench --json --since 1h --until 0s", "order.paid", count).await;
         let endpoint = NginxEndpoint::start().await;
+        self.other_floor = send_all(&endpoint.url, posts, "204").await;
         let copy = format!("listen --to | {} bench --concurrency 64 --since 1h --until 0s", endpoint.url);
         self.command(&copy, "", 1).await;
-        assert_eq!(endpoint.stop().await, count as u64);
+        assert_eq!(endpoint.stop().await, 2 * count as u64);
 
         let (from, dir) = (&self.hookrun.redis_url, stack.site.dir.path().join("backup"));
         let backup = async || finish(stack.site.command(&["backup", "--redis-url", from]).arg(&dir)).await.ok().len();

@@ -24,7 +24,6 @@ use crate::{
 };
 
 const USUAL: usize = 2000;
-const POLL: Duration = Duration::from_millis(3);
 
 #[derive(Clone, Copy)]
 enum Consumer {
@@ -118,7 +117,8 @@ impl Consumer {
                 .await
                 .unwrap();
             while ended("bench").await < posts.len() as u64 {
-                sleep(POLL).await;
+                // Asking costs as much as twenty runs.
+                sleep(began.elapsed() / 25).await;
             }
             began.elapsed()
         };
