@@ -135,3 +135,16 @@ async fn history_has_no_count_by_default() {
     );
     assert_eq!(stack.counts("all").await.filtered, 10_500);
 }
+
+#[tokio::test]
+async fn a_result_that_runs_share_moves_with_them() {
+    let stack = eager().await;
+    post(&stack.live("t", "dataField: .").await, numbers(5)).accepted().await;
+    let leases = stack.subscribe(LONG_LEASE, 5).await.leases(5).await;
+    settle_all(&stack.client, &leases, Outcome::Complete(Complete { result: "ok".into(), reply: None })).await;
+    stack.until_moved("t").await;
+    let run = stack.run(leases[2].run()).await;
+    assert_eq!((&run.result[..], &run.answer[..]), (&b"ok"[..], ""));
+    let exported = stack.line("run export --all").await.rows();
+    assert_eq!(Vec::from_iter(exported.iter().map(|row| &row["result"])), ["ok"; 5]);
+}

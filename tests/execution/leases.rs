@@ -5,6 +5,7 @@ use std::{collections::HashSet, time::Duration};
 use futures_util::future::join_all;
 use hookrun_client::api::{settlement::Outcome, *};
 use hookrun_core::time::unix_ms;
+use reqwest::Method;
 
 use crate::support::*;
 
@@ -89,6 +90,51 @@ async fn settling_is_safe_to_repeat_and_each_item_gets_its_own_result() {
     let run = stack.run(lease.run()).await;
     assert_eq!((run.state(), &run.result[..], run.failed_attempts.len()), (RunState::Succeeded, &b"done"[..], 0));
     assert_eq!(extend(&stack.client, &lease).await.status(), Stale);
+}
+
+#[tokio::test]
+async fn runs_that_are_completed_together_each_show_their_result() {
+    let stack = Stack::start().await;
+    let results: [&[u8]; 9] = [b"ok", b"ok", b"ok", b"\0", b"\0", b"\xff", b"\xff", &[b'x'; 300], &[b'x'; 300]];
+    post(&stack.live("orders", "dataField: .").await, numbers(results.len())).accepted().await;
+    let leases = stack.subscribe(LONG_LEASE, 9).await.leases(9).await;
+    let settle = |(lease, result): (&Lease, &[u8])| Settlement {
+        token: lease.token.clone(),
+        outcome: Some(Outcome::Complete(Complete { result: result.to_vec().into(), reply: None })),
+    };
+    let settlements = leases.iter().zip(results).map(settle).collect();
+    stack.client.executors().settle(SettleRequest { settlements }).await.unwrap();
+    for (lease, result) in leases.iter().zip(results) {
+        let run = stack.run(lease.run()).await;
+        assert_eq!((run.state(), &run.result[..], &run.answer[..]), (RunState::Succeeded, result, ""));
+    }
+    assert!(stack.runs().await.iter().all(|run| run.result.is_empty() && run.answer.is_empty()));
+
+    stack.line(&format!("run discard {}", leases[0].run().id)).await.ok();
+    let exported = stack.line("run export --all").await.rows();
+    assert_eq!([&exported[0]["result"], &exported[1]["result"]], ["ok", "ok"]);
+}
+
+#[tokio::test]
+async fn a_lease_has_the_body_only_if_that_is_asked_for_whole_and_small() {
+    let stack = Stack::start().await;
+    let (plain, split) = (stack.live("plain", "").await, stack.live("split", "dataField: .").await);
+    let form = || request(Method::POST, &plain, "a=1").header("content-type", "application/x-www-form-urlencoded");
+    form().accepted().await;
+    assert_eq!(stack.subscribe(LONG_LEASE, 1).await.lease().await.body, None);
+
+    let open = Subscription { parent: "namespaces/default".into(), with_bodies: true, ..Default::default() };
+    let mut executor = Subscriber::with(&stack.client, open, 4).await;
+    let text = |length: usize| format!(r#""{}""#, "x".repeat(length - 2));
+    for (request, body) in [
+        (form(), Some("a=1".into())),
+        (post(&plain, text(256 << 10)), Some(text(256 << 10))),
+        (post(&plain, text((256 << 10) + 1)), None),
+        (post(&split, "[1]"), None),
+    ] {
+        request.accepted().await;
+        assert_eq!(executor.lease().await.body, body.map(Into::into));
+    }
 }
 
 #[tokio::test]

@@ -225,6 +225,20 @@ async fn a_backfill_goes_page_by_page_oldest_first_and_keeps_to_its_times() {
 }
 
 #[tokio::test]
+async fn a_backfill_fills_the_gaps_among_the_runs_that_a_route_has() {
+    let stack = Stack::start().await;
+    let routes = |filter| format!("dataField: .\nroutes: {{old: {{queue: old}}, new: {{filter: '{filter}'}}}}");
+    post(&stack.live("t", &routes("int(payload) % 7 == 3")).await, numbers(600)).accepted().await;
+    stack.live("t", &routes("payload != 100")).await;
+    assert_eq!(stack.line("route backfill t new --json").await.rows()[0]["added"], 600 - 86 - 1);
+    let leases = stack.subscribe(LONG_LEASE, 599).await.leases(599).await;
+    let numbers = leases.iter().map(|lease| lease.text().parse::<u32>().unwrap());
+    assert_eq!(Vec::from_iter(numbers), Vec::from_iter((0..600).filter(|n| *n != 100)));
+    assert_eq!(settle_all(&stack.client, &leases, complete()).await, [LeaseStatus::Ok; 599]);
+    assert_eq!(stack.counts("t").await.succeeded, 599);
+}
+
+#[tokio::test]
 async fn a_backfill_leaves_out_an_event_that_the_replay_of_a_filtered_run_gave_the_route() {
     let stack = Stack::start().await;
     send(&stack.live("t", "routes: {a: {filter: 'false'}, b: {filter: 'false'}}").await, 0..1).await;

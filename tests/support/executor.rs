@@ -23,13 +23,13 @@ pub struct Subscriber {
 
 impl Subscriber {
     pub async fn open(client: &Client, queue: &str, term: Duration, credit: u32) -> Self {
+        let (parent, lease_duration) = ("namespaces/-".into(), term.try_into().ok());
+        Self::with(client, Subscription { parent, queue: queue.into(), lease_duration, with_bodies: false }, credit)
+            .await
+    }
+
+    pub async fn with(client: &Client, open: Subscription, credit: u32) -> Self {
         let (requests, outgoing) = mpsc::unbounded_channel();
-        let open = Subscription {
-            parent: "namespaces/-".into(),
-            queue: queue.into(),
-            lease_duration: term.try_into().ok(),
-            with_bodies: false,
-        };
         requests.send(SubscribeRequest { open: Some(open), credit }).unwrap();
         let responses =
             client.executors().subscribe(UnboundedReceiverStream::new(outgoing)).await.unwrap().into_inner();

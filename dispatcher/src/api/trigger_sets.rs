@@ -62,8 +62,10 @@ impl Api {
         let quota = self.open_namespace(namespace).await?.settings.quota;
         let (usage, terms) =
             (self.store().namespace_usage(namespace).await?, &Terms { quota, force: request.force, overlap });
-        let planned = stream::iter(names.into_iter().zip(request.triggers)).map(|(name, wanted)| async move {
-            let stored = self.store().get_trigger(&name).await?;
+        let mut found = self.store().get_triggers(&names).await?.into_iter().peekable();
+        let stored = Vec::from_iter(names.iter().map(|name| found.next_if(|(it, _)| it.trigger.name == name.name)));
+        let wanted = names.into_iter().zip(stored).zip(request.triggers);
+        let planned = stream::iter(wanted).map(|((name, stored), wanted)| async move {
             let id = stored.as_ref().map(|(stored, _)| stored.id);
             match self.plan(&name, stored, wanted, terms).await {
                 Err(error @ ApiError::Store(_)) => Err(error),

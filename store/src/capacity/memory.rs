@@ -2,7 +2,7 @@
 
 use std::{
     collections::HashMap,
-    sync::{Mutex, MutexGuard},
+    sync::{Arc, Mutex, MutexGuard},
     time::{Duration, Instant},
 };
 
@@ -15,7 +15,7 @@ use crate::{
         ids::{Partition, TriggerId},
         keys::Scope,
     },
-    redis::{link::With, script},
+    redis::{link::With, script, server::Node},
 };
 
 /// From here kept refusals are dropped, and so they are if they alone take more than the second.
@@ -45,6 +45,8 @@ const PURGES_AT_ONCE: isize = 4;
 const PATIENCE_WITH_MOVER: Duration = Duration::from_mins(1);
 const PATIENCE_IN_TROUBLE: Duration = Duration::from_secs(15);
 const READING_LIFE: Duration = Duration::from_millis(50);
+const RENEWAL_AGE: Duration = Duration::from_millis(40);
+const PLENTY_BYTES: u64 = 128 << 20;
 /// Exact in Lua, and more than any Redis holds.
 const UNLIMITED: u64 = 1 << 53;
 
@@ -171,12 +173,25 @@ impl Store {
     /// A recent reading of the node that has this partition.
     pub(crate) async fn memory(&self, partition: Partition) -> Result<Memory> {
         let node = self.0.server.node(Scope::Partition(partition))?;
-        if let Some((_, memory)) =
-            self.0.gauges.lock().get(&node.address).filter(|(taken, _)| taken.elapsed() < READING_LIFE)
-        {
-            return Ok(*memory);
+        let last = self.0.gauges.lock().get(&node.address).copied();
+        match last.filter(|(taken, _)| taken.elapsed() < READING_LIFE) {
+            Some((_, memory)) => Ok(memory),
+            None => self.read_memory(&node).await,
         }
-        let neighbours = self.partitions_on(&node);
+    }
+
+    /// For beside a write, so that steady traffic never waits for a reading. One that is taken there may miss what is
+    /// being written, so this does nothing unless there is plenty of room.
+    pub(crate) async fn renew_memory_early(&self, partition: Partition) {
+        let Ok(node) = self.0.server.node(Scope::Partition(partition)) else { return };
+        let last = self.0.gauges.lock().get(&node.address).copied();
+        if last.is_some_and(|(taken, memory)| taken.elapsed() > RENEWAL_AGE && memory.free() > PLENTY_BYTES) {
+            drop(Box::pin(self.read_memory(&node)).await);
+        }
+    }
+
+    async fn read_memory(&self, node: &Arc<Node>) -> Result<Memory> {
+        let neighbours = self.partitions_on(node);
         let largest =
             |it: &Partition| redis::cmd("ZRANGE").with((Scope::Partition(*it).key("sizes"), -1, -1, "WITHSCORES"));
         let usage =
@@ -187,7 +202,7 @@ impl Store {
         reads.extend(
             neighbours.iter().map(usage).chain(neighbours.first().map(mover)).chain(neighbours.iter().map(largest)),
         );
-        let mut replies = self.0.reads.read_at(&node, reads).await?;
+        let mut replies = self.0.reads.read_at(node, reads).await?;
         let info: InfoDict = replies.take()?;
         let figure = |name| info.get::<u64>(name).unwrap_or(0);
         // One that has moved to another node counts there.

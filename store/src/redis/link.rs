@@ -170,8 +170,7 @@ impl Link {
         let mut connection = node.connect(drop).await?;
         durability::check(&mut connection.redis, &self.server, node).await?;
         super::abilities::check(&mut connection.redis, self.server.replicas_to_wait_for(node) > 0).await?;
-        let loads = script::ALL.iter().map(|script| redis::cmd("SCRIPT").with(("LOAD", &script.source)));
-        pipeline(loads).exec_async(&mut connection.redis).await?;
+        script::load_missing(&mut connection.redis).await?;
         node.note_trouble();
         Ok(connection)
     }

@@ -5,7 +5,7 @@
 
 use std::sync::LazyLock;
 
-use redis::Cmd;
+use redis::{Cmd, RedisResult, aio::MultiplexedConnection};
 
 use crate::format::{
     ids::TriggerId,
@@ -28,6 +28,17 @@ macro_rules! scripts {
 }
 
 include!(concat!(env!("OUT_DIR"), "/scripts.rs"));
+
+/// Together they have over a megabyte, which would hold up the first request on every connection.
+pub(crate) async fn load_missing(redis: &mut MultiplexedConnection) -> RedisResult<()> {
+    let hashes = Vec::from_iter(ALL.iter().map(|script| &script.sha));
+    let are_loaded: Vec<bool> = redis::cmd("SCRIPT").arg("EXISTS").arg(hashes).query_async(redis).await?;
+    let mut loads = redis::pipe();
+    for (script, _) in ALL.iter().zip(are_loaded).filter(|(_, is_loaded)| !is_loaded) {
+        loads.cmd("SCRIPT").arg(("LOAD", &script.source));
+    }
+    if loads.is_empty() { Ok(()) } else { loads.exec_async(redis).await }
+}
 
 impl Script {
     fn declare_keys(file: &str) -> Self {

@@ -7,7 +7,7 @@ use tokio::time::sleep;
 
 use crate::{
     corpus::Corpus,
-    load::{CONNECTIONS, Load},
+    load::{CONNECTIONS, Load, paced},
     receivers::{Hookrun, KEPT_RUNS, POLL_INTERVAL, fresh_redis_with, stop_redis},
     report::{Report, Spread, Target, rounds},
     support::*,
@@ -16,6 +16,8 @@ use crate::{
 };
 
 const SLOTS: usize = 16_384;
+/// Two cores cannot keep three shards busy, and a shard with less traffic has smaller batches. So both sides have this for each.
+const PACE: f64 = 3000.0;
 const PROCESSES: [&str; 3] = ["the ingress", "Redis", "the dispatcher"];
 
 struct Cluster {
@@ -63,11 +65,15 @@ impl Cluster {
         [ingress, first + others.sum::<Duration>(), dispatcher]
     }
 
-    /// Runs a second, and then the microseconds of each of `PROCESSES` for one run.
-    async fn settle(self, corpus: &Corpus) -> [f64; 4] {
+    /// Runs a second, and then the microseconds of each of `PROCESSES` for one run. Without a `pace` for each shard, the
+    /// senders go as fast as they are answered.
+    async fn settle(self, corpus: &Corpus, pace: Option<f64>) -> [f64; 4] {
         let (before, began) = (self.cpu_times(), Instant::now());
         let send = async |(name, url): &(String, String)| {
-            Load::full(url, corpus, CONNECTIONS, SECONDS).await;
+            match pace {
+                Some(rate) => drop(paced(url, corpus, rate, SECONDS).await),
+                None => drop(Load::full(url, corpus, CONNECTIONS, SECONDS).await),
+            }
             while let counts = self.hookrun.stack.counts(name).await
                 && (counts.queued + counts.running > 0 || counts.succeeded > KEPT_RUNS)
             {
@@ -84,14 +90,23 @@ impl Cluster {
 }
 
 pub async fn measure(report: &mut Report, corpus: &Corpus) {
-    let settle = async |shards| Cluster::start(shards).await.settle(corpus).await;
-    let figures = rounds(async || [settle(3).await, settle(1).await]).await;
-    let totals = Vec::from_iter(figures.iter().map(|round| round.map(|it| it[1..].iter().sum())));
-    report.compare("CPU for a settled run on three shards, µs", "one shard", &totals, Target::AtMost(1.1));
-    let row = |(side, shards): (usize, u8)| {
-        let cells = [0, 1, 2, 3].map(|figure| Spread::of(figures.iter().map(|round| round[side][figure])).show());
-        format!("| {shards} | {} |", cells.join(" | "))
+    const CASES: [(usize, Option<f64>); 4] = [(1, Some(PACE)), (3, Some(PACE)), (1, None), (3, None)];
+    let round = async || {
+        let mut figures = Vec::new();
+        for (shards, pace) in CASES {
+            figures.push(Cluster::start(shards).await.settle(corpus, pace).await);
+        }
+        figures
+    };
+    let figures = rounds(round).await;
+    let totals = Vec::from_iter(figures.iter().map(|round| [1, 0].map(|case| round[case][1..].iter().sum())));
+    report.compare("CPU for a settled run on three shards, µs", "one shard", &totals, Target::AtMost(1.0));
+    let row = |(case, (shards, pace)): (usize, &(usize, Option<f64>))| {
+        let cells = [0, 1, 2, 3].map(|figure| Spread::of(figures.iter().map(|round| round[case][figure])).show());
+        let traffic = pace.map_or("all that two cores allow".into(), |rate| format!("{rate} a second each"));
+        format!("| {shards} | {traffic} | {} |", cells.join(" | "))
     };
     let [ingress, redis, dispatcher] = PROCESSES.map(|name| format!("µs of {name}"));
-    report.table(&["Shards", "Settled, /s", &ingress, &redis, &dispatcher], &[(1, 1), (0, 3)].map(row));
+    let rows = Vec::from_iter(CASES.iter().enumerate().map(row));
+    report.table(&["Shards", "Traffic", "Settled, /s", &ingress, &redis, &dispatcher], &rows);
 }

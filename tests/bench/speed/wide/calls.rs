@@ -249,6 +249,12 @@ impl Session<'_> {
     async fn repairs(&mut self) {
         let (stack, count) = (&self.hookrun.stack, (RUNS * self.scale) as u64);
         let counts = async || stack.counts("bench").await;
+        self.hookrun
+            .add_trigger("bench", &format!("{SETTINGS}\nroutes: {{default: {{}}, late: {{queue: idle}}}}"))
+            .await;
+        self.command("route backfill | bench late", "", 1).await;
+        assert_eq!(counts().await.queued, 2 * count);
+        self.command("run discard | --trigger bench --route late --state queued", "", 1).await;
         self.command("run cancel | --trigger bench --state queued", "", 1).await;
         assert_eq!(counts().await.cancelled, count);
         stack.line("run retry --trigger bench --state cancelled").await.ok();
@@ -261,13 +267,6 @@ impl Session<'_> {
         self.command("run errors", "cannot ship", 1).await;
         self.command("run replay | --trigger bench --state failed", "", 1).await;
         self.command("run retry | --trigger bench", "", 1).await;
-        assert_eq!(counts().await.queued, 2 * count);
-        self.hookrun
-            .add_trigger("bench", &format!("{SETTINGS}\nroutes: {{default: {{}}, late: {{queue: idle}}}}"))
-            .await;
-        self.command("route backfill | bench late", "", 1).await;
-        assert!(counts().await.queued >= 3 * count);
-        self.command("run discard | --trigger bench --route late --state queued", "", 1).await;
         assert_eq!(counts().await.queued, 2 * count);
     }
 
