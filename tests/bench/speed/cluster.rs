@@ -70,17 +70,21 @@ impl Cluster {
     async fn settle(self, corpus: &Corpus, pace: Option<f64>) -> [f64; 4] {
         let (before, began) = (self.cpu_times(), Instant::now());
         let send = async |(name, url): &(String, String)| {
-            match pace {
-                Some(rate) => drop(paced(url, corpus, rate, SECONDS).await),
-                None => drop(Load::full(url, corpus, CONNECTIONS, SECONDS).await),
-            }
+            let accepted = match pace {
+                Some(rate) => paced(url, corpus, rate, SECONDS).await.len() as u64,
+                None => Load::full(url, corpus, CONNECTIONS, SECONDS).await.accepted,
+            };
             while let counts = self.hookrun.stack.counts(name).await
                 && (counts.queued + counts.running > 0 || counts.succeeded > KEPT_RUNS)
             {
                 sleep(POLL_INTERVAL).await;
             }
+            accepted
         };
-        let runs = self.hookrun.execute(async |_| drop(join_all(self.triggers.iter().map(send)).await)).await as f64;
+        let mut accepted = Vec::new();
+        let runs =
+            self.hookrun.execute(async |_| accepted = join_all(self.triggers.iter().map(send)).await).await as f64;
+        assert!(runs >= accepted.iter().sum::<u64>() as f64);
         let (rate, after) = (runs / began.elapsed().as_secs_f64(), self.cpu_times());
         self.hookrun.stop().await;
         join_all(self.others.into_iter().map(stop_redis)).await;
