@@ -30,7 +30,7 @@ const MEMBERS_AT_ONCE: usize = 8;
 /// What a lease gives its executor or destination.
 pub struct Output {
     pub json: Bytes,
-    is_transformed: bool,
+    pub is_transformed: bool,
     /// Events that have just left its batch.
     failed_count: u32,
 }

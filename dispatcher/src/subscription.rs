@@ -27,7 +27,7 @@ const MAX_LEASES_PER_ROUND: usize = 128;
 const MAX_INLINE_OUTPUT_BYTES: usize = MIB;
 const MAX_INLINE_BODY_BYTES: usize = MIB / 4;
 /// With one more lease on top, a message stays under the 4 MiB that clients accept.
-const FULL_MESSAGE_BYTES: usize = 2 * MIB;
+const FULL_MESSAGE_BYTES: usize = 3 * MIB / 2;
 const CONTENT_READS_AT_ONCE: usize = 16;
 const FAREWELL_TIMEOUT: Duration = Duration::from_secs(1);
 
@@ -194,7 +194,8 @@ impl Subscription {
         let output =
             if is_made_now { Some(output::of_leased(&self.dispatcher, token, &run, &content).await?) } else { None };
         let traceparent = self.dispatcher.observe_lease(&run);
-        let has_body = is_made_now && content.item.is_none() && content.body.len() <= MAX_INLINE_BODY_BYTES;
+        let is_plain = output.as_ref().is_some_and(|it| !it.is_transformed) && !output::is_batch(&run);
+        let has_body = is_plain && content.item.is_none() && content.body.len() <= MAX_INLINE_BODY_BYTES;
         Ok(Lease {
             body: (self.terms.with_bodies && has_body).then_some(content.body),
             token: if traceparent.is_empty() { token.to_string() } else { format!("{token}{TRACE_MARK}{traceparent}") },

@@ -116,6 +116,23 @@ async fn runs_that_are_completed_together_each_show_their_result() {
 }
 
 #[tokio::test]
+async fn results_are_kept_when_there_are_too_many_kinds_to_share() {
+    let stack = Stack::start().await;
+    post(&stack.live("orders", "dataField: .").await, numbers(600)).accepted().await;
+    let leases = stack.subscribe(LONG_LEASE, 600).await.leases(600).await;
+    let result = |number: usize| format!("{:0200}", number / 3);
+    let settle = |(number, lease): (usize, &Lease)| Settlement {
+        token: lease.token.clone(),
+        outcome: Some(Outcome::Complete(Complete { result: result(number).into(), reply: None })),
+    };
+    let settlements = leases.iter().enumerate().map(settle).collect();
+    stack.client.executors().settle(SettleRequest { settlements }).await.unwrap();
+    let exported = stack.line("run export --all").await.rows();
+    let results = exported.iter().map(|row| row["result"].as_str().unwrap());
+    assert_eq!(Vec::from_iter(results), Vec::from_iter((0..600).map(result)));
+}
+
+#[tokio::test]
 async fn a_lease_has_the_body_only_if_that_is_asked_for_whole_and_small() {
     let stack = Stack::start().await;
     let (plain, split) = (stack.live("plain", "").await, stack.live("split", "dataField: .").await);
@@ -124,13 +141,14 @@ async fn a_lease_has_the_body_only_if_that_is_asked_for_whole_and_small() {
     assert_eq!(stack.subscribe(LONG_LEASE, 1).await.lease().await.body, None);
 
     let open = Subscription { parent: "namespaces/default".into(), with_bodies: true, ..Default::default() };
-    let mut executor = Subscriber::with(&stack.client, open, 4).await;
+    let mut executor = Subscriber::with(&stack.client, open, 5).await;
     let text = |length: usize| format!(r#""{}""#, "x".repeat(length - 2));
     for (request, body) in [
         (form(), Some("a=1".into())),
         (post(&plain, text(256 << 10)), Some(text(256 << 10))),
         (post(&plain, text((256 << 10) + 1)), None),
         (post(&split, "[1]"), None),
+        (post(&stack.live("shaped", "transform: payload.a").await, r#"{"a": 1}"#), None),
     ] {
         request.accepted().await;
         assert_eq!(executor.lease().await.body, body.map(Into::into));

@@ -64,6 +64,10 @@ impl EndpointOptions {
         self.body == BodyChoice::Output
     }
 
+    pub fn sends_bodies(&self) -> bool {
+        !self.sends_output() && self.template.is_none()
+    }
+
     /// Masks `secret`, what it fills in from variables, and the credentials in its headers.
     pub fn endpoint(self, shown_url: String, reply: bool, secret: Option<String>) -> Result<Endpoint> {
         let secrets = RefCell::new(Vec::from_iter(secret));

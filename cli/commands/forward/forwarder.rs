@@ -39,6 +39,10 @@ impl RequestOptions {
         self.endpoint.sends_output()
     }
 
+    pub fn sends_bodies(&self) -> bool {
+        self.endpoint.sends_bodies()
+    }
+
     /// With `replies`, a verdict has the whole reply to a success.
     pub fn forwarder(self, url: String, replies: bool, connection: &Connection) -> Result<Forwarder> {
         let signers = self.signer.signers(connection)?;

@@ -40,7 +40,7 @@ struct Leased(Job);
 
 impl Forward {
     pub async fn run(self) -> Result<()> {
-        let (sends_bodies, replies) = (!self.request.sends_output(), self.reply);
+        let (sends_bodies, replies) = (self.request.sends_bodies(), self.reply);
         let forwarder = Arc::new(self.request.forwarder(self.url, replies, &self.connection)?);
         let executor = self.executor.executor(&self.connection)?.lease_ahead().with_bodies(sends_bodies);
         work(executor, move |job| Leased(job).forward(forwarder.clone(), replies)).await

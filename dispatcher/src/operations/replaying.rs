@@ -33,8 +33,10 @@ impl Work {
         let (last, count, store) = (found[found.len() - 1].listed.id(), found.len() as u64, self.store());
         let matching: Option<HashSet<_>> = found[0].events.take().map(HashSet::from_iter);
         let ids = Vec::from_iter(found.iter().map(|finding| finding.listed.id()));
-        let mut whole: HashMap<_, _> =
-            store.get_runs(&ids).await.into_iter().flatten().flatten().map(|run| (run.id, run)).collect();
+        let mut whole: HashMap<_, _> = match store.get_runs(&ids).await {
+            Err(error) if error.is_outage() => return Err(error.into()),
+            read => read.into_iter().flatten().flatten().map(|run| (run.id, run)).collect(),
+        };
         let found = Vec::from_iter(found.into_iter().map(|finding| (whole.remove(&finding.listed.id()), finding)));
         let reads = found.into_iter().map(|(run, Finding { listed, verdict, .. })| async move {
             let read = async {

@@ -180,13 +180,14 @@ impl Store {
         }
     }
 
-    /// For beside a write, so that steady traffic never waits for a reading. One that is taken there may miss what is
-    /// being written, so this does nothing unless there is plenty of room.
-    pub(crate) async fn renew_memory_early(&self, partition: Partition) {
+    /// In the background, so that steady traffic never waits for a reading. Such a one may miss what is being written,
+    /// so this does nothing unless there is plenty of room.
+    pub(crate) fn renew_memory_early(&self, partition: Partition) {
         let Ok(node) = self.0.server.node(Scope::Partition(partition)) else { return };
         let last = self.0.gauges.lock().get(&node.address).copied();
         if last.is_some_and(|(taken, memory)| taken.elapsed() > RENEWAL_AGE && memory.free() > PLENTY_BYTES) {
-            drop(Box::pin(self.read_memory(&node)).await);
+            let store = self.clone();
+            tokio::spawn(async move { store.read_memory(&node).await });
         }
     }
 

@@ -23,14 +23,14 @@ do
     return entry.text
   end
 
-  -- Returns its id, which is '' for ''.
-  function Texts.use(text, users, is_tight)
+  -- Returns its id, which is '' for ''. A new one that `is_spare` is turned away much sooner, to leave room for errors.
+  function Texts.use(text, users, is_tight, is_spare)
     if text == '' then return '' end
     local digest = redis.sha1hex(text)
     local id = struct.pack('>I4I4', tonumber(string.sub(digest, 1, 8), 16), tonumber(string.sub(digest, 9, 16), 16))
     local entry = entry_of(id)
     if not entry.was_kept and not entry.is_changed then
-      if is_tight and trigger.text_bytes > TIGHT_BYTES then return Texts.NOT_KEPT end
+      if is_tight and trigger.text_bytes > (is_spare and TIGHT_BYTES / 4 or TIGHT_BYTES) then return Texts.NOT_KEPT end
       Parts.set('text', id, text)
       entry.text, trigger.text_bytes = text, trigger.text_bytes + held_bytes(#text)
     end

@@ -340,8 +340,8 @@ impl Store {
         let portions: Vec<_> = alike.into_values().map(Portion::new).collect();
         // Ahead of the write, so that the next batch does not count on the same room.
         self.note_stored(partition, portions.iter().map(Portion::size).sum());
-        let written = send(link, partition, &portions, terms, false, &mut results);
-        tokio::join!(biased; written, self.renew_memory_early(partition)).0?;
+        self.renew_memory_early(partition);
+        send(link, partition, &portions, terms, false, &mut results).await?;
         if results.iter().any(|result| matches!(result, Ok(Appended::Refused(_)))) {
             self.note_unstored(partition);
         }

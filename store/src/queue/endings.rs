@@ -3,6 +3,7 @@
 use hookrun_proto::v1::HttpReply;
 use prost::Message;
 
+use super::runs::by_trigger;
 use crate::{
     Error, Result, Store,
     format::{ids::RunId, keys::Scope},
@@ -32,8 +33,7 @@ impl RunId {
 impl Store {
     /// For the delivery of each of these runs. `None` while it has unfinished ones.
     pub async fn endings(&self, runs: &[RunId]) -> Result<Vec<Result<Option<Ending>>>> {
-        let of_triggers = runs.chunk_by(|a, b| a.trigger == b.trigger);
-        let groups = Vec::from_iter(of_triggers.flat_map(|runs| runs.chunks(ENDINGS_PER_CALL)));
+        let groups = by_trigger(runs, ENDINGS_PER_CALL);
         let call = |runs: &&[RunId]| {
             runs.iter()
                 .fold(script::READ_ENDINGS.call(Scope::Trigger(runs[0].trigger)), |call, run| call.with(run.position))

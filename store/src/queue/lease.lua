@@ -4,7 +4,7 @@
 --   is away.
 -- Returns false if the route has left this queue. Else the trigger's namespace and name; its revision, if leasing needs the
 -- route's settings, or ''; 1 if it has set a timer that may be due soon; 1 if it has asked for shelves; a row for each span;
--- and the frame of a lone run that has just arrived, or ''.
+-- and if it has leased one run and left none, that run's frame if it is small, or else ''.
 --@include grouping
 --@include health
 --@include rows

@@ -355,8 +355,7 @@ impl Store {
 
     /// Leaves out those that are gone.
     pub async fn get_runs(&self, ids: &[RunId]) -> Result<Vec<Result<StoredRun>>> {
-        let of_triggers = ids.chunk_by(|a, b| a.trigger == b.trigger);
-        let groups = Vec::from_iter(of_triggers.flat_map(|ids| ids.chunks(RUNS_PER_READ)));
+        let groups = by_trigger(ids, RUNS_PER_READ);
         let read = |ids: &&[RunId]| {
             let call = script::READ_RUNS.call(Scope::Trigger(ids[0].trigger));
             ids.iter().fold(call, |call, id| call.with((id.route, id.position)).with(&id.tag))
@@ -443,6 +442,11 @@ impl Store {
         }
         Ok(Some((content, original)))
     }
+}
+
+/// In their order, cut into what one call of a script can take.
+pub(super) fn by_trigger(ids: &[RunId], most: usize) -> Vec<&[RunId]> {
+    ids.chunk_by(|a, b| a.trigger == b.trigger).flat_map(|ids| ids.chunks(most)).collect()
 }
 
 pub(super) fn parse_hold(text: &str) -> RouteHold {

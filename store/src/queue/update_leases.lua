@@ -41,10 +41,12 @@ end
 
 function actions.complete(route, run, result, reply)
   if result ~= '' and not fits(#result) then result = Texts.get(Texts.NOT_KEPT) end
-  if result ~= '' and run.count > 1 then
-    run.answer = Texts.use(SHARED_RESULT .. result, run.count)
+  local shared = result ~= '' and run.count > 1 and Texts.use(SHARED_RESULT .. result, run.count, true, true)
+  if shared and shared ~= Texts.NOT_KEPT then
+    run.answer = shared
   elseif result ~= '' then
-    run.has_parts = true
+    -- The rest of the range comes next.
+    run.has_parts, run.count = true, 1
     Parts.set(Parts.owner(route, run.position), 'result', result)
   end
   if reply ~= '' and trigger.waits and fits(#reply) then

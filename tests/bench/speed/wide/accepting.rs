@@ -85,7 +85,12 @@ impl Fate {
 }
 
 async fn accept(hookrun: &Hookrun, posts: &[Post], fate: Fate) -> std::time::Duration {
-    let send = async || send_all(&hookrun.url, posts, if fate == Fate::Refused { "401" } else { "20" }).await;
+    let status = match fate {
+        Fate::Refused => "401",
+        Fate::Awaited => "200",
+        _ => "202",
+    };
+    let send = async || send_all(&hookrun.url, posts, status).await;
     if fate == Fate::Duplicate {
         send().await;
     }

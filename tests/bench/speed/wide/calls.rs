@@ -4,6 +4,7 @@ use std::{
     fs,
     future::pending,
     mem::take,
+    ops::RangeBounds,
     time::{Duration, Instant},
 };
 
@@ -128,13 +129,14 @@ impl Session<'_> {
         began.elapsed()
     }
 
-    /// The row's name ends at `|`. Its output must have `shown` so many times or more.
-    async fn command(&mut self, line: &str, shown: &str, times: usize) {
+    /// The row's name ends at `|`. It must succeed, and so many lines of its output must have `shown`.
+    async fn command(&mut self, line: &str, shown: &str, lines: impl RangeBounds<usize>) {
         let (stack, work) = (&self.hookrun.stack, format!("`{}`", line.split(" | ").next().unwrap()));
         let run = async || {
             let finished = stack.line(&line.replace(" | ", " ")).await;
             let output = finished.ok();
-            assert!(output.matches(shown).count() >= times, "{line}: {}", &output[..output.floor_char_boundary(2000)]);
+            let count = output.lines().filter(|line| line.contains(shown)).count();
+            assert!(lines.contains(&count), "{line}: {}", &output[..output.floor_char_boundary(2000)]);
             output.len()
         };
         self.time(&work, Interface::Cli, run).await;
@@ -158,14 +160,14 @@ impl Session<'_> {
         };
         self.write("shops.yaml", &String::from_iter((0..count).map(trigger)));
         self.size = "200 triggers";
-        self.command("validate | -f shops.yaml", "", 1).await;
-        self.command("apply | -f shops.yaml", "created", count).await;
-        self.command("apply --dry-run | -f shops.yaml", "unchanged", count).await;
-        self.command("trigger export", "shop-", count).await;
-        self.command("trigger list", "shop-", count).await;
-        self.command("audit --all", "shop-", count).await;
-        self.command("key reseal", "", 1).await;
-        self.command("doctor", "ok", 10).await;
+        self.command("validate | -f shops.yaml", &count.to_string(), 1..).await;
+        self.command("apply | -f shops.yaml", "created", count..).await;
+        self.command("apply --dry-run | -f shops.yaml", "unchanged", count..).await;
+        self.command("trigger export", "shop-", count..).await;
+        self.command("trigger list", "shop-", count..).await;
+        self.command("audit --all", "shop-", count..).await;
+        self.command("key reseal", "", ..).await;
+        self.command("doctor", "ok", 10..).await;
     }
 
     /// None of these should grow with the store.
@@ -193,11 +195,11 @@ impl Session<'_> {
         let callback = async || try_create(client, None, named("Pay")).await.map(tonic::Response::new);
         self.rpc("CreateCallback", callback).await;
 
-        self.command("status", "default", 1).await;
-        self.command("run list", "bench", 20).await;
-        self.command(&format!("run get | {}", run.id), &run.delivery_id, 1).await;
-        self.command(&format!("run find | {}", run.delivery_id), &run.id, 1).await;
-        self.command("callback list", "Pay", REPEATS as usize).await;
+        self.command("status", "default", 1..).await;
+        self.command("run list", "bench", 20..).await;
+        self.command(&format!("run get | {}", run.id), &run.delivery_id, 1..).await;
+        self.command(&format!("run find | {}", run.delivery_id), &run.id, 1..).await;
+        self.command("callback list", "Pay", REPEATS as usize..).await;
 
         let form = form_urlencoded::Serializer::new(String::new()).append_pair("key", api_key).finish();
         let signed_in = request(Method::POST, &format!("{}/sign-in", self.console), form).send().await;
@@ -217,15 +219,15 @@ impl Session<'_> {
     async fn readings(&mut self, posts: &[Post]) {
         let (stack, count) = (&self.hookrun.stack, posts.len());
         self.size = "2,000 runs";
-        self.command("run list --all", "bench", count).await;
-        self.command("run list --text | order_000007", "bench", 1).await;
-        self.command("run list --where | payload.id=='order_000007'", "bench", 1).await;
-        self.command("run export | --all", "order.paid", count).await;
-        self.command("listen | bench --json --since 1h --until 0s", "order.paid", count).await;
+        self.command("run list --all", "bench", count..).await;
+        self.command("run list --text | order_000007", "bench", 1..=1).await;
+        self.command("run list --where | payload.id=='order_000007'", "bench", 1..=1).await;
+        self.command("run export | --all", "order.paid", count..).await;
+        self.command("listen | bench --json --since 1h --until 0s", "order.paid", count..).await;
         let endpoint = NginxEndpoint::start().await;
         self.other_floor = send_all(&endpoint.url, posts, "204").await;
         let copy = format!("listen --to | {} bench --concurrency 64 --since 1h --until 0s", endpoint.url);
-        self.command(&copy, "", 1).await;
+        self.command(&copy, "", ..).await;
         assert_eq!(endpoint.stop().await, 2 * count as u64);
 
         let (from, dir) = (&self.hookrun.redis_url, stack.site.dir.path().join("backup"));
@@ -241,9 +243,10 @@ impl Session<'_> {
 
         self.write("runs.jsonl", stack.line("run export --trigger bench").await.ok());
         self.hookrun.add_trigger("copy", "queue: idle").await;
-        self.command("run import | copy runs.jsonl", "", 1).await;
+        self.command("run import | copy runs.jsonl", "", ..).await;
         assert_eq!(stack.counts("copy").await.queued, count as u64);
-        self.command("trigger delete | copy --force", "", 1).await;
+        self.command("trigger delete | copy --force", "", ..).await;
+        assert_eq!(stack.line("trigger list --search copy --json").await.ok(), "");
     }
 
     async fn repairs(&mut self) {
@@ -252,10 +255,10 @@ impl Session<'_> {
         self.hookrun
             .add_trigger("bench", &format!("{SETTINGS}\nroutes: {{default: {{}}, late: {{queue: idle}}}}"))
             .await;
-        self.command("route backfill | bench late", "", 1).await;
+        self.command("route backfill | bench late", "", ..).await;
         assert_eq!(counts().await.queued, 2 * count);
-        self.command("run discard | --trigger bench --route late --state queued", "", 1).await;
-        self.command("run cancel | --trigger bench --state queued", "", 1).await;
+        self.command("run discard | --trigger bench --route late --state queued", "", ..).await;
+        self.command("run cancel | --trigger bench --state queued", "", ..).await;
         assert_eq!(counts().await.cancelled, count);
         stack.line("run retry --trigger bench --state cancelled").await.ok();
         let fail = async |job: Job| Outcome::fail(format!("cannot ship {}", job.run.delivery_id));
@@ -264,9 +267,9 @@ impl Session<'_> {
             () = until("all to fail", async || counts().await.failed == count) => {}
         }
         until("the executor to go", async || counts().await.running == 0).await;
-        self.command("run errors", "cannot ship", 1).await;
-        self.command("run replay | --trigger bench --state failed", "", 1).await;
-        self.command("run retry | --trigger bench", "", 1).await;
+        self.command("run errors", "cannot ship", 1..).await;
+        self.command("run replay | --trigger bench --state failed", "", ..).await;
+        self.command("run retry | --trigger bench", "", ..).await;
         assert_eq!(counts().await.queued, 2 * count);
     }
 
@@ -276,7 +279,7 @@ impl Session<'_> {
         stack.kept("wrong", posts.len() as u64).await;
         stack.line(&format!("trigger rotate-secret wrong --secret {BENCH_SECRET}")).await.ok();
         self.size = "500 refusals";
-        self.command("trigger readmit | wrong", "", 1).await;
+        self.command("trigger readmit | wrong", "", ..).await;
         assert_eq!(stack.counts("wrong").await.queued, posts.len() as u64);
     }
 }

@@ -28,6 +28,8 @@ const USUAL: usize = 2000;
 #[derive(Clone, Copy)]
 enum Consumer {
     Rust(fn(&Job) -> Outcome),
+    /// It fails each run with an error of its own. All the others complete theirs.
+    Failer,
     /// It suspends each run on a callback, which it has called, and completes it when that resumes it.
     Suspender,
     Library(&'static str, &'static str),
@@ -46,7 +48,7 @@ fn retry_once(job: &Job) -> Outcome {
 const CASES: &[(&str, &str, Consumer)] = &[
     ("complete", "", COMPLETES),
     ("complete with a result each", "", Consumer::Rust(|job| Outcome::complete_with(job.run.id.clone()))),
-    ("fail with an error each", "", Consumer::Rust(|job| Outcome::fail(&job.run.id))),
+    ("fail with an error each", "", Consumer::Failer),
     ("retry once", "", Consumer::Rust(retry_once)),
     ("suspend and resume", "", Consumer::Suspender),
     ("a transform", TRANSFORM, COMPLETES),
@@ -63,29 +65,35 @@ const CASES: &[(&str, &str, Consumer)] = &[
 ];
 
 pub async fn measure(sheet: &mut Sheet) {
-    let (mut bare, endpoint, mut posts) = (Bare::start().await, NginxEndpoint::start().await, Vec::new());
+    let (mut bare, mut posts) = (Bare::start().await, Vec::new());
     for (work, settings, consumer) in CASES {
         let (work, (interface, usual)) = (format!("Run: {work}"), consumer.interface_and_size());
         for scale in SCALES.into_iter().filter(|_| is_wanted(&format!("{work} {interface}"))) {
             if posts.is_empty() {
                 posts.extend(orders(USUAL * SCALES[1], 1).iter().map(Post::json));
             }
-            let (posts, settings) = (&posts[..usual * scale], settings.replace("URL", &endpoint.url));
+            let (posts, settings) = (&posts[..usual * scale], settings.replace("URL", &endpoint_url()));
             let round = async || {
-                let time = consumer.drain(&settings, posts).await;
-                let least = bare.drain(posts.len()).await + consumer.own_floor(posts, &endpoint.url).await;
+                let (endpoint, time) = (NginxEndpoint::start().await, consumer.drain(&settings, posts).await);
+                let posted = matches!(consumer, Consumer::Destination | Consumer::Forward).then_some(posts.len() + 1);
+                assert_eq!(endpoint.stop().await, posted.unwrap_or(0) as u64);
+                let least = bare.drain(posts.len()).await + consumer.own_floor(posts).await;
                 sheet.note([&work, interface, &format!("{usual} runs")], scale, time, least);
             };
             rounds(round).await;
         }
     }
-    tokio::join!(endpoint.stop(), bare.stop());
+    bare.stop().await;
+}
+
+fn endpoint_url() -> String {
+    format!("http://{ENDPOINT_ADDRESS}/")
 }
 
 impl Consumer {
     fn interface_and_size(self) -> (&'static str, usize) {
         match self {
-            Self::Rust(_) => ("Rust", USUAL),
+            Self::Rust(_) | Self::Failer => ("Rust", USUAL),
             Self::Suspender => ("Rust", USUAL / 10),
             Self::Library("drain.py", _) => ("Python", USUAL),
             Self::Library(..) => ("TypeScript", USUAL),
@@ -126,19 +134,19 @@ impl Consumer {
             time = soon("the backlog to drain", timed) => time,
             () = self.work(stack) => unreachable!("it works for as long as it is polled"),
         };
-        let is_to_fail = matches!(self, Self::Rust(_)) && stack.counts("first").await.failed == 1;
+        let is_to_fail = matches!(self, Self::Failer);
         assert_eq!(stack.counts("bench").await.failed, if is_to_fail { posts.len() as u64 } else { 0 });
         hookrun.stop().await;
         time
     }
 
     async fn work(self, stack: &Stack) {
-        let (executor, url) =
-            (Executor::new(stack.client.clone()).concurrency(256), format!("http://{ENDPOINT_ADDRESS}/"));
+        let (executor, url) = (Executor::new(stack.client.clone()).concurrency(256), endpoint_url());
         let mut command = match self {
             Self::Rust(handle) => {
                 return executor.run(move |job| async move { handle(&job) }, pending()).await.unwrap();
             }
+            Self::Failer => return executor.run(async |job| Outcome::fail(job.run.id), pending()).await.unwrap(),
             Self::Suspender => return executor.run(suspend_once, pending()).await.unwrap(),
             Self::Destination => return pending().await,
             Self::Library(file, role) => peer(file, role),
@@ -150,9 +158,14 @@ impl Consumer {
     }
 
     /// For what it does with the runs.
-    async fn own_floor(self, posts: &[Post], endpoint: &str) -> Duration {
+    async fn own_floor(self, posts: &[Post]) -> Duration {
         match self {
-            Self::Destination | Self::Forward | Self::Suspender => send_all(endpoint, posts, "204").await,
+            Self::Destination | Self::Forward | Self::Suspender => {
+                let endpoint = NginxEndpoint::start().await;
+                let time = send_all(&endpoint.url, posts, "204").await;
+                endpoint.stop().await;
+                time
+            }
             Self::Exec => {
                 let arguments = tempfile::NamedTempFile::new().unwrap();
                 fs::write(&arguments, "1\n".repeat(posts.len())).unwrap();
@@ -160,7 +173,7 @@ impl Consumer {
                 finish(Command::new("xargs").arg("-a").arg(arguments.path()).args(["-n1", "-P16", "true"])).await.ok();
                 began.elapsed()
             }
-            Self::Rust(_) | Self::Library(..) => Duration::ZERO,
+            Self::Rust(_) | Self::Failer | Self::Library(..) => Duration::ZERO,
         }
     }
 }
