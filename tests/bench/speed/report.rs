@@ -59,7 +59,7 @@ impl Report {
         self.compare(work, other, &Vec::from_iter(rounds.iter().map(|[ours, theirs, _]| [*ours, *theirs])), target);
         let spread = |figure: fn(&[f64; 3]) -> f64| Spread::of(rounds.iter().map(figure)).show();
         let cells = [spread(|it| it[2]), spread(|it| it[2] / it[1]), spread(|it| it[0] / it[2])];
-        self.floors.push(format!("| {work} | {} |", cells.join(" | ")));
+        keep(&mut self.floors, format!("| {work} | {} |", cells.join(" | ")));
     }
 
     /// The same for rates that go into the chart.
@@ -82,12 +82,11 @@ impl Report {
             Target::AtLeast(least) => (judged >= least, format!("≥ {least}")),
             Target::AtMost(most) => (judged <= most, format!("≤ {most}")),
         };
-        self.rows.push(format!("| {work} | {cells} | {target}{} |", if is_met { "" } else { ", **missed**" }));
-        eprintln!("{}", self.rows[self.rows.len() - 1]);
+        keep(&mut self.rows, format!("| {work} | {cells} | {target}{} |", if is_met { "" } else { ", **missed**" }));
     }
 
     pub fn table(&mut self, head: &[&str], rows: &[String]) {
-        self.tables.push(table(head, rows));
+        keep(&mut self.tables, table(head, rows));
     }
 
     pub fn print(&self) {
@@ -132,6 +131,12 @@ impl Report {
             44 + 64 * self.bars.len()
         )
     }
+}
+
+/// Also shows it at once, so that a later failure does not lose it.
+fn keep(all: &mut Vec<String>, figures: String) {
+    eprintln!("{figures}");
+    all.push(figures);
 }
 
 fn table(head: &[&str], rows: &[String]) -> String {

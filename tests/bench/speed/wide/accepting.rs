@@ -88,7 +88,7 @@ async fn accept(hookrun: &Hookrun, posts: &[Post], fate: Fate) -> std::time::Dur
     let status = match fate {
         Fate::Refused => "401",
         Fate::Awaited => "200",
-        _ => "202",
+        _ => "20",
     };
     let send = async || send_all(&hookrun.url, posts, status).await;
     if fate == Fate::Duplicate {
