@@ -86,7 +86,7 @@ libraries:
 	@scripts/need python npm
 	scripts/build-libraries
 
-# Hookrun and hand-made receivers in turns. Takes about twenty minutes and 4 GB, and needs Debian or Ubuntu.
+# Hookrun and hand-made receivers in turns, and then every feature. Takes about forty minutes and 4 GB, and needs Debian or Ubuntu.
 bench: peers
 	@scripts/need redis wrk nginx-lua github-examples
 	cargo bench --locked --bench speed
