@@ -30,10 +30,14 @@ async fn a_backlog_twice_the_size_of_redis_waits_and_drains_whole() {
     // How fast the mover is beside the senders is for the benchmarks to say.
     let send = async |number| until("room", async || post(&url, body(number, 30_000)).send().await.status == 202).await;
     stream::iter(0..COUNT).for_each_concurrent(8, &send).await;
-    let status = stack.cli(&["status", "--json"]).await.rows().remove(0);
+    // They are read one after the other, and the mover may still be at work.
+    let agreed = async || {
+        let status = stack.cli(&["status", "--json"]).await.rows().remove(0);
+        (status["queues"][0]["archivedBytes"] == status["triggers"][0]["archivedBytes"]).then_some(status)
+    };
+    let status = eventually("the queue's archived bytes to be the trigger's", agreed).await;
     assert_eq!(status["triggers"][0]["runs"]["queued"], COUNT);
     assert!(status["triggers"][0]["archivedBytes"].as_u64().unwrap() > 24 << 20, "{status}");
-    assert_eq!(status["queues"][0]["archivedBytes"], status["triggers"][0]["archivedBytes"]);
 
     assert_eq!(stack.runs().await.len(), COUNT);
     let mut outputs = work_off(&stack, "default", COUNT).await;
