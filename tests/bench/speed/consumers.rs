@@ -1,6 +1,9 @@
 //! `forward` and `exec`, each draining a backlog, against the same work with no queue behind it.
 
-use std::{fs, time::Instant};
+use std::{
+    fs,
+    time::{Duration, Instant},
+};
 
 use tokio::process::Command;
 
@@ -37,14 +40,20 @@ pub async fn forward(report: &mut Report, corpus: &Corpus) {
     }
 }
 
+/// How long `xargs` takes to run `true` so many times, sixteen at once.
+pub async fn xargs_time(commands: usize) -> Duration {
+    let arguments = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&arguments, "1\n".repeat(commands)).unwrap();
+    let began = Instant::now();
+    finish(Command::new("xargs").arg("-a").arg(arguments.path()).args(["-n1", "-P16", "true"])).await.ok();
+    began.elapsed()
+}
+
 pub async fn exec(report: &mut Report, corpus: &Corpus) {
     const COMMANDS: u64 = 8000;
-    let arguments = tempfile::NamedTempFile::new().unwrap();
-    fs::write(&arguments, "1\n".repeat(COMMANDS as usize)).unwrap();
     let rates = rounds(async || {
-        let (ours, began) = (drain_rate(corpus, COMMANDS, "exec --concurrency 16 -- true").await, Instant::now());
-        finish(Command::new("xargs").arg("-a").arg(arguments.path()).args(["-n1", "-P16", "true"])).await.ok();
-        [ours, COMMANDS as f64 / began.elapsed().as_secs_f64()]
+        let ours = drain_rate(corpus, COMMANDS, "exec --concurrency 16 -- true").await;
+        [ours, COMMANDS as f64 / xargs_time(COMMANDS as usize).await.as_secs_f64()]
     });
     report.compare("`exec -- true`, concurrency 16, /s", "`xargs -P16`", &rates.await, Target::AtLeast(0.8));
 }

@@ -25,7 +25,7 @@ use crate::{
 pub const PEERS_REDIS_PORT: u16 = 7500;
 const NGINX_ADDRESS: &str = "127.0.0.1:7502";
 pub const FASTIFY_URL: &str = "http://127.0.0.1:7503/hook";
-pub const ENDPOINT_ADDRESS: &str = "127.0.0.1:7504";
+const ENDPOINT_ADDRESS: &str = "127.0.0.1:7504";
 /// Asking more often whether all is settled would take from the cores.
 pub const POLL_INTERVAL: Duration = Duration::from_millis(50);
 
@@ -221,12 +221,16 @@ pub struct NginxEndpoint {
 }
 
 impl NginxEndpoint {
+    pub fn url() -> String {
+        format!("http://{ENDPOINT_ADDRESS}/")
+    }
+
     pub async fn start() -> Self {
         let (dir, mut nginx) = (TempDir::new().unwrap(), Command::new("nginx"));
         nginx.arg("-p").arg(dir.path()).args(["-e", "stderr", "-c", &format!("{HERE}/peers/nginx-endpoint.conf")]);
         let process = Process::start(nginx.kill_on_drop(true));
         until("nginx", async || TcpStream::connect(ENDPOINT_ADDRESS).await.is_ok()).await;
-        Self { url: format!("http://{ENDPOINT_ADDRESS}/"), process, _dir: dir }
+        Self { url: Self::url(), process, _dir: dir }
     }
 
     /// Returns how many requests it had.

@@ -1,13 +1,12 @@
 //! Each way of running a backlog, from the end of its trigger's pause until no run is left.
 
 use std::{
-    fs,
     future::pending,
     time::{Duration, Instant},
 };
 
 use hookrun_client::{CallbackOptions, Executor, Job, Outcome, api::*};
-use tokio::{process::Command, time::sleep};
+use tokio::time::sleep;
 
 use super::{
     SCALES, Sheet,
@@ -16,9 +15,10 @@ use super::{
     orders::{Post, orders, send_all},
 };
 use crate::{
+    consumers::xargs_time,
     libraries::peer,
     load::BENCH_SECRET,
-    receivers::{ENDPOINT_ADDRESS, Hookrun, NginxEndpoint},
+    receivers::{Hookrun, NginxEndpoint},
     report::rounds,
     support::*,
 };
@@ -72,7 +72,7 @@ pub async fn measure(sheet: &mut Sheet) {
             if posts.is_empty() {
                 posts.extend(orders(USUAL * SCALES[1], 1).iter().map(Post::json));
             }
-            let (posts, settings) = (&posts[..usual * scale], settings.replace("URL", &endpoint_url()));
+            let (posts, settings) = (&posts[..usual * scale], settings.replace("URL", &NginxEndpoint::url()));
             let round = async || {
                 let (endpoint, time) = (NginxEndpoint::start().await, consumer.drain(&settings, posts).await);
                 let posted = matches!(consumer, Consumer::Destination | Consumer::Forward).then_some(posts.len() + 1);
@@ -84,10 +84,6 @@ pub async fn measure(sheet: &mut Sheet) {
         }
     }
     bare.stop().await;
-}
-
-fn endpoint_url() -> String {
-    format!("http://{ENDPOINT_ADDRESS}/")
 }
 
 impl Consumer {
@@ -141,7 +137,7 @@ impl Consumer {
     }
 
     async fn work(self, stack: &Stack) {
-        let (executor, url) = (Executor::new(stack.client.clone()).concurrency(256), endpoint_url());
+        let executor = Executor::new(stack.client.clone()).concurrency(256);
         let mut command = match self {
             Self::Rust(handle) => {
                 return executor.run(move |job| async move { handle(&job) }, pending()).await.unwrap();
@@ -150,7 +146,7 @@ impl Consumer {
             Self::Suspender => return executor.run(suspend_once, pending()).await.unwrap(),
             Self::Destination => return pending().await,
             Self::Library(file, role) => peer(file, role),
-            Self::Forward => stack.command(&["forward", &url, "--concurrency", "64"]),
+            Self::Forward => stack.command(&["forward", &NginxEndpoint::url(), "--concurrency", "64"]),
             Self::Exec => stack.command(&["exec", "--concurrency", "16", "--", "true"]),
         };
         command.env("HOOKRUN_SERVER", &stack.dispatcher.url).env("HOOKRUN_API_KEY", &stack.api_key);
@@ -166,13 +162,7 @@ impl Consumer {
                 endpoint.stop().await;
                 time
             }
-            Self::Exec => {
-                let arguments = tempfile::NamedTempFile::new().unwrap();
-                fs::write(&arguments, "1\n".repeat(posts.len())).unwrap();
-                let began = Instant::now();
-                finish(Command::new("xargs").arg("-a").arg(arguments.path()).args(["-n1", "-P16", "true"])).await.ok();
-                began.elapsed()
-            }
+            Self::Exec => xargs_time(posts.len()).await,
             Self::Rust(_) | Self::Failer | Self::Library(..) => Duration::ZERO,
         }
     }
