@@ -3,11 +3,11 @@
 use std::io::{self, Write};
 
 use clap::Args;
-use comfy_table::{Table, presets::NOTHING};
 use hookrun_core::time::{rfc3339, unix_ms};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde::Serialize;
 use serde_json::Value;
+use tabwriter::TabWriter;
 
 #[derive(Args, Clone, Copy)]
 pub struct Format {
@@ -27,7 +27,7 @@ pub struct Listing {
 
 impl Listing {
     pub fn add(&mut self, row: &Value) -> io::Result<()> {
-        let Some(table) = &mut self.table else { return line(row) };
+        let Some(table) = &mut self.table else { return line(serde_json::to_string(row)?) };
         table.push(self.columns.iter().map(|(_, at)| row.pointer(at).map(cell).unwrap_or_default()).collect());
         Ok(())
     }
@@ -127,7 +127,9 @@ pub fn counted(count: usize, thing: &str) -> String {
 
 /// Senders choose much of what is shown, so control characters must not reach the terminal.
 pub fn printable(text: &str) -> String {
-    text.chars().flat_map(|c| if c.is_control() { c.escape_default().collect() } else { vec![c] }).collect()
+    let mut shown = String::with_capacity(text.len());
+    text.chars().for_each(|c| if c.is_control() { shown.extend(c.escape_default()) } else { shown.push(c) });
+    shown
 }
 
 fn cell(value: &Value) -> String {
@@ -153,10 +155,8 @@ fn flatten(path: String, value: &Value, rows: &mut Vec<Vec<String>>) {
 }
 
 fn table(rows: Vec<Vec<String>>) -> io::Result<()> {
-    let mut table = Table::new();
-    table.load_style(NOTHING).add_rows(rows);
-    for column in table.column_iter_mut() {
-        column.set_padding((0, 2));
-    }
-    line(table.trim_fmt())
+    let mut table = TabWriter::new(Vec::new()).minwidth(0).padding(2);
+    rows.iter().try_for_each(|row| writeln!(table, "{}", row.join("\t")))?;
+    let aligned = table.into_inner().map_err(|_| io::Error::other("cannot align a table"))?;
+    line(Vec::from_iter(String::from_utf8_lossy(&aligned).lines().map(str::trim_end)).join("\n"))
 }

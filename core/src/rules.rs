@@ -60,7 +60,7 @@ pub struct Rules {
     /// Empty allows any address.
     pub(crate) allowed_networks: Vec<Network>,
     pub(crate) cors: Option<Cors>,
-    pub(crate) sender: Sender,
+    pub(crate) sender: Arc<Sender>,
     pub(crate) verifier: Option<Verifier>,
     pub(crate) verify_token: Option<String>,
     pub(crate) plan: Plan,
@@ -81,7 +81,7 @@ impl Rules {
         check_texts(spec)?;
         let no_profile = SenderProfile::default();
         let profile = spec.sender.as_ref().map_or(Ok(&no_profile), sender::profile)?;
-        let sender = Sender::compile(profile).map_err(|invalid| invalid.within("sender"))?;
+        let sender = sender::compiled(spec.sender.as_ref(), profile)?;
         let verify = spec.verify.clone().unwrap_or_default();
         let verifier = match trigger.verifies() {
             true => Some(Verifier::compile(&verify, profile.scheme.as_ref(), &sender, &trigger.secrets)?),

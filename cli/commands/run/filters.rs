@@ -82,17 +82,20 @@ impl Filters {
         most: usize,
         mut take: impl FnMut(Run) -> Result<()>,
     ) -> Result<bool> {
-        let (mut request, mut wanted) =
-            (ListRunsRequest { parent, filter: self.search().filter, ..Default::default() }, most);
-        loop {
-            request.page_size = wanted.try_into().unwrap_or(i32::MAX);
-            let page = reply(client.runs().list_runs(request.clone()).await)?;
-            wanted -= page.runs.len();
+        let ask = |page_token, wanted: usize| {
+            let (parent, filter, page_size) =
+                (parent.clone(), self.search().filter, wanted.try_into().unwrap_or(i32::MAX));
+            let (mut runs, request) = (client.runs(), ListRunsRequest { parent, filter, page_size, page_token });
+            // In a task, so that the server reads the next page while this one is dealt with.
+            tokio::spawn(async move { runs.list_runs(request).await })
+        };
+        let (mut next, mut wanted, mut has_more) = (Some(ask(String::new(), most)), most, false);
+        while let Some(asked) = next {
+            let page = reply(asked.await?)?;
+            (wanted, has_more) = (wanted - page.runs.len(), !page.next_page_token.is_empty());
+            next = (wanted > 0 && has_more).then(|| ask(page.next_page_token, wanted));
             page.runs.into_iter().try_for_each(&mut take)?;
-            if wanted == 0 || page.next_page_token.is_empty() {
-                return Ok(!page.next_page_token.is_empty());
-            }
-            request.page_token = page.next_page_token;
         }
+        Ok(has_more)
     }
 }

@@ -8,6 +8,7 @@ mod delay;
 mod durations;
 mod event;
 mod functions;
+mod parsing;
 mod rewrite;
 mod script;
 mod transform;
@@ -27,6 +28,7 @@ pub use self::{
 use self::{
     budget::{Budget, Stopwatch},
     comparisons::Comparisons,
+    parsing::parse,
     values::Wanted,
 };
 pub(crate) use self::{
@@ -45,7 +47,6 @@ use crate::{
 };
 
 const MAX_SOURCE_BYTES: usize = 4 * KIB;
-const MAX_NESTING: u16 = 32;
 const OF_HEAD: [&str; 4] = ["headers", "query", "path", "envelope"];
 /// Enough to parse or evaluate at that depth. Unoptimised, that takes more than a thread has.
 const STACK_BYTES: usize = if cfg!(debug_assertions) { 16 * MIB } else { MIB };
@@ -190,15 +191,6 @@ impl Expression {
             _ => "a value has the wrong type for its use".into(),
         })
     }
-}
-
-fn parse(source: &str) -> Result<IdedExpr, String> {
-    with_stack(|| ENV.parser().max_recursion_depth(MAX_NESTING).parse(source)).map_err(|errors| {
-        let describe = |error: &cel::ParseError| {
-            format!("line {}, column {}: {}", error.pos.0, error.pos.1, shorten(&error.msg, 160))
-        };
-        format!("is not valid CEL: {}", errors.errors.first().map(describe).unwrap_or_default())
-    })
 }
 
 /// Such as `an int` or `a uint`.

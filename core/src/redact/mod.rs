@@ -7,6 +7,7 @@ mod search;
 use std::{borrow::Cow, sync::LazyLock};
 
 use hookrun_proto::v1::TriggerSpec;
+use prost::Message;
 use regex::bytes::Regex;
 
 use self::search::Search;
@@ -107,6 +108,10 @@ pub(crate) fn refuse_in_settings(
     verifier: Option<&Verifier>,
 ) -> Result<(), InvalidField> {
     let Secrets(search) = Secrets::new(verifier.map_or_else(|| vec![secret.into()], |it| forms_of(secret, it)));
+    // One look at all of them is far quicker than finding out which has it.
+    if !search.shows_in(&spec.encode_to_vec()) {
+        return Ok(());
+    }
     let problem = "holds the trigger's secret, and settings are not kept secret; a script can read it as `secret`";
     mask::find_setting(spec, &|text| search.shows_in(text)).map_or(Ok(()), |it| Err(InvalidField::new(it, problem)))
 }

@@ -7,6 +7,7 @@ use std::{
 
 use hookrun_proto::v1::SenderProfile;
 
+use super::Compiled;
 use crate::{
     spelling::nearest_few,
     syntax::{PRESET_FILES, SERVICE_FILES, ServiceFile, read_profile, read_service},
@@ -20,6 +21,7 @@ pub struct BuiltIn {
     /// Its own name, or for a service that of the preset which it uses.
     pub preset: &'static str,
     pub profile: SenderProfile,
+    pub(super) compiled: OnceLock<Compiled>,
 }
 
 struct File {
@@ -42,7 +44,12 @@ impl BuiltIn {
         Some(file.read.get_or_init(|| {
             let read = match file.is_service {
                 true => read_service(file.text).map(|service| Self::of_service(name, service)),
-                false => read_profile(file.text).map(|profile| Self { name, preset: name, profile }),
+                false => read_profile(file.text).map(|profile| Self {
+                    name,
+                    preset: name,
+                    profile,
+                    compiled: OnceLock::new(),
+                }),
             };
             read.unwrap_or_else(|error| panic!("{name}.yaml: {error}"))
         }))
@@ -82,7 +89,7 @@ impl BuiltIn {
         if let Some(place) = event_type {
             profile.event_type = vec![place];
         }
-        Self { name, preset: used.name, profile }
+        Self { name, preset: used.name, profile, compiled: OnceLock::new() }
     }
 }
 

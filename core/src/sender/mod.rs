@@ -12,7 +12,11 @@ mod needs;
 mod template;
 mod unwrap;
 
-use std::{slice, time::Duration};
+use std::{
+    slice,
+    sync::{Arc, OnceLock},
+    time::Duration,
+};
 
 use hookrun_proto::v1::{self as api, SenderProfile, sender::Kind};
 use prost::Message;
@@ -44,6 +48,8 @@ const DEFAULT_DELIVERY_ID: [&str; 3] = ["X-Webhook-Delivery-Id", "X-GitHub-Deliv
 const MAX_PROFILE_BYTES: usize = 16 * KIB;
 const MAX_HANDSHAKES: usize = 8;
 
+type Compiled = Result<Arc<Sender>, InvalidField>;
+
 /// For a service, the preset that it uses.
 pub(crate) fn preset_name(sender: &api::Sender) -> Option<String> {
     let Some(Kind::Preset(name)) = &sender.kind else { return None };
@@ -66,6 +72,18 @@ pub(crate) fn profile(sender: &api::Sender) -> Result<&SenderProfile, InvalidFie
         None => "needs a preset or a profile".into(),
     };
     Err(InvalidField::new("sender", problem))
+}
+
+/// Triggers with the same preset, or with no sender, share one.
+pub(crate) fn compiled(sender: Option<&api::Sender>, profile: &SenderProfile) -> Result<Arc<Sender>, InvalidField> {
+    static OF_NONE: OnceLock<Compiled> = OnceLock::new();
+    let compile = || Sender::compile(profile).map(Arc::new).map_err(|invalid| invalid.within("sender"));
+    let shared = match sender.map(|sender| &sender.kind) {
+        Some(Some(Kind::Preset(name))) => BuiltIn::find(name).map(|built_in| &built_in.compiled),
+        Some(_) => None,
+        None => Some(&OF_NONE),
+    };
+    shared.map_or_else(compile, |shared| shared.get_or_init(compile).clone())
 }
 
 /// How long a sender goes on using a secret that has been replaced.

@@ -101,7 +101,7 @@ fn the_page_of_senders_is_current() {
         write!(page, "\n**{} {heading}:**\n{}\n", names.len(), links.join(",\n")).unwrap();
     }
     for sender in BuiltIn::all() {
-        let BuiltIn { name, preset, profile } = sender;
+        let BuiltIn { name, preset, profile, .. } = sender;
         let uses = if name == preset { String::new() } else { format!(", which uses {}", link(preset)) };
         let texts = [&profile.setup[..], &profile.note].join(" ");
         write!(page, "\n## {name}\n\n{}\n\n", format!("**{}**{uses}. {}", profile.title, texts.trim()).trim()).unwrap();

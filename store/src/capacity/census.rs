@@ -7,7 +7,7 @@ use hookrun_core::names::TriggerName;
 
 use crate::{
     Error, Result, Store,
-    catalog::figures::{Figures, FiguresReply, TRIGGERS_PER_READ, TriggerFigures},
+    catalog::figures::{Figures, TRIGGERS_PER_READ, TriggerFigures},
     format::{ids::TriggerId, keys::Scope},
     ranking::{End, class_of_route},
     redis::{link::With, script},
@@ -157,12 +157,13 @@ impl Store {
     pub(crate) async fn loads_of(&self, ids: &[TriggerId]) -> Result<Vec<TriggerLoad>> {
         let mut loads = Vec::new();
         for ids in ids.chunks(TRIGGERS_PER_READ) {
-            let replies =
-                self.read_by_ids::<Option<(String, String, FiguresReply)>>(&script::READ_FIGURES, ids).await?;
-            loads.extend(replies.into_iter().flatten().map(|(namespace, name, figures)| TriggerLoad {
-                name: TriggerName { namespace, name },
-                figures: figures.into(),
-            }));
+            let replies = self.read_by_ids::<Option<(String, String, Vec<u8>)>>(&script::READ_FIGURES, ids).await?;
+            for (namespace, name, figures) in replies.into_iter().flatten() {
+                loads.push(TriggerLoad {
+                    name: TriggerName { namespace, name },
+                    figures: TriggerFigures::unpack(&figures)?,
+                });
+            }
         }
         Ok(loads)
     }

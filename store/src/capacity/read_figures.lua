@@ -6,7 +6,7 @@
 local function load_of(id)
   if Trigger.load() then return { trigger.namespace, trigger.name, trigger_figures() } end
   local namespace, name, spells = TurnedAway.read(id)
-  return namespace and { namespace, name, { {}, {}, Symptoms.of_requests(spells) } } or false
+  return namespace and { namespace, name, cmsgpack.pack({}, {}, Symptoms.of_requests(spells)) } or false
 end
 
 return answer_each(#ARGV, function(number) return load_of(ARGV[number]) end)

@@ -1,16 +1,7 @@
--- What changes about a trigger without a new revision, as flat maps of numbers.
+-- What changes about a trigger without a new revision, as maps of numbers.
 --@include shelf
 --@include symptoms
 --@include traffic
-
--- Most are zero, which goes without saying.
-local function flattened(figures)
-  local flat = {}
-  for name, number in pairs(figures) do
-    if number ~= 0 then flat[#flat + 1], flat[#flat + 2] = name, number end
-  end
-  return flat
-end
 
 -- Of one on a shelf, only the position is known.
 local function first_in(route, state)
@@ -48,7 +39,7 @@ end
 local function route_row(route, figures)
   local health = route.health
   return {
-    route.name, route.queue, route.is_paused and 1 or 0, flattened(figures),
+    route.name, route.queue, route.is_paused and 1 or 0, figures,
     health and health.mode and { health.mode, health.since_ms, health.next_ms > now_ms and health.next_ms or 0 } or false,
   }
 end
@@ -67,5 +58,5 @@ local function trigger_figures()
     routes[i] = route_row(route, own)
     Symptoms.add_of_route(symptoms, route, own, due_wait_ms)
   end
-  return { flattened(figures), routes, symptoms }
+  return cmsgpack.pack(figures, routes, symptoms)
 end

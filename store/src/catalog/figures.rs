@@ -5,6 +5,7 @@ use std::{collections::HashMap, time::Duration};
 use hookrun_proto::v1::{RouteRates, RunCounts, Traffic};
 
 use super::symptom::{Symptom, SymptomRow};
+use crate::{Result, redis::fields::Fields};
 
 /// Bounds the time for which one pipeline keeps Redis busy.
 pub(crate) const TRIGGERS_PER_READ: usize = 200;
@@ -12,8 +13,6 @@ const OLDEST_WAIT: &str = "oldest_wait_ms";
 const READY_WAIT: &str = "ready_wait_ms";
 const TRAFFIC_HOURS: usize = 24;
 
-/// What `trigger_figures` in `figures.lua` returns.
-pub(crate) type FiguresReply = (HashMap<String, u64>, Vec<RouteReply>, Vec<SymptomRow>);
 type RouteReply = (String, String, bool, HashMap<String, u64>, Option<(String, u64, u64)>);
 
 #[derive(Debug, Clone, Default)]
@@ -63,16 +62,19 @@ impl From<(String, u64, u64)> for RouteHealth {
     }
 }
 
-impl From<FiguresReply> for TriggerFigures {
-    fn from((own, routes, symptoms): FiguresReply) -> Self {
-        let mut total = Figures(own);
+impl TriggerFigures {
+    /// From what `trigger_figures` in `figures.lua` returns.
+    pub(crate) fn unpack(packed: &[u8]) -> Result<Self> {
+        let mut fields = Fields(packed);
+        let mut total = Figures(fields.take()?);
+        let (routes, symptoms): (Vec<RouteReply>, Vec<SymptomRow>) = (fields.take()?, fields.take()?);
         let routes = routes.into_iter().map(|(name, queue, is_paused, figures, health)| {
             let figures = Figures(figures);
             total.add(&figures);
             RouteFigures { name, queue, is_paused, figures, health: health.map(Into::into) }
         });
         let symptoms = symptoms.into_iter().map(Into::into).collect();
-        Self { routes: routes.collect(), symptoms, is_paused: total.get("paused") > 0, total }
+        Ok(Self { routes: routes.collect(), symptoms, is_paused: total.get("paused") > 0, total })
     }
 }
 

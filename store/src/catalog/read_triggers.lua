@@ -5,5 +5,5 @@
 
 local marker, records = redis.call('GET', keys.marker), redis.call('HMGET', keys.triggers, unpack(ARGV))
 return answer_each(#ARGV, function(number)
-  return { marker, records[number], Trigger.load() and trigger_figures() or { {}, {}, {} } }
+  return { marker, records[number], Trigger.load() and trigger_figures() or cmsgpack.pack({}, {}, {}) }
 end)

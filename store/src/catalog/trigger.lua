@@ -5,6 +5,7 @@
 --   dropped     the serials of routes that are gone, and whose runs are still being removed
 --   archived_to, archived_bytes  the last position that has moved to the archive, and what it takes there; or nil
 --   is_probed   see id_index.lua
+--@include shared
 --@include tally
 --@include writes
 
@@ -13,15 +14,17 @@ do
   local NEW_TALLY = cmsgpack.pack(0, 0, 0, 0, 0, 0, {})
 
   function Trigger.open(settings, tally)
-    local opened = cmsgpack.unpack(settings)
-    opened.last, opened.bytes, opened.text_bytes, opened.accepted, opened.hour, opened.accepted_in_hour,
-      opened.dropped, opened.archived_to, opened.archived_bytes, opened.is_probed = cmsgpack.unpack(tally or NEW_TALLY)
-    opened.counted_bytes, opened.counted_queue, opened.counted_last = opened.bytes, opened.queue, opened.last
-    opened.counted_archived = opened.archived_bytes
-    -- What libraries have read of it in this call.
-    opened.loaded_routes, opened.frames, opened.splits, opened.texts, opened.callbacks, opened.changes = {}, {}, {}, {}, {}, {}
-    trigger = opened
-    return opened
+    local last, bytes, text_bytes, accepted, hour, accepted_in_hour, dropped, archived_to, archived_bytes, is_probed =
+      cmsgpack.unpack(tally or NEW_TALLY)
+    trigger = backed_by(settings, {
+      last = last, bytes = bytes, text_bytes = text_bytes, accepted = accepted, hour = hour, accepted_in_hour = accepted_in_hour,
+      dropped = dropped, archived_to = archived_to, archived_bytes = archived_bytes, is_probed = is_probed,
+      counted_last = last, counted_bytes = bytes, counted_archived = archived_bytes,
+      -- What libraries have read of it in this call.
+      loaded_routes = {}, frames = {}, splits = {}, texts = {}, callbacks = {}, changes = {},
+    })
+    trigger.counted_queue = trigger.queue
+    return trigger
   end
 
   -- Makes it the current one. Returns nil if there is no such trigger.

@@ -12,7 +12,7 @@ use prost::Message;
 use crate::{
     Error, Result, Store,
     catalog::{
-        figures::{FiguresReply, TRIGGERS_PER_READ, TriggerFigures},
+        figures::{TRIGGERS_PER_READ, TriggerFigures},
         names::directory_name,
         settings::pack_settings,
     },
@@ -100,7 +100,7 @@ pub enum Deleted {
     HasRuns(u64),
 }
 
-type TriggerReply = (Option<Vec<u8>>, Option<Vec<u8>>, FiguresReply);
+type TriggerReply = (Option<Vec<u8>>, Option<Vec<u8>>, Vec<u8>);
 
 impl Store {
     pub async fn get_trigger(&self, name: &TriggerName) -> Result<Option<(StoredTrigger, TriggerFigures)>> {
@@ -312,7 +312,8 @@ impl Store {
         let mut triggers = Vec::with_capacity(ids.len());
         for (id, (marker, record, figures)) in ids.iter().zip(replies) {
             self.0.installation.vouch(Scope::Trigger(*id), marker)?;
-            triggers.extend(self.open_trigger(*id, &record.unwrap_or_default())?.map(|it| (it, figures.into())));
+            let figures = TriggerFigures::unpack(&figures)?;
+            triggers.extend(self.open_trigger(*id, &record.unwrap_or_default())?.map(|it| (it, figures)));
         }
         Ok(triggers)
     }

@@ -28,9 +28,14 @@ impl<'a> Value<'a> {
         Self::List(items.into_iter().map(Into::into).collect())
     }
 
-    pub fn pack(&self) -> Vec<u8> {
+    pub fn pack(self) -> Vec<u8> {
+        Self::pack_each([self])
+    }
+
+    /// One after another, so that Lua needs no table for them.
+    pub fn pack_each(values: impl IntoIterator<Item = Self>) -> Vec<u8> {
         let mut packed = Vec::with_capacity(512);
-        self.write(&mut packed).expect("a vector takes any write");
+        values.into_iter().try_for_each(|value| value.write(&mut packed)).expect("a vector takes any write");
         packed
     }
 

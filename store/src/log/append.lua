@@ -2,13 +2,15 @@
 -- Stores deliveries, each whole or not at all. Refused when Redis is full. It takes many triggers of a partition,
 -- since starting a script costs more than one delivery.
 -- Arguments: the bytes that Redis has room for; those that are `free` before memory is short; the `share` that a trigger
---   may hold once it is; 1 to write nothing; then for each trigger a packed batch, and the frames that were not staged.
+--   may hold once it is; 1 to write nothing; then for each trigger the two parts of its batch, and the frames that were
+--   not staged.
 -- Returns for each trigger false if it is not at the batch's revision; or the position before that of its first
 --   event, and what `Intake.judge` returns; or, if its keys are damaged, the error. That spares the others.
 --@include arguments
 --@include arrival
 --@include intake
 --@include marks
+--@include shared
 --@include traffic
 
 -- About 2,500 runs, which is more than any batch of single deliveries.
@@ -142,7 +144,7 @@ local function append(batch)
     store_nothing(batch)
     return false
   end
-  batch.base, batch.tags = math.max(trigger.last, now_us - 1), {}
+  batch.base = math.max(trigger.last, now_us - 1)
   for _, frame in ipairs(batch.frames) do
     local tags = batch.tags
     frame.first, batch.is_incomplete = #tags + 1, batch.is_incomplete or not is_staged(frame)
@@ -162,12 +164,20 @@ local function append(batch)
   return { batch.base, exceptions }
 end
 
+-- It has room for what `Intake.judge` adds, since a table that grows is made anew.
+local function read_batch(shape, particulars)
+  local revision, size, sizes, digests, frames = cmsgpack.unpack(particulars)
+  for _, frame in ipairs(frames) do frame.bytes = frame.is_inline and take(1) end
+  return backed_by(shape, {
+    revision = revision, size = size, sizes = sizes, digests = digests, frames = frames, base = 0, is_incomplete = false,
+    tags = {}, skipped = {}, split_of = {}, new_ids = {}, signed = {}, accepted = 0, id_bytes = 0, held = 0,
+  })
+end
+
 local results = {}
 while more_arguments() do
   use_keys_of_trigger(#results + 1)
-  local batch = cmsgpack.unpack(take(1))
-  for _, frame in ipairs(batch.frames) do frame.bytes = frame.is_inline and take(1) end
-  local worked, result = pcall(append, batch)
+  local worked, result = pcall(append, read_batch(take(2)))
   if not worked then
     result = tostring(type(result) == 'table' and result.err or result)
     Writes.forget()

@@ -192,12 +192,11 @@ do
     return true
   end
 
-  -- Gives the batch `skipped`, `split_of`, `new_ids`, `signed` and `accepted`, and writes nothing. Returns the number
+  -- Fills the batch's `skipped`, `split_of`, `new_ids`, `signed` and `accepted`, and writes nothing. Returns the number
   -- of each delivery that is not stored whole, with what `judge` says of it.
   function Intake.judge(given, given_memory)
     batch, memory, known = given, given_memory, {}
-    batch.skipped, batch.split_of, batch.new_ids, batch.signed = {}, {}, {}, {}
-    batch.accepted, batch.id_bytes, batch.held = 0, 0, trigger.bytes
+    batch.held = trigger.bytes
     namespace_rooms[trigger.namespace] = namespace_rooms[trigger.namespace] or quota_room(trigger.namespace)
     allowance, places = read_allowance(), read_places()
     if batch.has_ids then read_ids(batch.digests) end

@@ -140,10 +140,23 @@ impl<'a> Portion<'a> {
 
     pub fn add_arguments(&self, call: Cmd) -> Cmd {
         let inline = self.frames.iter().map(FrameOf::get).filter(|frame| is_inline(frame));
-        inline.fold(call.with(self.batch().pack()), |call, frame| call.with(&frame.bytes))
+        inline.fold(call.with(self.shape().pack()).with(self.particulars()), |call, frame| call.with(&frame.bytes))
     }
 
-    fn batch(&self) -> Value<'_> {
+    /// What differs for every trigger, as `read_batch` takes it.
+    fn particulars(&self) -> Vec<u8> {
+        let events = self.deliveries().flat_map(|append| &append.events);
+        Value::pack_each([
+            self.appends[0].1.revision.to_string().into(),
+            self.size().into(),
+            Value::list(self.sizes.iter().copied()),
+            Value::list(events.map(|event| bytes(digest_of(&event.id)))),
+            Value::list(self.frames.iter().map(|frame| describe(frame.get()))),
+        ])
+    }
+
+    /// The rest, which is often the same for many.
+    fn shape(&self) -> Value<'_> {
         let (first, events) = (self.appends[0].1, self.deliveries().flat_map(|append| &append.events));
         let (mut plans, mut numbers, mut last) = (Vec::new(), HashMap::new(), None);
         let fates = self
@@ -176,21 +189,16 @@ impl<'a> Portion<'a> {
             others.flatten().map(|digest| Value::from(&digest.0[..])).chain(marks.into_iter().map(Value::from));
         let unusual = (1usize..).zip(self.deliveries()).filter_map(|(number, it)| Some((number.into(), unusual(it)?)));
         table! {
-            revision: first.revision.to_string(),
             from_sender: first.sender.is_some(),
             is_spooled: first.sender.is_some() && first.readmitted.is_some(),
             dedupe_ms: first.sender.map(|(_, dedupe_ms)| dedupe_ms),
             credentials: Value::list(credentials.flatten().collect::<BTreeSet<_>>()),
             step: first.step.as_deref(),
             staged: self.staging_timer(),
-            frames: Value::list(self.frames.iter().map(|frame| describe(frame.get()))),
             attachments: Value::list(self.attachments().map(describe)),
-            sizes: Value::list(self.sizes.iter().copied()),
             unusual: Value::Table(unusual.collect()),
-            size: self.size(),
             has_ids: !ids.is_empty(),
             repeats_itself: ids.windows(2).any(|pair| pair[0] == pair[1]),
-            digests: Value::list(events.clone().map(|event| bytes(digest_of(&event.id)))),
             aliases: Value::list(events.clone().filter(|_| has_aliases).map(|event| bytes(alias_of(&event.id)))),
             payload_sizes: has_groups.then(|| Value::list(events.map(|event| event.payload_size))),
             other_digests: Value::list(others),

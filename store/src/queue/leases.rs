@@ -22,7 +22,7 @@ use crate::{
         ids::{LeaseToken, Partition, RunId, TriggerId},
         keys::Scope,
     },
-    redis::{link::With, script},
+    redis::{fields::Fields, link::With, script},
 };
 
 /// Bounds the work of one script call.
@@ -183,12 +183,9 @@ impl Store {
                 let call = script::UPDATE_LEASES.call(Scope::Trigger(*trigger)).with(terms);
                 (*trigger, ranges.iter().take(RANGES_PER_CALL).fold(call, |call, range| range.add_arguments(call)))
             });
-            let replies = self.write_to_triggers::<Vec<(String, u64, usize)>>(calls.collect()).await;
+            let replies = self.write_to_triggers::<Vec<u8>>(calls.collect()).await;
             for (ranges, reply) in left.values_mut().zip(replies) {
-                let mut answers = reply?
-                    .into_iter()
-                    .flat_map(|(status, expires_ms, count)| repeat_n(LeaseOutcome::of(&status, expires_ms), count))
-                    .peekable();
+                let mut answers = outcomes_in(Fields(&reply?))?.into_iter().peekable();
                 while let Some(range) = answers.peek().and_then(|_| ranges.pop_front()) {
                     range.indexes.into_iter().zip(&mut answers).for_each(|(index, answer)| outcomes[index] = answer);
                 }
@@ -230,4 +227,12 @@ impl Store {
         let replies: BTreeMap<_, _> = join_all(writes).await.into_iter().flatten().collect();
         replies.into_values().collect()
     }
+}
+
+fn outcomes_in(mut reply: Fields) -> Result<Vec<LeaseOutcome>> {
+    let mut outcomes = Vec::new();
+    while !reply.is_empty() {
+        outcomes.extend(repeat_n(LeaseOutcome::of(&reply.take::<String>()?, reply.take()?), reply.take()?));
+    }
+    Ok(outcomes)
 }

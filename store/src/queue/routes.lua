@@ -15,6 +15,7 @@
 --   ranks     see ranks.lua
 --@include pace
 --@include ranks
+--@include shared
 --@include spells
 --@include states
 --@include trigger
@@ -30,12 +31,14 @@ do
   }
 
   function Routes.open(settings, tally)
-    local route = cmsgpack.unpack(settings)
-    route.tally, route.counted_queue, route.blocks = tally or NEW_TALLY, route.queue, {}
-    route.counts, route.open, route.spotless, route.tail, route.turn, route.is_dropped, route.held_ms, route.health,
-      route.has_strays, route.answered_ms, route.shelving, route.spell, route.is_suspect, route.pace, route.ranks =
-      cmsgpack.unpack(route.tally)
-    trigger.loaded_routes[route.serial] = route
+    local counts, open, spotless, tail, turn, is_dropped, held_ms, health, has_strays, answered_ms, shelving, spell, is_suspect,
+      pace, ranks = cmsgpack.unpack(tally or NEW_TALLY)
+    local route = backed_by(settings, {
+      counts = counts, open = open, spotless = spotless, tail = tail, turn = turn, is_dropped = is_dropped, held_ms = held_ms,
+      health = health, has_strays = has_strays, answered_ms = answered_ms, shelving = shelving, spell = spell,
+      is_suspect = is_suspect, pace = pace, ranks = ranks, tally = tally or NEW_TALLY, blocks = {},
+    })
+    route.counted_queue, trigger.loaded_routes[route.serial] = route.queue, route
     return route
   end
 
@@ -116,7 +119,7 @@ do
   end
 
   local function save(route)
-    local old_counts, _, old_spotless, _, _, was_dropped = cmsgpack.unpack(route.tally)
+    local _, old_counts, _, old_spotless, _, _, was_dropped = cmsgpack.unpack_limit(route.tally, 6)
     old_counts = was_dropped and {} or old_counts
     local counts = route.is_dropped and {} or route.counts
     Tally.add_runs(route.counted_queue, old_counts, -1)

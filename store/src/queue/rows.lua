@@ -24,12 +24,11 @@ local function row_of(route, run, is_whole, callback_rows)
   local group = run.group and Groups.get(route, run.group)
   local wait, due_ms = wait_of(route, run, group)
   local holder = run.state == 'blocked' and Runs.holder_for(route, run)
-  return {
-    { route.serial, run.position, run.count, run.index, run.source, run.split }, route.name, route.queue,
-    { shown_state(run.state), wait, run.attempt, run.changed_ms, run.started_ms, due_ms, Routes.hold(route) }, Texts.get(run.style),
-    Failures.rows(route, run, is_whole), callback_rows or {},
+  return cmsgpack.pack(
+    route.serial, run.position, run.source, shown_state(run.state), wait,
+    group and { group.head, group.tag, group.size } or false, holder and { holder.position, holder.source } or false,
+    Failures.rows(route, run, is_whole), callback_rows or false,
     is_whole and run.has_parts and Parts.get(Parts.owner(route, run.position), 'replays') or '',
-    Texts.get(run.answer or ''), group and { group.head, group.tag, group.size } or false,
-    run.order_key, holder and { holder.position, holder.source } or false,
-  }
+    run.count, run.index, run.split, route.name, route.queue, Routes.hold(route), run.attempt, run.changed_ms, run.started_ms, due_ms,
+    Texts.get(run.style), Texts.get(run.answer or ''), run.order_key)
 end

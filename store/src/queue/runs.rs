@@ -27,27 +27,14 @@ use crate::{
         tokens::RequestPlace,
     },
     log::{append::Original, plan::stored_order_key},
-    redis::{link::With, script},
+    redis::{fields::Fields, link::With, script},
 };
 
 /// No reply starts with this, since each starts with its status.
 const SHARED_RESULT: char = '\0';
 
 /// What `row_of` in `rows.lua` returns.
-pub(crate) type Row = (
-    (RouteSerial, u64, u32, u32, Vec<u8>, u64),
-    String,
-    String,
-    (String, String, u32, u64, u64, u64, String),
-    Vec<u8>,
-    Vec<(u32, u64, u64, String)>,
-    Vec<CallbackRow>,
-    Vec<u8>,
-    String,
-    Option<(u64, Vec<u8>, u32)>,
-    Vec<u8>,
-    Option<(u64, Vec<u8>)>,
-);
+pub(crate) type Row = Vec<u8>;
 
 /// What `read_runs.lua` returns.
 type RunsReply = Option<(String, String, Vec<(Option<Row>, Vec<u8>, Option<ShelfRow>)>)>;
@@ -138,10 +125,13 @@ impl Span {
     }
 
     pub(crate) fn from_row(trigger: TriggerId, name: &TriggerName, row: Row) -> Result<Self> {
-        let (place, route, queue, progress, style, failures, callbacks, replays, answer, group, order_key, holder) =
-            row;
-        let (state, wait, attempt, changed_ms, started_ms, due_ms, hold) = progress;
-        let (serial, position, count, index, source, split) = place;
+        let mut row = Fields(&row);
+        let (serial, position, source): (RouteSerial, u64, Vec<u8>) = (row.take()?, row.take()?, row.take()?);
+        let (state, wait): (String, String) = (row.take()?, row.take()?);
+        let group: Option<(u64, Vec<u8>, u32)> = row.take()?;
+        let holder: Option<(u64, Vec<u8>)> = row.take()?;
+        let failures: Vec<(u32, u64, u64, String)> = row.take()?;
+        let (callbacks, replays): (Vec<CallbackRow>, Vec<u8>) = (row.take()?, row.take()?);
         let failures = failures.into_iter().map(|(attempt, start_ms, end_ms, error)| FailedAttempt {
             attempt,
             start_time: timestamp(start_ms),
@@ -168,34 +158,34 @@ impl Span {
             group => (None, group.map_or(0, |(.., size)| size)),
         };
         Ok(Self {
+            count: row.take()?,
+            index: row.take()?,
+            split: row.take()?,
+            route: row.take()?,
+            queue: row.take()?,
+            hold: parse_hold(&row.take::<String>()?),
+            attempt: row.take()?,
+            changed_ms: row.take()?,
+            started_ms: row.take()?,
+            due_ms: row.take()?,
+            style: Style::decode(&row.take::<Vec<u8>>()?[..]).map_err(|_| Error::Damaged("run"))?,
+            answer: row.take()?,
+            order_key: row.take()?,
             first: id(position, &source)?,
             trigger: name.clone(),
-            style: Style::decode(&style[..]).map_err(|_| Error::Damaged("run"))?,
             wait: match &wait[..] {
                 "" => WaitReason::Unspecified,
                 wait => WaitReason::from_keyword(wait).map_err(|_| Error::Damaged("run"))?,
             },
-            hold: parse_hold(&hold),
             blocked_by: holder.map(|(position, tag)| id(position, &tag)).transpose()?,
-            order_key,
             revision: None,
             state,
-            started_ms,
-            answer,
             grouped_into,
             group_size,
             failures: failures.collect(),
             callbacks: callbacks.into_iter().map(|row| Callback::from_row(trigger, row)).collect::<Result<_>>()?,
             replays: replays.collect(),
-            route,
-            queue,
-            attempt,
-            changed_ms,
-            due_ms,
-            count,
             source,
-            index,
-            split,
             shelf: None,
             damage: None,
         })

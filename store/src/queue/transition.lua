@@ -62,20 +62,30 @@ do
     Runs.transition(route, run, readiness(route, run))
   end
 
-  -- Returns its state and due time: it is behind any run that has the key, unless that came later and has yet to start.
-  function Runs.take_key(route, run)
-    if run.order_key == '' then return readiness(route, run) end
+  -- It is behind any run that has its key, unless that came later and has yet to start. Then that one is blocked instead.
+  local function is_kept_out(route, run)
     local rival = rival_of(route, run)
     local overtakes = rival and rival.position > run.position and IS_QUEUED[rival.state] and rival.state ~= 'blocked'
       and rival.attempt == 0 and not rival.resumes
     if overtakes then Runs.transition(route, rival, 'blocked') end
+    return rival and not overtakes
+  end
+
+  -- Returns its state and due time.
+  function Runs.take_key(route, run)
+    if run.order_key == '' then return readiness(route, run) end
+    -- Where this call has just given an older run the key, there is no need to look.
+    route.takers = route.takers or {}
+    local is_behind = (route.takers[run.order_key] or run.position) < run.position or is_kept_out(route, run)
     trigger.bytes = trigger.bytes + MEMBER_BYTES * redis.call('ZADD', keys.order, 0, order_member(run))
-    if rival and not overtakes then return 'blocked', 0 end
+    route.takers[run.order_key] = run.position
+    if is_behind then return 'blocked', 0 end
     return readiness(route, run)
   end
 
   function Runs.give_up_key(route, run, old_state)
     if run.order_key == '' or not IS_UNFINISHED[old_state] then return end
+    route.takers = nil
     local successor = old_state ~= 'blocked' and rival_of(route, run)
     if successor and successor.state == 'blocked' then Runs.make_ready(route, successor) end
     trigger.bytes = trigger.bytes - MEMBER_BYTES * redis.call('ZREM', keys.order, order_member(run))

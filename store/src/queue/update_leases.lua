@@ -7,7 +7,7 @@
 --     fail, fail_event   the error; for the second, the position of the event of its batch
 --     suspend            the state
 --   Only a range that leaves its runs nothing of their own has more than one lease.
--- Returns a status, the end of the lease and a count for each stretch of leases, in order. It may stop early.
+-- Returns, packed, a status, the end of the lease and a count for each stretch of leases, in order. It may stop early.
 -- A status is 'ok', 'stale', 'cancelled', 'suspended', 'nothing_to_wait_for', 'namespace_full' or 'route_gone'.
 --@include arguments
 --@include health
@@ -129,9 +129,9 @@ while more_arguments() and work_left > 0 do
   while from < to do
     local run = route and Blocks.get(route, from, to - from)
     local status, expires_ms = update(route, run, token, action, text, detail)
-    results[#results + 1] = { status or 'ok', expires_ms or 0, run and run.count or 1 }
-    from = from + results[#results][3]
+    local updated = run and run.count or 1
+    results[#results + 1], from = cmsgpack.pack(status or 'ok', expires_ms or 0, updated), from + updated
   end
 end
 if is_ours then Trigger.save() end
-return results
+return table.concat(results)

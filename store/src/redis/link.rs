@@ -22,7 +22,7 @@ use crate::{
 /// For one exchange, connecting included. Senders are promised an answer within 5 s.
 const EXCHANGE_TIMEOUT: Duration = Duration::from_secs(4);
 const REPLICA_TIMEOUT_MS: u32 = 2000;
-/// The server lost its scripts or its role. Connecting again loads the one and checks the other.
+/// The server lost its scripts or its role. A new connection loads the one and checks the other.
 const NEEDS_NEW_CONNECTION: [&str; 4] = ["NOSCRIPT", "READONLY", "UNBLOCKED", "LOADING"];
 
 type Slot = Arc<tokio::sync::Mutex<Option<Connection>>>;
@@ -135,8 +135,9 @@ impl Link {
         }
         let mut used = None;
         let send = async {
-            let Connection { mut redis, closed } = self.connection(node).await?;
+            let Connection { mut redis, closed, scripts } = self.connection(node).await?;
             used = Some(closed);
+            scripts.prepare(pipeline, &mut redis).await?;
             Ok(redis.req_packed_commands(pipeline, 0, pipeline.len()).await?)
         };
         let replies = match node.deposed.run_until_cancelled(timeout(EXCHANGE_TIMEOUT, send)).await {
@@ -170,7 +171,6 @@ impl Link {
         let mut connection = node.connect(drop).await?;
         durability::check(&mut connection.redis, &self.server, node).await?;
         super::abilities::check(&mut connection.redis, self.server.replicas_to_wait_for(node) > 0).await?;
-        script::load_missing(&mut connection.redis).await?;
         node.note_trouble();
         Ok(connection)
     }

@@ -3,6 +3,7 @@
 mod abilities;
 pub(crate) mod durability;
 pub(crate) mod examination;
+pub(crate) mod fields;
 pub(crate) mod lexical;
 pub(crate) mod link;
 pub(crate) mod script;

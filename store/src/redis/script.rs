@@ -3,9 +3,10 @@
 //! Every `keys.name` that a script mentions becomes a declared key, so it cannot touch a key that it has not declared.
 //! A script for several triggers turns to the keys of each with `use_keys_of_trigger(number)`.
 
-use std::sync::LazyLock;
+use std::{collections::HashSet, sync::LazyLock};
 
-use redis::{Cmd, RedisResult, aio::MultiplexedConnection};
+use redis::{Arg, Cmd, Pipeline, RedisResult, aio::MultiplexedConnection};
+use tokio::sync::Mutex;
 
 use crate::format::{
     ids::TriggerId,
@@ -29,15 +30,27 @@ macro_rules! scripts {
 
 include!(concat!(env!("OUT_DIR"), "/scripts.rs"));
 
-/// Together they have over a megabyte, which would hold up the first request on every connection.
-pub(crate) async fn load_missing(redis: &mut MultiplexedConnection) -> RedisResult<()> {
-    let hashes = Vec::from_iter(ALL.iter().map(|script| &script.sha));
-    let are_loaded: Vec<bool> = redis::cmd("SCRIPT").arg("EXISTS").arg(hashes).query_async(redis).await?;
-    let mut loads = redis::pipe();
-    for (script, _) in ALL.iter().zip(are_loaded).filter(|(_, is_loaded)| !is_loaded) {
-        loads.cmd("SCRIPT").arg(("LOAD", &script.source));
+/// The hashes of those that one connection has loaded. Each is loaded at its first use, since Lua's collector walks all
+/// that Redis holds, again and again.
+#[derive(Default)]
+pub(crate) struct Loaded(Mutex<HashSet<Vec<u8>>>);
+
+impl Loaded {
+    pub async fn prepare(&self, pipeline: &Pipeline, redis: &mut MultiplexedConnection) -> RedisResult<()> {
+        let mut loaded = self.0.lock().await;
+        for command in pipeline.cmd_iter() {
+            let mut words = command.args_iter();
+            if let (Some(Arg::Simple(b"EVALSHA")), Some(Arg::Simple(sha))) = (words.next(), words.next())
+                && !loaded.contains(sha)
+            {
+                let script = ALL.iter().filter_map(|it| LazyLock::get(it)).find(|it| it.sha.as_bytes() == sha);
+                let source = &script.expect("only a script makes such a command").source;
+                redis::cmd("SCRIPT").arg(("LOAD", source)).exec_async(redis).await?;
+                loaded.insert(sha.into());
+            }
+        }
+        Ok(())
     }
-    if loads.is_empty() { Ok(()) } else { loads.exec_async(redis).await }
 }
 
 impl Script {

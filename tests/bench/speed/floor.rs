@@ -6,23 +6,28 @@ use std::{
         Arc,
         atomic::{AtomicU64, Ordering::Relaxed},
     },
-    time::Instant,
+    time::{Duration, Instant},
 };
 
 use bytes::Bytes;
+use hookrun_service::{
+    Listener,
+    tls::{Tls, TlsFiles},
+};
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
     net::{TcpSocket, TcpStream},
     runtime::Runtime,
     sync::{mpsc, oneshot},
 };
-use warp::{Filter, http::StatusCode};
+use warp::{Filter, Rejection, Reply, http::StatusCode, reply::Response};
 
 use crate::{
     corpus::Corpus,
     load::Load,
     receivers::{fresh_redis, stop_redis},
     support::*,
+    usage::cpu_time,
 };
 
 const POSTERS: usize = 256;
@@ -71,11 +76,35 @@ pub struct Floor {
 impl Floor {
     /// With an `endpoint`, each body goes on to that from memory.
     pub async fn start(endpoint: Option<&str>) -> Self {
-        let (redis_port, socket) = (spare_port(), TcpSocket::new_v4().unwrap());
+        let socket = TcpSocket::new_v4().unwrap();
         socket.bind(ANY_PORT.parse().unwrap()).unwrap();
         // Its connections inherit this. Without it, replies over HTTP/2 would wait for one another.
         socket.set_nodelay(true).unwrap();
-        let (site, url) = (fresh_redis(redis_port).await, format!("http://{}/", socket.local_addr().unwrap()));
+        let (mut floor, receive) = Self::without_server(endpoint).await;
+        floor.url = format!("http://{}/", socket.local_addr().unwrap());
+        let listener = floor.runtime.spawn(async { socket.listen(1024).unwrap() }).await.unwrap();
+        floor.runtime.spawn(async { warp::serve(receive).incoming(listener).run().await });
+        floor
+    }
+
+    /// warp has no TLS, so this one has Hookrun's listener.
+    pub async fn with_tls() -> Self {
+        let (mut floor, receive) = Self::without_server(None).await;
+        let dir = floor.site.dir.path();
+        make_certificates(dir).await;
+        let files = TlsFiles { certificate: dir.join("cert.pem"), key: dir.join("key.pem"), client_authorities: None };
+        let bind = async { Listener::bind(ANY_PORT, Some(Tls::load(files).unwrap())).await.unwrap() };
+        let listener = floor.runtime.spawn(bind).await.unwrap();
+        floor.url = format!("{}/", listener.local_url());
+        floor.runtime.spawn(hookrun_service::http::serve(listener, receive, |_| async {}, Default::default()));
+        floor
+    }
+
+    async fn without_server(
+        endpoint: Option<&str>,
+    ) -> (Self, impl Filter<Extract = (Response,), Error = Rejection> + Clone + Send + Sync + use<>) {
+        let redis_port = spare_port();
+        let site = fresh_redis(redis_port).await;
         let ((bodies, waiting), runtime) = (mpsc::unbounded_channel(), Runtime::new().unwrap());
         let passed_on = Arc::new(AtomicU64::new(0));
         let posters = endpoint.into_iter().flat_map(|url| repeat_n(url, POSTERS)).map(|url| {
@@ -86,12 +115,14 @@ impl Floor {
         let receive = warp::body::bytes().then(move |body| {
             let (stored, answer) = oneshot::channel();
             bodies.send((body, stored)).unwrap();
-            async { answer.await.map_or(StatusCode::SERVICE_UNAVAILABLE, |()| StatusCode::ACCEPTED) }
+            async { answer.await.map_or(StatusCode::SERVICE_UNAVAILABLE, |()| StatusCode::ACCEPTED).into_response() }
         });
-        let listener = runtime.spawn(async { socket.listen(1024).unwrap() }).await.unwrap();
         runtime.spawn(write_batches(redis_port, waiting, posters.collect()));
-        runtime.spawn(async { warp::serve(receive).incoming(listener).run().await });
-        Self { url, site, runtime, passed_on }
+        (Self { url: String::new(), site, runtime, passed_on }, receive)
+    }
+
+    pub fn redis_cpu_time(&self) -> Duration {
+        cpu_time(self.site.redis.pid().unwrap().as_raw_pid() as u32)
     }
 
     /// Returns how many bodies it stored.

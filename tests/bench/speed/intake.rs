@@ -41,9 +41,12 @@ pub async fn tls(report: &mut Report, corpus: &Corpus) {
         let nginx = Nginx::start().await;
         let theirs = Load::full(Nginx::TLS_URL, corpus, CONNECTIONS, SECONDS).await;
         theirs.assert_count(nginx.stop().await);
-        [ours.rate, theirs.rate]
+        let floor = Floor::with_tls().await;
+        let most = Load::full(&floor.url, corpus, CONNECTIONS, SECONDS).await;
+        most.assert_count(floor.stop().await);
+        [ours.rate, theirs.rate, most.rate]
     });
-    report.compare("Accept over TLS, 1 KB, /s", "nginx + Lua", &rates.await, Target::AtLeast(1.5));
+    report.compare_above_floor("Accept over TLS, 1 KB, /s", "nginx + Lua", &rates.await, Target::AtLeast(1.5));
 }
 
 pub async fn http2(report: &mut Report, corpus: &Corpus) {

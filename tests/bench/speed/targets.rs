@@ -95,9 +95,13 @@ pub async fn redis_cpu(report: &mut Report, corpus: &Corpus) {
         let load = hookrun.accept_and_settle(corpus, SECONDS).await;
         let [_, after, _] = hookrun.cpu_times();
         hookrun.stop().await;
-        (after - before).as_micros() as f64 / load.accepted as f64
+        let floor = Floor::start(None).await;
+        let (idle, bare) = (floor.redis_cpu_time(), Load::full(&floor.url, corpus, CONNECTIONS, SECONDS).await);
+        let least = floor.redis_cpu_time() - idle;
+        bare.assert_count(floor.stop().await);
+        [(after - before, load), (least, bare)].map(|(time, load)| time.as_micros() as f64 / load.accepted as f64)
     });
-    report.bound("Redis's CPU for a settled 1 KB run, µs", Spread::of(micros.await), 11.75);
+    report.bound_above_floor("Redis's CPU for a settled 1 KB run, µs", &micros.await, 11.75);
 }
 
 pub async fn ten_routes(report: &mut Report, corpus: &Corpus) {
@@ -192,15 +196,18 @@ pub async fn memory(report: &mut Report, corpus: &Corpus) {
     let figures = rounds(async || {
         let kb_each = waiting_kb(corpus, "").await;
         let hookrun = Hookrun::start("").await;
+        let Stack { ingress, dispatcher, .. } = &hookrun.stack;
+        let peaks = || [ingress, dispatcher].map(|service| mebibytes(service.process.id(), "VmHWM"));
+        let idle = peaks();
         hookrun.accept_and_settle(corpus, SECONDS / 2).await;
-        let peaks =
-            [&hookrun.stack.ingress, &hookrun.stack.dispatcher].map(|service| mebibytes(service.process.id(), "VmHWM"));
+        let busy = peaks();
         hookrun.stop().await;
-        [peaks[0], peaks[1], kb_each]
+        (busy, idle, kb_each)
     })
     .await;
-    let figure = |index: usize| Spread::of(figures.iter().map(|round| round[index]));
-    report.bound("Peak memory of the ingress at 8 KB, MiB", figure(0), 50.0);
-    report.bound("Peak memory of the dispatcher at 8 KB, MiB", figure(1), 50.0);
-    report.bound("Redis memory for a waiting 8 KB event, KB", figure(2), 3.5);
+    for (index, service) in ["ingress", "dispatcher"].into_iter().enumerate() {
+        let peaks = Vec::from_iter(figures.iter().map(|(busy, idle, _)| [busy[index], idle[index]]));
+        report.bound_above_floor(&format!("Peak memory of the {service} at 8 KB, MiB"), &peaks, 50.0);
+    }
+    report.bound("Redis memory for a waiting 8 KB event, KB", Spread::of(figures.iter().map(|it| it.2)), 3.5);
 }

@@ -169,10 +169,6 @@ impl Gate {
             words.push(bytes.len()..bytes.len() + length);
             take(reader, length + 2, &mut bytes).await?;
         }
-        // Told that Redis has none, the client sends each script's source, from which the gate learns its name.
-        if words.get(1).is_some_and(|word| bytes[word.clone()] == *b"EXISTS") {
-            words[2..].iter().for_each(|hash| bytes[hash.clone()].fill(b'0'));
-        }
         let step = self.step_of_command(&Vec::from_iter(words.into_iter().map(|word| &bytes[word])));
         Ok((bytes, step))
     }

@@ -17,6 +17,8 @@ do
   local CLOSE_SPACING_MS, CATCH_UP_MS = 100, 25
   local RECHECK_MS = 1000
   local MEMBERS_PER_READ = 16
+  -- For each record that this call has brought up to date, how many have started in the last period.
+  local started_in = {}
 
   local function name_of(serial, key)
     return string.format('throttle:%d:%s', serial, key)
@@ -43,6 +45,7 @@ do
   local function record_of(route, key)
     local period_ms, spacing_ms, capacity = terms_of(route)
     local record = Records.get(name_of(route.serial, key)) or { tokens = capacity, counted_ms = now_ms, starts = '' }
+    if started_in[record] then return record, started_in[record] end
     record.tokens = math.min(capacity, record.tokens + math.max(now_ms - record.counted_ms, 0) / spacing_ms)
     record.counted_ms = math.max(now_ms, record.counted_ms)
     local starts, started, first = record.starts, 0, 1
@@ -50,7 +53,7 @@ do
       local time_ms, count = struct.unpack(START, starts, at)
       if time_ms + period_ms < now_ms then first = at + START_BYTES else started = started + count end
     end
-    record.starts = string.sub(starts, first)
+    record.starts, started_in[record] = string.sub(starts, first), started
     return record, started
   end
 
@@ -89,6 +92,7 @@ do
       end
     end
     record.tokens, record.starts = record.tokens - count, earlier .. struct.pack(START, record.counted_ms, in_slot)
+    started_in[record] = started_in[record] + count
     save(route, key, record)
   end
 

@@ -1,7 +1,7 @@
 //! One primary, for as long as it is one.
 
 use std::{
-    sync::{Mutex, MutexGuard},
+    sync::{Arc, Mutex, MutexGuard},
     time::{Duration, Instant},
 };
 
@@ -9,7 +9,7 @@ use redis::{AsyncConnectionConfig, PushInfo, PushKind, aio::MultiplexedConnectio
 use tokio_util::sync::CancellationToken;
 
 use super::{endpoint::Endpoint, progress::Progress, replicas::Replicas, view::Shard};
-use crate::Result;
+use crate::{Result, redis::script::Loaded};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(4);
 
@@ -29,6 +29,7 @@ pub(crate) struct Connection {
     pub redis: MultiplexedConnection,
     /// Cancelled when Redis closes it, or when it can no longer be trusted.
     pub closed: CancellationToken,
+    pub scripts: Arc<Loaded>,
 }
 
 impl Node {
@@ -67,7 +68,7 @@ impl Node {
                 Ok::<(), ()>(())
             });
         let redis = self.endpoint.connect(&config).await?;
-        Ok(Connection { redis, closed })
+        Ok(Connection { redis, closed, scripts: Arc::default() })
     }
 
     pub(super) fn replicas(&self) -> MutexGuard<'_, Replicas> {
