@@ -189,6 +189,9 @@ pub struct Summary {
     /// The steps that take its payload out of its envelope.
     #[prost(string, repeated, tag = "26")]
     pub unwrap: Vec<String>,
+    /// Its body is its payload, byte for byte, so an output needs no second reading of it.
+    #[prost(bool, tag = "27")]
+    pub is_verbatim: bool,
 }
 
 /// What a run's output is made from. A stored format.

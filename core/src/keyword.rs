@@ -7,7 +7,12 @@ use hookrun_proto::v1::{
 };
 
 pub trait Keyword: Copy + TryFrom<i32> {
-    fn keyword(self) -> String;
+    /// Such as `HMAC_SHA256`.
+    fn unprefixed(self) -> &'static str;
+
+    fn keyword(self) -> String {
+        letters(self).map(char::from).collect()
+    }
 
     /// Every value but `UNSPECIFIED`.
     fn all() -> impl Iterator<Item = Self> {
@@ -16,18 +21,22 @@ pub trait Keyword: Copy + TryFrom<i32> {
 
     /// Ignores case. The error lists the choices.
     fn from_keyword(text: &str) -> Result<Self, String> {
-        Self::all().find(|value| value.keyword().eq_ignore_ascii_case(text)).ok_or_else(|| {
+        Self::all().find(|value| letters(*value).eq(text.bytes().map(|it| it.to_ascii_lowercase()))).ok_or_else(|| {
             let choices: Vec<_> = Self::all().map(Self::keyword).collect();
             format!("`{text}` is not one of {}", choices.join(", "))
         })
     }
 }
 
+fn letters(value: impl Keyword) -> impl Iterator<Item = u8> {
+    value.unprefixed().bytes().map(|letter| if letter == b'_' { b'-' } else { letter.to_ascii_lowercase() })
+}
+
 macro_rules! keywords {
     ($($name:ty => $prefix:literal),* $(,)?) => {$(
         impl Keyword for $name {
-            fn keyword(self) -> String {
-                self.as_str_name().trim_start_matches($prefix).to_ascii_lowercase().replace('_', "-")
+            fn unprefixed(self) -> &'static str {
+                &self.as_str_name()[$prefix.len()..]
             }
         }
     )*};

@@ -19,6 +19,9 @@ use crate::{
 /// Fails only if the record is not one that admission made.
 pub fn render(summary: &Summary, content: &Content, format: OutputFormat) -> Result<Bytes, String> {
     let stored = content.item.as_ref().unwrap_or(&content.body);
+    if summary.is_verbatim && matches!(format, OutputFormat::Payload | OutputFormat::Unspecified) {
+        return Ok(stored.clone());
+    }
     with_payload(summary, content, |request, payload| match format {
         OutputFormat::Merged => merged(payload.trim_ascii(), summary.received_ms).into(),
         OutputFormat::Envelope => {

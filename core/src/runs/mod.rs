@@ -45,7 +45,7 @@ pub(crate) fn of_request(
         let request = Request::stored(&stored, masked, rules.reading());
         let events = rules.plan.events(request.run_payload()?)?;
         for NewEvent { summary, item, .. } in &mut delivery.events {
-            (summary.is_masked, summary.body_size) = (true, masked.len() as u32);
+            (summary.is_masked, summary.is_verbatim, summary.body_size) = (true, false, masked.len() as u32);
             *item = summary.item_index.map(|index| events.get(index as usize).unwrap_or(&"null").to_string().into());
         }
     }
@@ -104,6 +104,7 @@ fn decide(rules: &Rules, received: &Request, stored: &Request, now_ms: u64) -> R
                 delivery_id: id.unwrap_or_default().shown,
                 event_type,
                 item_index: plan.split.as_ref().map(|_| index as u32),
+                is_verbatim: plan.split.is_none() && std::ptr::eq(payload.as_bytes(), received.wire),
                 ..plan.summary.clone()
             },
         });

@@ -81,6 +81,7 @@ do
     Tally.group_changes()
     if rank_of(bytes) ~= rank_of(counted) or trigger.ranks_afresh then rank_size(bytes, counted) end
     if trigger.last > trigger.counted_last then Writes.member(keys.recent, trigger.id, digits(trigger.last)) end
+    if trigger.is_purgeable then Writes.member(keys.purgeables, trigger.id, digits(math.max(bytes, 1))) end
     if trigger.sweep_ms then redis.call('ZADD', keys.due, 'LT', trigger.sweep_ms, Trigger.sweep_timer(trigger.id)) end
   end)
 

@@ -132,7 +132,8 @@ sweep_again(Signatures.forget_lapsed(SIGNATURES_AT_ONCE))
 sweep_again(Refusals.trim())
 
 if purges then redis.call('LTRIM', keys.activity, 0, ACTIVITY_AFTER_PURGE - 1) end
-if keeps_runs or purges then Writes.member(keys.purgeables, id, keeps_runs and digits(math.max(trigger.bytes, 1))) end
+trigger.is_purgeable = keeps_runs
+if purges and not keeps_runs then Writes.member(keys.purgeables, id) end
 -- A purge has not looked at shelves.
 if purges and trigger.archived_to then sweep_again(now_ms + SLACK_MS) end
 trigger.sweep_ms = nil

@@ -94,7 +94,10 @@ do
   local function follow_change(route, run, old_state)
     local state = run.state
     if state == 'queued' or old_state == 'running' and (route.max_concurrent > 0 or route.health) then Turns.join(route) end
-    if IS_RETAINED[state] then Trigger.sweep_by(now_ms) end
+    if IS_RETAINED[state] then
+      Trigger.sweep_by(route.counts[state] > route.keep_count and now_ms or now_ms + route.keep_ms)
+      trigger.is_purgeable = true
+    end
     local outcome = (old_state == 'running' or not old_state and state == 'failed') and OUTCOMES[state]
     if outcome then route[outcome] = (route[outcome] or 0) + run.count end
     if outcome and state == 'failed' then route.has_given_up = true end

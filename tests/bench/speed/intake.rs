@@ -8,7 +8,7 @@ use crate::{
     corpus::Corpus,
     floor::Floor,
     load::{BENCH_SECRET, CONNECTIONS, Load},
-    receivers::{Hookrun, Nginx},
+    receivers::{Hookrun, Nginx, fresh_redis, stop_redis},
     report::{Report, Spread, Target, rounds},
     support::*,
     targets::{SECONDS, millis},
@@ -16,6 +16,11 @@ use crate::{
 
 const SCHEMA: &str = "schema: {type: object, required: [sender, repository], properties: {sender: {type: object}, \
     repository: {type: object, required: [id], properties: {id: {type: integer}}}}}";
+
+const MOST_ITEMS: usize = 10_000;
+/// All that a floor does for runs with order keys: it lists each under its key.
+const LIST_EACH: &str =
+    "for n = 1, ARGV[1] do redis.call('ZADD', 'order', 0, string.format('%020d %016d', n % 100, n)) end";
 
 pub async fn rules(report: &mut Report, size: &str, corpus: &Corpus) {
     const RULES: [(&str, &str); 2] = [("a filter", "filter: payload.sender.login != 'ghost'"), ("a schema", SCHEMA)];
@@ -71,26 +76,42 @@ pub async fn largest(report: &mut Report) {
         |length| String::from_iter(rand::rng().sample_iter(rand::distr::Alphanumeric).take(length).map(char::from));
     let large = || format!(r#"{{"data":"{}"}}"#, noise((25 << 20) - 16));
     let split = || {
-        let items = (0..10_000).map(|_| format!(r#"{{"id":"{}","data":"{}"}}"#, noise(16), noise(200)));
-        format!(r#"{{"items":[{}]}}"#, Vec::from_iter(items).join(","))
+        let item = |number| format!(r#"{{"id":"{}","account":{},"data":"{}"}}"#, noise(16), number % 100, noise(200));
+        format!(r#"{{"items":[{}]}}"#, Vec::from_iter((0..MOST_ITEMS).map(item)).join(","))
     };
     let cases: [(&str, &str, &dyn Fn() -> String); 3] = [
         ("a body of 25 MiB", "", &large),
         ("a split of 10,000", "dataField: items", &split),
         ("a split of 10,000 with ids", "dataField: items\ndedupe: {by: payload.id}", &split),
     ];
-    for (work, settings, body) in cases {
+    let title = |work| format!("Redis's slowest command for {work}, ms");
+    let slowest_for = async |settings: &str, body: &dyn Fn() -> String| {
         let hookrun = Hookrun::start(&format!("maxBodySize: 25MiB\n{settings}")).await;
-        let site = &hookrun.stack.site;
-        site.ask::<()>(&["CONFIG", "SET", "slowlog-log-slower-than", "100"]).await;
-        let slowest = rounds(async || {
-            site.ask::<()>(&["SLOWLOG", "RESET"]).await;
-            post(&hookrun.url, body()).signed(BENCH_SECRET).accepted().await;
-            let commands: Vec<Vec<redis::Value>> = site.ask(&["SLOWLOG", "GET", "-1"]).await;
-            let micros = commands.iter().map(|it| redis::from_redis_value_ref::<u64>(&it[2]).unwrap()).max();
-            millis(Duration::from_micros(micros.unwrap()))
-        });
-        report.bound(&format!("Redis's slowest command for {work}, ms"), Spread::of(slowest.await), 20.0);
+        // The first has Redis compile the script.
+        post(&hookrun.url, r#"{"items": [{"id": 1, "account": 1}]}"#).signed(BENCH_SECRET).accepted().await;
+        let send = async { drop(post(&hookrun.url, body()).signed(BENCH_SECRET).accepted().await) };
+        let slowest = slowest_command(&hookrun.stack.site, send).await;
         hookrun.stop().await;
+        slowest
+    };
+    for (work, settings, body) in cases {
+        report.bound(&title(work), Spread::of(rounds(async || slowest_for(settings, body).await).await), 20.0);
     }
+    let times = rounds(async || {
+        let site = fresh_redis(spare_port()).await;
+        let least = slowest_command(&site, site.ask(&["EVAL", LIST_EACH, "0", &MOST_ITEMS.to_string()])).await;
+        stop_redis(site).await;
+        [slowest_for("dataField: items\norderBy: payload.account", &split).await, least]
+    });
+    report.bound_above_floor(&title("a split of 10,000 with order keys"), &times.await, 20.0);
+}
+
+/// In milliseconds.
+async fn slowest_command(site: &Site, work: impl Future<Output = ()>) -> f64 {
+    site.ask::<()>(&["CONFIG", "SET", "slowlog-log-slower-than", "100"]).await;
+    site.ask::<()>(&["SLOWLOG", "RESET"]).await;
+    work.await;
+    let commands: Vec<Vec<redis::Value>> = site.ask(&["SLOWLOG", "GET", "-1"]).await;
+    let micros = commands.iter().map(|it| redis::from_redis_value_ref::<u64>(&it[2]).unwrap()).max();
+    millis(Duration::from_micros(micros.unwrap()))
 }

@@ -58,6 +58,7 @@ const PARTS: &[(&str, Part)] = &[
     ("idle", |report, it| Box::pin(targets::idle(report, &it.small))),
     ("backlog", |report, it| Box::pin(targets::backlog(report, &it.small))),
     ("triggers", |report, it| Box::pin(many_triggers::traffic(report, &it.small))),
+    ("spread", |report, it| Box::pin(many_triggers::settling(report, &it.small))),
     ("apply", |report, _| Box::pin(many_triggers::files(report))),
     ("waiting", |report, _| Box::pin(waiting::measure(report))),
     ("memory", |report, it| Box::pin(targets::memory(report, &it.large))),

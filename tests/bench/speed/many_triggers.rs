@@ -1,6 +1,10 @@
 //! What must not slow down as triggers are added.
 
-use std::{fs, time::Instant};
+use std::{
+    fs,
+    sync::atomic::{AtomicU64, Ordering::Relaxed},
+    time::Instant,
+};
 
 use futures_util::{StreamExt, stream};
 use rand::seq::SliceRandom;
@@ -48,6 +52,31 @@ pub async fn traffic(report: &mut Report, corpus: &Corpus) {
     report.table(&head, &[format!("| 100,000 | {:.0} | {peak:.0} |", first.rate)]);
     commands(report, [&many, &few]).await;
     tokio::join!(many.stop(), few.stop());
+}
+
+/// Each run is the only one of its trigger for a while, so nothing is done for several at once.
+pub async fn settling(report: &mut Report, corpus: &Corpus) {
+    let figures = rounds(async || {
+        let (hookrun, urls) = with_triggers(IN_FILES).await;
+        Load::each(&urls, corpus).await;
+        let settle = async |urls: &[String], runs: usize| {
+            let send = async |count: &AtomicU64| {
+                Load::each(urls, corpus).await;
+                until("the runs", async || count.load(Relaxed) == runs as u64).await;
+            };
+            hookrun.execute(send).await;
+        };
+        settle(&urls, 2 * urls.len()).await;
+        let urls = [&urls[..]; 5].concat();
+        let (before, began) = (hookrun.cpu_times(), Instant::now());
+        settle(&urls, urls.len()).await;
+        let (time, after) = (began.elapsed(), hookrun.cpu_times());
+        hookrun.stop().await;
+        [urls.len() as f64 / time.as_secs_f64(), (after[1] - before[1]).as_micros() as f64 / urls.len() as f64]
+    })
+    .await;
+    let [rate, micros] = [0, 1].map(|index| Spread::of(figures.iter().map(|round| round[index])).show());
+    report.table(&["Triggers", "POST to settled, /s", "µs of Redis"], &[format!("| 2,000 | {rate} | {micros} |")]);
 }
 
 /// Redis's part alone, with no HTTP: two connections, each with half as many deliveries at a time as there are senders.

@@ -6,7 +6,7 @@ use std::{collections::HashSet, path::PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
-use futures_util::stream;
+use futures_util::{StreamExt, TryStreamExt, stream};
 use hookrun_client::{
     Client,
     api::{ImportResult, ImportRunsRequest, ImportedRequest},
@@ -25,6 +25,7 @@ use crate::{
 const REQUESTS_PER_CALL: usize = 500;
 /// Of a call, unless one request alone is larger; and of each piece of such a request's body.
 const FULL_BYTES: usize = MIB;
+const CHECKS_AT_ONCE: usize = 4;
 const MAX_SHOWN_PROBLEMS: usize = 100;
 
 #[derive(Args)]
@@ -78,11 +79,10 @@ impl Import {
         problems.retain(|(line, _)| *line >= self.from_line);
 
         // Every line is checked before any is stored, so that a file can be mended and imported again.
-        let (mut totals, mut checked) = (Totals::default(), Vec::new());
-        for some in calls(&requests) {
-            checked.extend(some.iter().map(|(line, _)| *line).zip(importer.call(some, true).await?));
-        }
-        let (good, bad): (Vec<_>, Vec<_>) = checked.into_iter().partition(|(_, result)| result.reason.is_empty());
+        let mut totals = Totals::default();
+        let checks = stream::iter(calls(&requests)).map(|some| importer.call(some, true)).buffered(CHECKS_AT_ONCE);
+        let checked = requests.iter().map(|(line, _)| *line).zip(checks.try_concat().await?);
+        let (good, bad): (Vec<_>, Vec<_>) = checked.partition(|(_, result)| result.reason.is_empty());
         problems.extend(bad.into_iter().map(|(line, result)| (line, result.message)));
         problems.sort();
         importer.report_problems(&problems)?;
