@@ -1,13 +1,16 @@
 //! Prints objects as tables for people, or one a line as JSON.
 
-use std::io::{self, Write};
+use std::{
+    io::{self, Write},
+    iter::repeat_n,
+};
 
 use clap::Args;
 use hookrun_core::time::{rfc3339, unix_ms};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde::Serialize;
 use serde_json::Value;
-use tabwriter::TabWriter;
+use unicode_width::UnicodeWidthStr;
 
 #[derive(Args, Clone, Copy)]
 pub struct Format {
@@ -155,8 +158,31 @@ fn flatten(path: String, value: &Value, rows: &mut Vec<Vec<String>>) {
 }
 
 fn table(rows: Vec<Vec<String>>) -> io::Result<()> {
-    let mut table = TabWriter::new(Vec::new()).minwidth(0).padding(2);
-    rows.iter().try_for_each(|row| writeln!(table, "{}", row.join("\t")))?;
-    let aligned = table.into_inner().map_err(|_| io::Error::other("cannot align a table"))?;
-    line(Vec::from_iter(String::from_utf8_lossy(&aligned).lines().map(str::trim_end)).join("\n"))
+    line(aligned(&rows))
+}
+
+/// The libraries for this take several times as long as listing the rows does, or count an emoji's parts.
+fn aligned(rows: &[Vec<String>]) -> String {
+    const GAP: usize = 2;
+    let width_of = |column: usize| rows.iter().map(|row| row[column].width()).max().unwrap_or(0);
+    let widths = Vec::from_iter((0..rows.first().map_or(0, Vec::len)).map(width_of));
+    let lines = rows.iter().map(|row| {
+        let mut line = String::new();
+        for (cell, width) in row.iter().zip(&widths) {
+            line.push_str(cell);
+            line.extend(repeat_n(' ', width - cell.width() + GAP));
+        }
+        line.trim_end().to_owned()
+    });
+    Vec::from_iter(lines).join("\n")
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn columns_line_up_by_the_width_that_a_terminal_gives_them() {
+        let rows =
+            [["TYPE", "ID", "NOTE"], ["注文", "", "late"], ["👨‍👩‍👧", "7", ""]].map(|row| Vec::from(row.map(String::from)));
+        assert_eq!(super::aligned(&rows), "TYPE  ID  NOTE\n注文      late\n👨‍👩‍👧    7");
+    }
 }

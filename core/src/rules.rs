@@ -81,7 +81,7 @@ impl Rules {
         check_texts(spec)?;
         let no_profile = SenderProfile::default();
         let profile = spec.sender.as_ref().map_or(Ok(&no_profile), sender::profile)?;
-        let sender = sender::compiled(spec.sender.as_ref(), profile)?;
+        let sender = sender::compiled(spec.sender.as_ref())?;
         let verify = spec.verify.clone().unwrap_or_default();
         let verifier = match trigger.verifies() {
             true => Some(Verifier::compile(&verify, profile.scheme.as_ref(), &sender, &trigger.secrets)?),

@@ -90,6 +90,14 @@ async fn discarding_a_run_frees_its_delivery_id() {
 }
 
 #[tokio::test]
+async fn a_run_goes_at_its_age_though_nothing_else_happens() {
+    let stack = Stack::start().await;
+    post(&stack.live("orders", "retention: {age: 1s}").await, "{}").accepted().await;
+    settle(&stack.client, &stack.subscribe(LONG_LEASE, 1).await.lease().await, complete()).await;
+    until("the run to go", async || stack.runs().await.is_empty()).await;
+}
+
+#[tokio::test]
 async fn retention_removes_finished_runs_by_count_and_age_and_leaves_nothing_behind() {
     let stack = Stack::start().await;
     let url = stack.live("orders", "retention: {count: 2}\nretry: {initialBackoff: 0s}").await;

@@ -210,3 +210,15 @@ async fn doctor_gives_the_own_version_of_the_server_that_is_tested() {
     let version: String = info.get(&format!("{server}_version")).unwrap();
     assert!(stack.line("doctor").await.ok().contains(&format!("is durable (version {version},")));
 }
+
+#[tokio::test]
+async fn scripts_that_redis_has_dropped_are_loaded_again() {
+    let stack = Stack::start().await;
+    let url = stack.live("orders", "").await;
+    post(&url, "{}").id(0).accepted().await;
+    stack.site.ask::<()>(&["SCRIPT", "FLUSH"]).await;
+    until("a delivery", async || post(&url, "{}").id(1).send().await.status == 202).await;
+    let list = || ListRunsRequest { parent: "namespaces/default".into(), ..Default::default() };
+    let listed = eventually("the list", async || stack.client.runs().list_runs(list()).await.ok()).await;
+    assert_eq!(ids(&listed.into_inner().runs), [1, 0]);
+}

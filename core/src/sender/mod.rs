@@ -75,9 +75,13 @@ pub(crate) fn profile(sender: &api::Sender) -> Result<&SenderProfile, InvalidFie
 }
 
 /// Triggers with the same preset, or with no sender, share one.
-pub(crate) fn compiled(sender: Option<&api::Sender>, profile: &SenderProfile) -> Result<Arc<Sender>, InvalidField> {
+pub(crate) fn compiled(sender: Option<&api::Sender>) -> Compiled {
     static OF_NONE: OnceLock<Compiled> = OnceLock::new();
-    let compile = || Sender::compile(profile).map(Arc::new).map_err(|invalid| invalid.within("sender"));
+    let compile = || {
+        Sender::compile(sender.map_or(Ok(&SenderProfile::default()), profile)?)
+            .map(Arc::new)
+            .map_err(|invalid| invalid.within("sender"))
+    };
     let shared = match sender.map(|sender| &sender.kind) {
         Some(Some(Kind::Preset(name))) => BuiltIn::find(name).map(|built_in| &built_in.compiled),
         Some(_) => None,

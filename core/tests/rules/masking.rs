@@ -120,3 +120,22 @@ fn a_raw_body_that_does_not_inflate_is_masked_as_far_as_it_can_be_read() {
     let harmless = [&gzip("text")[..], b"\n"].concat();
     assert_eq!(post(&harmless).header("content-encoding", "gzip").accepted(&rules).body, harmless);
 }
+
+#[test]
+fn only_a_body_that_is_stored_as_its_payload_is_given_out_unread() {
+    let leaky = format!(r#"{{"url": "{URL}"}}"#);
+    for (settings, body, is_verbatim, output) in [
+        ("", r#" {"a": 1} "#, true, r#" {"a": 1} "#),
+        ("", "\u{feff}[1]", false, "[1]"),
+        ("", "", false, "{}"),
+        ("", &leaky, false, r#"{"url": "https://hooks.example.com/hooks/[redacted]"}"#),
+        ("parse: raw", "[1]", false, r#""[1]""#),
+        ("dataField: items", r#"{"items": [[1]]}"#, false, "[1]"),
+    ] {
+        let (request, rules) = (post(body).json(), live(settings));
+        assert_eq!(
+            (request.accepted(&rules).events[0].summary.is_verbatim, &request.output(&rules)[..]),
+            (is_verbatim, output)
+        );
+    }
+}

@@ -40,6 +40,7 @@ do
     local settings = cmsgpack.unpack(Writes.read_state('settings'))
     settings.dedupe_ms, trigger.dedupe_ms = dedupe_ms, dedupe_ms
     Writes.state('settings', cmsgpack.pack(settings))
+    Trigger.sweep_by(now_ms)
   end
 
   function Trigger.sweep_timer(id)

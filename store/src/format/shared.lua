@@ -1,4 +1,5 @@
--- Unpacking a table with names is slow, and the triggers of one call mostly have the same ones.
+-- Unpacking a table with names is slow, and the triggers of one call mostly have routes and batches of one shape.
+-- Adding to such a table is slow too, since it is made anew as it grows.
 local unpacked = {}
 
 -- Has `own` take the fields that it lacks from a packed table, which nothing may change.

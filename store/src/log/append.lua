@@ -166,11 +166,11 @@ end
 
 -- It has room for what `Intake.judge` adds, since a table that grows is made anew.
 local function read_batch(shape, particulars)
-  local revision, size, sizes, digests, frames = cmsgpack.unpack(particulars)
+  local revision, size, sizes, digests, frames, unusual = cmsgpack.unpack(particulars)
   for _, frame in ipairs(frames) do frame.bytes = frame.is_inline and take(1) end
   return backed_by(shape, {
-    revision = revision, size = size, sizes = sizes, digests = digests, frames = frames, base = 0, is_incomplete = false,
-    tags = {}, skipped = {}, split_of = {}, new_ids = {}, signed = {}, accepted = 0, id_bytes = 0, held = 0,
+    revision = revision, size = size, sizes = sizes, digests = digests, frames = frames, unusual = unusual, is_incomplete = false,
+    base = 0, tags = {}, skipped = {}, split_of = {}, new_ids = {}, signed = {}, accepted = 0, id_bytes = 0, held = 0,
   })
 end
 

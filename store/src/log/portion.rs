@@ -146,12 +146,14 @@ impl<'a> Portion<'a> {
     /// What differs for every trigger, as `read_batch` takes it.
     fn particulars(&self) -> Vec<u8> {
         let events = self.deliveries().flat_map(|append| &append.events);
+        let unusual = (1usize..).zip(self.deliveries()).filter_map(|(number, it)| Some((number.into(), unusual(it)?)));
         Value::pack_each([
             self.appends[0].1.revision.to_string().into(),
             self.size().into(),
             Value::list(self.sizes.iter().copied()),
             Value::list(events.map(|event| bytes(digest_of(&event.id)))),
             Value::list(self.frames.iter().map(|frame| describe(frame.get()))),
+            Value::Table(unusual.collect()),
         ])
     }
 
@@ -187,7 +189,6 @@ impl<'a> Portion<'a> {
         let marks: Vec<_> = self.deliveries().filter_map(|it| Some(it.readmitted?.id.mark().0.to_vec())).collect();
         let others =
             others.flatten().map(|digest| Value::from(&digest.0[..])).chain(marks.into_iter().map(Value::from));
-        let unusual = (1usize..).zip(self.deliveries()).filter_map(|(number, it)| Some((number.into(), unusual(it)?)));
         table! {
             from_sender: first.sender.is_some(),
             is_spooled: first.sender.is_some() && first.readmitted.is_some(),
@@ -196,7 +197,6 @@ impl<'a> Portion<'a> {
             step: first.step.as_deref(),
             staged: self.staging_timer(),
             attachments: Value::list(self.attachments().map(describe)),
-            unusual: Value::Table(unusual.collect()),
             has_ids: !ids.is_empty(),
             repeats_itself: ids.windows(2).any(|pair| pair[0] == pair[1]),
             aliases: Value::list(events.clone().filter(|_| has_aliases).map(|event| bytes(alias_of(&event.id)))),

@@ -13,6 +13,7 @@
 --   is_suspect  the partition lists it as `troubled`
 --   pace      see pace.lua. A call counts its new runs in `added`
 --   ranks     see ranks.lua
+-- A call keeps what it learns of order keys in `holders` and `takers`.
 --@include pace
 --@include ranks
 --@include shared

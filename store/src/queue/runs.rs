@@ -158,6 +158,7 @@ impl Span {
             group => (None, group.map_or(0, |(.., size)| size)),
         };
         Ok(Self {
+            // In the order of the row.
             count: row.take()?,
             index: row.take()?,
             split: row.take()?,

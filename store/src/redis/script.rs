@@ -3,10 +3,12 @@
 //! Every `keys.name` that a script mentions becomes a declared key, so it cannot touch a key that it has not declared.
 //! A script for several triggers turns to the keys of each with `use_keys_of_trigger(number)`.
 
-use std::{collections::HashSet, sync::LazyLock};
+use std::{
+    collections::HashSet,
+    sync::{LazyLock, Mutex, MutexGuard},
+};
 
 use redis::{Arg, Cmd, Pipeline, RedisResult, aio::MultiplexedConnection};
-use tokio::sync::Mutex;
 
 use crate::format::{
     ids::TriggerId,
@@ -37,19 +39,23 @@ pub(crate) struct Loaded(Mutex<HashSet<Vec<u8>>>);
 
 impl Loaded {
     pub async fn prepare(&self, pipeline: &Pipeline, redis: &mut MultiplexedConnection) -> RedisResult<()> {
-        let mut loaded = self.0.lock().await;
         for command in pipeline.cmd_iter() {
             let mut words = command.args_iter();
             if let (Some(Arg::Simple(b"EVALSHA")), Some(Arg::Simple(sha))) = (words.next(), words.next())
-                && !loaded.contains(sha)
+                && !self.hashes().contains(sha)
             {
                 let script = ALL.iter().filter_map(|it| LazyLock::get(it)).find(|it| it.sha.as_bytes() == sha);
                 let source = &script.expect("only a script makes such a command").source;
+                // Another caller may be loading it too. Waiting for that one would fail if nothing polls it.
                 redis::cmd("SCRIPT").arg(("LOAD", source)).exec_async(redis).await?;
-                loaded.insert(sha.into());
+                self.hashes().insert(sha.into());
             }
         }
         Ok(())
+    }
+
+    fn hashes(&self) -> MutexGuard<'_, HashSet<Vec<u8>>> {
+        self.0.lock().expect("nothing panics under this lock")
     }
 }
 
@@ -107,6 +113,18 @@ mod tests {
         io::Write,
         process::{Command, Stdio},
     };
+
+    /// Lua limits a function's locals and upvalues, and a rare script is not loaded until it is needed.
+    #[tokio::test]
+    async fn redis_compiles_every_script() {
+        let dir = tempfile::TempDir::new().unwrap();
+        let server = hookrun_local_redis::LocalRedis::start(dir.path(), &[]).await.unwrap();
+        let mut redis = redis::Client::open(server.url()).unwrap().get_multiplexed_async_connection().await.unwrap();
+        for script in super::ALL {
+            let sha: String = redis::cmd("SCRIPT").arg(("LOAD", &script.source)).query_async(&mut redis).await.unwrap();
+            assert_eq!(sha, script.sha);
+        }
+    }
 
     /// Only an assembled script can be linted, since includes define most of its names.
     #[test]

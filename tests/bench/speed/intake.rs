@@ -17,10 +17,12 @@ use crate::{
 const SCHEMA: &str = "schema: {type: object, required: [sender, repository], properties: {sender: {type: object}, \
     repository: {type: object, required: [id], properties: {id: {type: integer}}}}}";
 
-const MOST_ITEMS: usize = 10_000;
-/// All that a floor does for runs with order keys: it lists each under its key.
-const LIST_EACH: &str =
-    "for n = 1, ARGV[1] do redis.call('ZADD', 'order', 0, string.format('%020d %016d', n % 100, n)) end";
+/// The floor for runs with order keys: it looks for a run with each key, and then lists one. The argument starts the keys.
+const LIST_KEYS: &str = "for n = 1, 20000 do
+    local key = ARGV[1] .. n * 7919 % 20000
+    redis.call('ZRANGE', 'order', '[' .. key .. ' ', '(' .. key .. '!', 'BYLEX', 'LIMIT', 0, 2)
+    redis.call('ZADD', 'order', 0, key .. ' ' .. n)
+end";
 
 pub async fn rules(report: &mut Report, size: &str, corpus: &Corpus) {
     const RULES: [(&str, &str); 2] = [("a filter", "filter: payload.sender.login != 'ghost'"), ("a schema", SCHEMA)];
@@ -76,8 +78,8 @@ pub async fn largest(report: &mut Report) {
         |length| String::from_iter(rand::rng().sample_iter(rand::distr::Alphanumeric).take(length).map(char::from));
     let large = || format!(r#"{{"data":"{}"}}"#, noise((25 << 20) - 16));
     let split = || {
-        let item = |number| format!(r#"{{"id":"{}","account":{},"data":"{}"}}"#, noise(16), number % 100, noise(200));
-        format!(r#"{{"items":[{}]}}"#, Vec::from_iter((0..MOST_ITEMS).map(item)).join(","))
+        let items = (0..10_000).map(|_| format!(r#"{{"id":"{}","data":"{}"}}"#, noise(16), noise(200)));
+        format!(r#"{{"items":[{}]}}"#, Vec::from_iter(items).join(","))
     };
     let cases: [(&str, &str, &dyn Fn() -> String); 3] = [
         ("a body of 25 MiB", "", &large),
@@ -87,23 +89,21 @@ pub async fn largest(report: &mut Report) {
     let title = |work| format!("Redis's slowest command for {work}, ms");
     let slowest_for = async |settings: &str, body: &dyn Fn() -> String| {
         let hookrun = Hookrun::start(&format!("maxBodySize: 25MiB\n{settings}")).await;
-        // The first has Redis compile the script.
-        post(&hookrun.url, r#"{"items": [{"id": 1, "account": 1}]}"#).signed(BENCH_SECRET).accepted().await;
-        let send = async { drop(post(&hookrun.url, body()).signed(BENCH_SECRET).accepted().await) };
-        let slowest = slowest_command(&hookrun.stack.site, send).await;
+        let send = async || drop(post(&hookrun.url, body()).signed(BENCH_SECRET).accepted().await);
+        let times = rounds(async || slowest_command(&hookrun.stack.site, send()).await).await;
         hookrun.stop().await;
-        slowest
+        times
     };
     for (work, settings, body) in cases {
-        report.bound(&title(work), Spread::of(rounds(async || slowest_for(settings, body).await).await), 20.0);
+        report.bound(&title(work), Spread::of(slowest_for(settings, body).await), 20.0);
     }
-    let times = rounds(async || {
-        let site = fresh_redis(spare_port()).await;
-        let least = slowest_command(&site, site.ask(&["EVAL", LIST_EACH, "0", &MOST_ITEMS.to_string()])).await;
-        stop_redis(site).await;
-        [slowest_for("dataField: items\norderBy: payload.account", &split).await, least]
-    });
-    report.bound_above_floor(&title("a split of 10,000 with order keys"), &times.await, 20.0);
+    let ours =
+        slowest_for("dataField: items\nroutes: {a: {orderBy: payload.id}, b: {orderBy: payload.id}}", &split).await;
+    let site = fresh_redis(spare_port()).await;
+    let least = rounds(async || slowest_command(&site, site.ask(&["EVAL", LIST_KEYS, "0", &noise(8)])).await).await;
+    stop_redis(site).await;
+    let times = Vec::from_iter(ours.into_iter().zip(least).map(Into::into));
+    report.bound_above_floor(&title("a split that starts 20,000 runs with order keys"), &times, 20.0);
 }
 
 /// In milliseconds.

@@ -23,15 +23,15 @@ const MANY: usize = 100_000;
 const FEW: usize = 100;
 const IN_FILES: usize = 2000;
 
-async fn with_triggers(count: usize) -> (Hookrun, Vec<String>) {
+async fn with_triggers(count: usize, settings: &str) -> (Hookrun, Vec<String>) {
     let hookrun = Hookrun::start("").await;
-    let creates = stream::iter(0..count).map(async |number| hookrun.add_trigger(&format!("t{number}"), "").await);
+    let creates = stream::iter(0..count).map(async |number| hookrun.add_trigger(&format!("t{number}"), settings).await);
     let urls = creates.buffer_unordered(128).collect().await;
     (hookrun, urls)
 }
 
 pub async fn traffic(report: &mut Report, corpus: &Corpus) {
-    let ((many, mut urls), (few, few_urls)) = (with_triggers(MANY).await, with_triggers(FEW).await);
+    let ((many, mut urls), (few, few_urls)) = (with_triggers(MANY, "").await, with_triggers(FEW, "").await);
     let (first, same) = (Load::each(&urls, corpus).await, vec![few.url.clone(); MANY / 2]);
     Load::each(&few_urls, corpus).await;
     let port = spare_port();
@@ -54,10 +54,10 @@ pub async fn traffic(report: &mut Report, corpus: &Corpus) {
     tokio::join!(many.stop(), few.stop());
 }
 
-/// Each run is the only one of its trigger for a while, so nothing is done for several at once.
+/// Each run is the only one of its trigger for a while, so nothing is done for several at once. Its end removes the one before.
 pub async fn settling(report: &mut Report, corpus: &Corpus) {
     let figures = rounds(async || {
-        let (hookrun, urls) = with_triggers(IN_FILES).await;
+        let (hookrun, urls) = with_triggers(IN_FILES, "retention: {count: 1}").await;
         Load::each(&urls, corpus).await;
         let settle = async |urls: &[String], runs: usize| {
             let send = async |count: &AtomicU64| {
