@@ -27,6 +27,17 @@ async fn deliver(url: &str, id: impl ToString) {
     .await;
 }
 
+/// A new dispatcher's scripts are such writes. About half the time, Valkey 9.1 leaves one unread.
+#[tokio::test]
+async fn large_writes_behind_a_wait_for_replicas_are_answered() {
+    let stack = start(Topology::Sentinel).await;
+    for round in 0..8 {
+        let (_dispatcher, client) = stack.another_dispatcher(&[]).await;
+        let create = async |n| apply_as(&client, &trigger_name(&format!("t{round}-{n}")), "state: live").await.unwrap();
+        assert!(join_all((0..12).map(create)).await.iter().all(|trigger| !trigger.url.is_empty()));
+    }
+}
+
 #[tokio::test]
 async fn an_idle_executor_gets_new_deliveries_after_its_primary_has_died() {
     for topology in [Topology::Sentinel, Topology::Cluster] {

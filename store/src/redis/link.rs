@@ -1,13 +1,17 @@
 //! A connection to each primary, which checks the server, reconnects on demand, and never sends a command twice.
 
 use std::{
+    convert::Infallible,
     sync::{Arc, Mutex},
     time::Duration,
 };
 
 use futures_util::future::join_all;
-use redis::{Arg, Cmd, FromRedisValue, Pipeline, Value, aio::ConnectionLike};
-use tokio::time::{Instant, timeout, timeout_at};
+use redis::{
+    Arg, Cmd, FromRedisValue, Pipeline, Value,
+    aio::{ConnectionLike, MultiplexedConnection},
+};
+use tokio::time::{Instant, sleep, timeout, timeout_at};
 
 use crate::{
     Error, Result,
@@ -22,6 +26,7 @@ use crate::{
 /// For one exchange, connecting included. Senders are promised an answer within 5 s.
 const EXCHANGE_TIMEOUT: Duration = Duration::from_secs(4);
 const REPLICA_TIMEOUT_MS: u32 = 2000;
+const NUDGE_INTERVAL: Duration = Duration::from_millis(100);
 /// The server lost its scripts or its role. A new connection loads the one and checks the other.
 const NEEDS_NEW_CONNECTION: [&str; 4] = ["NOSCRIPT", "READONLY", "UNBLOCKED", "LOADING"];
 
@@ -137,8 +142,16 @@ impl Link {
         let send = async {
             let Connection { mut redis, closed, scripts } = self.connection(node).await?;
             used = Some(closed);
-            scripts.prepare(pipeline, &mut redis).await?;
-            Ok(redis.req_packed_commands(pipeline, 0, pipeline.len()).await?)
+            let nudges = keep_nudging(redis.clone());
+            let ask = async {
+                scripts.prepare(pipeline, &mut redis).await?;
+                Ok(redis.req_packed_commands(pipeline, 0, pipeline.len()).await?)
+            };
+            tokio::select! {
+                biased;
+                replies = ask => replies,
+                never = nudges, if self.server.replicas_to_wait_for(node) > 0 => match never {},
+            }
         };
         let replies = match node.deposed.run_until_cancelled(timeout(EXCHANGE_TIMEOUT, send)).await {
             Some(replies) => replies.unwrap_or(Err(Error::Timeout)),
@@ -184,6 +197,15 @@ impl Link {
                 connections[connections.len() - 1].1.clone()
             },
         )
+    }
+}
+
+/// Valkey 9.1 does not run a command whose end arrives while a WAIT before it blocks, until more bytes come.
+async fn keep_nudging(mut redis: MultiplexedConnection) -> Infallible {
+    loop {
+        sleep(NUDGE_INTERVAL).await;
+        // Its reply comes only after those that are held up.
+        let _ = timeout(NUDGE_INTERVAL, redis::cmd("PING").exec_async(&mut redis)).await;
     }
 }
 
