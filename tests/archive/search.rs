@@ -1,6 +1,9 @@
 //! Searches, exports and operations over archived runs.
 
-use std::fs;
+use std::{
+    fs,
+    iter::{once, repeat},
+};
 
 use hookrun_client::api::{Complete, settlement};
 
@@ -17,9 +20,9 @@ async fn searches_exports_and_operations_cover_archived_runs() {
     let items: Vec<_> = (0..300).map(|number| body(number, if number == 7 { 100_000 } else { 200 })).collect();
     post(&url, format!("[{}]", items.join(","))).accepted().await;
     let leases = stack.subscribe(LONG_LEASE, 300).await.leases(300).await;
-    let result = Complete { result: "done".into(), ..Default::default() };
-    settle(&stack.client, &leases[0], settlement::Outcome::Complete(result)).await;
-    settle_all(&stack.client, &leases[1..], fail("broken")).await;
+    let done = settlement::Outcome::Complete(Complete { result: "done".into(), ..Default::default() });
+    // In one call: a split whose runs come to rest on two shelves keeps its counts in Redis.
+    settle_each(&stack.client, &leases, once(done).chain(repeat(fail("broken")))).await;
     stack.until_moved("t").await;
 
     assert_eq!(stack.line(r#"run list --json --text "n":7,"#).await.rows()[0]["itemIndex"], 7);

@@ -1,6 +1,6 @@
 //! Plays an executor, message by message.
 
-use std::{collections::VecDeque, time::Duration};
+use std::{collections::VecDeque, iter::repeat, time::Duration};
 
 use hookrun_client::{
     Client,
@@ -111,8 +111,18 @@ pub fn fail(error: &str) -> Outcome {
 }
 
 pub async fn settle_all(client: &Client, leases: &[Lease], outcome: Outcome) -> Vec<LeaseStatus> {
-    let settlements =
-        leases.iter().map(|lease| Settlement { token: lease.token.clone(), outcome: Some(outcome.clone()) });
+    settle_each(client, leases, repeat(outcome)).await
+}
+
+pub async fn settle_each(
+    client: &Client,
+    leases: &[Lease],
+    outcomes: impl Iterator<Item = Outcome>,
+) -> Vec<LeaseStatus> {
+    let settlements = leases
+        .iter()
+        .zip(outcomes)
+        .map(|(lease, outcome)| Settlement { token: lease.token.clone(), outcome: Some(outcome) });
     let response = client.executors().settle(SettleRequest { settlements: settlements.collect() }).await.unwrap();
     response.into_inner().results.iter().map(LeaseResult::status).collect()
 }
