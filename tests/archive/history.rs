@@ -148,3 +148,26 @@ async fn a_result_that_runs_share_moves_with_them() {
     let exported = stack.line("run export --all").await.rows();
     assert_eq!(Vec::from_iter(exported.iter().map(|row| &row["result"])), ["ok"; 5]);
 }
+
+#[tokio::test]
+async fn ids_are_found_in_packs_that_have_been_divided() {
+    let stack = eager().await;
+    let url = stack.live("t", "dataField: .\ndedupe: {by: payload, window: 1s}").await;
+    let is_divided =
+        || stack.packs("/ids/").iter().any(|path| path.file_name().unwrap().to_str().unwrap().contains('-'));
+    let mut sent = 0;
+    while !is_divided() {
+        assert!(sent < 2_000_000, "no pack has been divided");
+        post(&url, format!("{:?}", Vec::from_iter(sent..sent + 10_000))).accepted().await;
+        sent += 10_000;
+        stack.until_events_moved("t").await;
+    }
+    let ids = stack.key_of("t", "dedupe").await;
+    until("the window to pass", async || !stack.site.ask::<bool>(&["EXISTS", &ids]).await).await;
+    stack.collect_garbage().await;
+    for number in (0..sent).step_by(sent / 40 + 1) {
+        let [id] = &find(&stack, &number.to_string()).await[..] else { panic!("{number} has not one run") };
+        assert_eq!(stack.line(&format!("run get {id} --json")).await.rows()[0]["deliveryId"], number.to_string());
+    }
+    assert!(find(&stack, &sent.to_string()).await.is_empty());
+}

@@ -1,5 +1,5 @@
-//! Finds archived events by their delivery ids. Each partition has a few packs of sorted entries, which the mover merges
-//! as they pile up. An entry can outlive its event, so whoever finds one checks the run.
+//! Finds archived events by their delivery ids. Each partition has packs of sorted entries, which the mover merges as
+//! they pile up, and divides by their digests as they grow. An entry can outlive its event, so whoever finds one checks the run.
 
 use futures_util::{StreamExt, stream};
 use hookrun_core::delivery::DedupeKey;
@@ -35,13 +35,51 @@ fn key_of(bytes: &[u8]) -> u64 {
     u64::from_be_bytes(slice_at(bytes, 0))
 }
 
+/// The digests that a pack is for: those that start with these digits, in base four. By default, all. The pack's name
+/// has them before a `-`. A stored format.
+#[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Branch(String);
+
+impl Branch {
+    pub fn of(pack: &Pack) -> Self {
+        let digits = pack.name.rsplit(['/', '-']).nth(1).filter(|_| pack.name.contains('-'));
+        Self(digits.unwrap_or_default().into())
+    }
+
+    fn start_of_name(&self, partition: Partition) -> String {
+        format!("{}/ids/{}{}", partition.0, self.0, if self.0.is_empty() { "" } else { "-" })
+    }
+
+    fn digit_of(key: u64, place: usize) -> u8 {
+        (key.unbounded_shl(2 * place as u32) >> 62) as u8
+    }
+
+    fn has(&self, key: u64) -> bool {
+        self.0.bytes().enumerate().all(|(place, digit)| digit == b'0' + Self::digit_of(key, place))
+    }
+
+    /// Shares its entries among its four quarters.
+    pub fn divide(&self, entries: Vec<IdEntry>) -> Vec<(Self, Vec<IdEntry>)> {
+        let mut quarters = Vec::from_iter((0..4).map(|digit| (Self(format!("{}{digit}", self.0)), Vec::new())));
+        for entry in entries {
+            quarters[usize::from(Self::digit_of(key_of(&entry), self.0.len()))].1.push(entry);
+        }
+        quarters
+    }
+}
+
 impl Store {
     /// `None` for no entries.
-    pub(crate) async fn put_ids(&self, partition: Partition, mut entries: Vec<IdEntry>) -> Result<Option<Pack>> {
+    pub(crate) async fn put_ids(
+        &self,
+        partition: Partition,
+        branch: &Branch,
+        mut entries: Vec<IdEntry>,
+    ) -> Result<Option<Pack>> {
         if entries.is_empty() {
             return Ok(None);
         }
-        let mut draft = self.draft(&format!("{}/ids/", partition.0));
+        let mut draft = self.draft(&branch.start_of_name(partition));
         let write = tokio::task::spawn_blocking(move || {
             entries.sort_unstable();
             entries.dedup();
@@ -75,10 +113,11 @@ impl Store {
         for partition in partitions.filter(|_| self.has_archive()) {
             packs.extend(self.id_packs(partition).await?.into_iter().map(|(pack, _)| pack));
         }
-        let lookups: Vec<_> = packs
-            .iter()
-            .flat_map(|pack| digests.iter().map(|digest| self.places_in(pack, key_of(&digest.0))))
-            .collect();
+        let mut lookups = Vec::new();
+        for pack in &packs {
+            let (branch, keys) = (Branch::of(pack), digests.iter().map(|digest| key_of(&digest.0)));
+            lookups.extend(keys.filter(|key| branch.has(*key)).map(|key| self.places_in(pack, key)));
+        }
         let (mut lookups, mut places, mut failure) = (stream::iter(lookups).buffered(READS_AT_ONCE), Vec::new(), None);
         while let Some(found) = lookups.next().await {
             match found {
@@ -102,5 +141,28 @@ impl Store {
             places.extend(entries.map(|entry| place_of(entry, pack.partition())));
         }
         Ok(places)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::{RngExt, SeedableRng, rngs::StdRng};
+
+    use super::*;
+
+    #[test]
+    fn however_often_a_pack_is_divided_just_the_one_with_an_entry_is_named_for_it() {
+        let mut random = StdRng::seed_from_u64(0);
+        let all = Vec::from_iter((0..500).map(|_| random.random::<IdEntry>()).chain([[0; 24], [255; 24]]));
+        let mut packs = vec![(Branch::default(), all.clone())];
+        for _ in 0..4 {
+            for (branch, entries) in &packs {
+                let pack = Pack::parse(&format!("{}abc2 9 0", branch.start_of_name(Partition(3)))).unwrap();
+                assert_eq!((pack.partition(), pack.trigger()), (Partition(3), None));
+                let named = Branch::of(&pack);
+                assert_eq!(Vec::from_iter(all.iter().copied().filter(|it| named.has(key_of(it)))), *entries);
+            }
+            packs = packs.into_iter().flat_map(|(branch, entries)| branch.divide(entries)).collect();
+        }
     }
 }

@@ -17,18 +17,21 @@ do
     return tonumber(string.match(pack, ' (%d+)'))
   end
 
-  -- Comes before a new pack is recorded. False if that is too late, since it may have been removed.
-  function Packs.claim(pack)
-    local intent = '?' .. name_of(pack)
-    if tonumber(redis.call('ZSCORE', keys.garbage, intent) or 0) <= now_ms then return false end
-    redis.call('ZREM', keys.garbage, intent)
-    redis.call('HINCRBY', keys.mover, 'moves', 1)
+  -- Comes before new packs are recorded. False if that is too late for any, since it may have been removed.
+  function Packs.claim(...)
+    for _, pack in ipairs({ ... }) do
+      if tonumber(redis.call('ZSCORE', keys.garbage, '?' .. name_of(pack)) or 0) <= now_ms then return false end
+    end
+    for _, pack in ipairs({ ... }) do
+      redis.call('ZREM', keys.garbage, '?' .. name_of(pack))
+      redis.call('HINCRBY', keys.mover, 'moves', 1)
+    end
     return true
   end
 
-  -- For a new pack that is not to be recorded. Returns 0, for the script to return.
-  function Packs.refuse(pack)
-    redis.call('ZADD', keys.garbage, 'XX', now_ms, '?' .. name_of(pack))
+  -- For new packs that are not to be recorded. Returns 0, for the script to return.
+  function Packs.refuse(...)
+    for _, pack in ipairs({ ... }) do redis.call('ZADD', keys.garbage, 'XX', now_ms, '?' .. name_of(pack)) end
     return 0
   end
 

@@ -1,4 +1,5 @@
-//! Merges a partition's packs of delivery ids, so that a lookup reads few, and drops the entries of events that are gone.
+//! Merges and divides a partition's packs of delivery ids, so that a lookup reads few, and drops the entries of events that
+//! are gone.
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -6,11 +7,12 @@ use hookrun_core::{
     time::{days, millis},
     units::MIB,
 };
+use redis::Cmd;
 
 use crate::{
     Result, Store,
     archive::{
-        ids::{IdEntry, place_of},
+        ids::{Branch, IdEntry, place_of},
         packs::Pack,
     },
     format::{
@@ -20,10 +22,12 @@ use crate::{
     redis::{lexical, link::With, script},
 };
 
-/// So many of about one size become one.
+/// So many of one branch and about one size are merged.
 const PACKS_PER_MERGE: usize = 4;
-/// A larger pack is merged no further, which bounds the memory for a merge.
-const FULL_BYTES: u64 = 5 * MIB as u64;
+/// More are divided, which bounds the memory for a merge.
+const FULL_ENTRIES: usize = 400_000;
+/// Only an id that very many events have makes a larger pack, which is merged no further.
+const FULL_BYTES: u64 = 10 * MIB as u64;
 const TRIGGERS_PER_READ: usize = 1000;
 
 /// Those to merge, or one that is due to be looked through.
@@ -32,11 +36,17 @@ fn choose(packs: Vec<(Pack, u64)>, now_ms: u64) -> Vec<Pack> {
         packs.iter().find(|(_, written_ms)| written_ms + millis(days(7)) < now_ms).map(|(pack, _)| pack.clone());
     let mut tiers = BTreeMap::<_, Vec<_>>::new();
     for (pack, _) in packs.into_iter().filter(|(pack, _)| pack.size < FULL_BYTES) {
-        tiers.entry((pack.size / 4096 + 1).ilog(PACKS_PER_MERGE as u64)).or_default().push(pack);
+        let tier = (pack.size / 4096 + 1).ilog(PACKS_PER_MERGE as u64);
+        tiers.entry((Branch::of(&pack), tier)).or_default().push(pack);
     }
     let mut tier = tiers.into_values().find(|tier| tier.len() >= PACKS_PER_MERGE).unwrap_or(Vec::from_iter(stale));
     tier.truncate(PACKS_PER_MERGE);
     tier
+}
+
+pub(super) fn replace_id_packs(partition: Partition, new: &[Pack], old: &[Pack]) -> Cmd {
+    let call = script::REPLACE_ID_PACKS.call(Scope::Partition(partition)).with(new.len());
+    new.iter().chain(old).fold(call, |call, pack| call.with(pack.to_string()))
 }
 
 impl Store {
@@ -58,10 +68,13 @@ impl Store {
             }
         }
         self.drop_dead(partition, &mut entries).await?;
-        let merged = self.put_ids(partition, entries).await?.map(|pack| pack.to_string()).unwrap_or_default();
-        let replaced: Vec<_> = chosen.iter().map(Pack::to_string).collect();
-        let replace = script::REPLACE_ID_PACKS.call(scope).with(merged).with(replaced);
-        Ok(!chosen.is_empty() && self.0.writes.write(scope, replace).await?)
+        let Some(branch) = chosen.first().map(Branch::of) else { return Ok(false) };
+        let is_full = chosen.len() > 1 && entries.len() > FULL_ENTRIES;
+        let mut written = Vec::new();
+        for (branch, entries) in if is_full { branch.divide(entries) } else { vec![(branch, entries)] } {
+            written.extend(self.put_ids(partition, &branch, entries).await?);
+        }
+        self.0.writes.write(scope, replace_id_packs(partition, &written, &chosen)).await
     }
 
     /// Those from before their trigger's oldest segment.

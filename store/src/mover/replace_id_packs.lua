@@ -1,18 +1,17 @@
 #!lua flags=allow-oom
--- Arguments: a pack of delivery ids or '', then those whose place it takes. Returns 0 if another mover has come first.
+-- Arguments: how many new packs of delivery ids there are; those; then the ones whose place they take.
+-- Returns 0 if another mover has come first.
 --@include packs
 
-local pack = ARGV[1]
-for i = 2, #ARGV do
-  if redis.call('HEXISTS', keys.id_packs, ARGV[i]) == 0 then return pack ~= '' and Packs.refuse(pack) or 0 end
-end
-if pack ~= '' then
-  if not Packs.claim(pack) then return Packs.refuse(pack) end
-  redis.call('HSET', keys.id_packs, pack, digits(now_ms))
-end
-for i = 2, #ARGV do
-  redis.call('HDEL', keys.id_packs, ARGV[i])
-  Packs.drop(ARGV[i])
+local new, old = { unpack(ARGV, 2, 1 + ARGV[1]) }, { unpack(ARGV, 2 + ARGV[1]) }
+local holds = true
+for _, pack in ipairs(old) do holds = holds and redis.call('HEXISTS', keys.id_packs, pack) == 1 end
+if not holds or not Packs.claim(unpack(new)) then return Packs.refuse(unpack(new)) end
+
+for _, pack in ipairs(new) do redis.call('HSET', keys.id_packs, pack, digits(now_ms)) end
+for _, pack in ipairs(old) do
+  redis.call('HDEL', keys.id_packs, pack)
+  Packs.drop(pack)
 end
 Writes.send_late()
 return 1

@@ -8,12 +8,12 @@ use hookrun_core::{delivery::DedupeKey, time::millis, units::KIB};
 use redis::Cmd;
 use tokio::task::spawn_blocking;
 
-use super::{TRIGGERS_AT_ONCE, Terms, Visit};
+use super::{TRIGGERS_AT_ONCE, Terms, Visit, ids::replace_id_packs};
 use crate::{
     Result, Store,
     archive::{
         events::EventWriter,
-        ids::{IdEntry, id_entry},
+        ids::{Branch, IdEntry, id_entry},
         packs::Pack,
     },
     format::{
@@ -82,9 +82,9 @@ impl Store {
         }
         if !written.is_empty() {
             let ids = written.iter_mut().flat_map(|(_, written)| std::mem::take(&mut written.ids)).collect();
-            let ids = self.put_ids(partition, ids).await?.map(|pack| pack.to_string()).unwrap_or_default();
-            let scope = Scope::Partition(partition);
-            let record_ids = (!ids.is_empty()).then(|| script::REPLACE_ID_PACKS.call(scope).with(&ids));
+            let (ids, scope) = (self.put_ids(partition, &Branch::default(), ids).await?, Scope::Partition(partition));
+            let record_ids = ids.is_some().then(|| replace_id_packs(partition, ids.as_slice(), &[]));
+            let ids = ids.map(|pack| pack.to_string()).unwrap_or_default();
             let records = written.iter().map(|(visit, written)| written.record(visit.id, &ids));
             let mut replies =
                 self.0.writes.write_all(scope, record_ids.into_iter().chain(records).collect::<Vec<_>>()).await?;
