@@ -212,15 +212,15 @@ async fn a_watch_and_a_key_can_be_confined_to_one_route() {
 async fn a_backfill_goes_page_by_page_oldest_first_and_keeps_to_its_times() {
     let stack = Stack::start().await;
     let url = stack.live("t", "dataField: .\nroutes: {old: {queue: old}}").await;
-    join_all((0..3).map(|_| post(&url, numbers(250)).accepted())).await;
+    join_all((0..3).map(|_| post(&url, numbers(750)).accepted())).await;
     stack.live("t", "dataField: .\nroutes: {old: {queue: old}, new: {}}").await;
-    for (options, added) in [("--until 1h", 0), ("--since 1h", 750)] {
+    for (options, added) in [("--until 1h", 0), ("--since 1h", 2250)] {
         assert_eq!(stack.line(&format!("route backfill t new --json {options}")).await.rows()[0]["added"], added);
     }
-    let leases = stack.subscribe(LONG_LEASE, 750).await.leases(750).await;
+    let leases = stack.subscribe(LONG_LEASE, 2250).await.leases(2250).await;
     assert_eq!(
         Vec::from_iter(leases.iter().map(|lease| lease.text().parse::<u32>().unwrap())),
-        Vec::from_iter((0..750).map(|n| n % 250))
+        Vec::from_iter((0..2250).map(|n| n % 750))
     );
 }
 
@@ -228,14 +228,16 @@ async fn a_backfill_goes_page_by_page_oldest_first_and_keeps_to_its_times() {
 async fn a_backfill_fills_the_gaps_among_the_runs_that_a_route_has() {
     let stack = Stack::start().await;
     let routes = |filter| format!("dataField: .\nroutes: {{old: {{queue: old}}, new: {{filter: '{filter}'}}}}");
-    post(&stack.live("t", &routes("int(payload) % 7 == 3")).await, numbers(600)).accepted().await;
+    post(&stack.live("t", &routes("int(payload) % 7 == 3")).await, numbers(1300)).accepted().await;
     stack.live("t", &routes("payload != 100")).await;
-    assert_eq!(stack.line("route backfill t new --json").await.rows()[0]["added"], 600 - 86 - 1);
-    let leases = stack.subscribe(LONG_LEASE, 599).await.leases(599).await;
+    assert_eq!(stack.line("route backfill t new --json").await.rows()[0]["added"], 1300 - 186 - 1);
+    let leases = stack.subscribe(LONG_LEASE, 1299).await.leases(1299).await;
     let numbers = leases.iter().map(|lease| lease.text().parse::<u32>().unwrap());
-    assert_eq!(Vec::from_iter(numbers), Vec::from_iter((0..600).filter(|n| *n != 100)));
-    assert_eq!(settle_all(&stack.client, &leases, complete()).await, [LeaseStatus::Ok; 599]);
-    assert_eq!(stack.counts("t").await.succeeded, 599);
+    assert_eq!(Vec::from_iter(numbers), Vec::from_iter((0..1300).filter(|n| *n != 100)));
+    for leases in leases.chunks(433) {
+        assert_eq!(settle_all(&stack.client, leases, complete()).await, [LeaseStatus::Ok; 433]);
+    }
+    assert_eq!(stack.counts("t").await.succeeded, 1299);
 }
 
 #[tokio::test]

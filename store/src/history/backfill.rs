@@ -12,7 +12,7 @@ use crate::{
     redis::{link::With, script},
 };
 
-const EVENTS_PER_PAGE: usize = 200;
+const EVENTS_PER_PAGE: usize = 1000;
 
 pub enum Backfilled {
     Added(u32),

@@ -20,7 +20,7 @@ use crate::{
     visit::Params,
 };
 
-const CALLS_PER_STEP: usize = 10;
+const CALLS_PER_STEP: usize = 2;
 
 /// A walk through a trigger's events, which counts them or adds their runs.
 #[derive(Clone, Default)]
