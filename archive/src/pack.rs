@@ -1,7 +1,7 @@
 //! A pack is a series of chunks, each compressed with zstd and then sealed with AES-256-GCM, so that any one can be read
 //! and checked alone. A stored format.
 
-use std::ops::Range;
+use std::{cell::RefCell, ops::Range};
 
 use aws_lc_rs::{
     aead::{AES_256_GCM, Aad, LessSafeKey, Nonce, UnboundKey},
@@ -13,6 +13,11 @@ use crate::{Error, Result};
 
 /// The mover shares its cores with the ingress, and higher levels gain little on JSON.
 const LEVEL: i32 = 1;
+
+thread_local! {
+    /// Making one takes about as long as reading a small chunk.
+    static DECOMPRESSOR: RefCell<zstd::bulk::Decompressor<'static>> = RefCell::default();
+}
 
 /// Where a chunk is in its pack.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
@@ -45,7 +50,7 @@ impl PackKey {
         let compressed = self.key.open_in_place(nonce(extent.offset), Aad::empty(), &mut sealed).ok();
         let chunk = compressed.and_then(|compressed| {
             let size = zstd::zstd_safe::get_frame_content_size(compressed).ok()??;
-            zstd::bulk::decompress(compressed, size as usize).ok()
+            DECOMPRESSOR.with_borrow_mut(|zstd| zstd.decompress(compressed, size as usize)).ok()
         });
         chunk.map(Bytes::from).ok_or_else(|| Error::Damaged(self.name.clone()))
     }

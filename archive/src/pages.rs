@@ -53,7 +53,8 @@ impl Pages {
         if range.end > size || size > i64::MAX as u64 {
             return Err(Error::Damaged(name.to_string()));
         }
-        if extent.length > PAGE_BYTES {
+        // A large pack's last chunk is read first, and its neighbours are no likelier to be wanted than any others.
+        if extent.length > PAGE_BYTES || range.end == size && size > PAGE_BYTES {
             return Ok(self.archive.get_range(name, range).await?.into());
         }
         let mut bytes = Vec::with_capacity(extent.length as usize);

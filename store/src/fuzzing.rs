@@ -28,7 +28,7 @@ pub fn read_record(bytes: &[u8]) {
     framer.push(&entry);
     let frame = Frame::open(framer.take().remove(0).bytes.into()).expect("what was packed opens");
     let (read_back, body) =
-        (frame.event(0).ok().flatten().expect("it has the event"), frame.payload(0).expect("and its payload"));
+        (frame.event(0).ok().flatten().expect("it has the event"), frame.payload(0).cloned().expect("and its payload"));
     assert!(read_back.summary == event.summary && read_back.request == event.request && body == bytes);
     let _ =
         output::render(&event.summary, &Content { request: event.request, body, item: None }, OutputFormat::Envelope);
@@ -55,7 +55,7 @@ pub fn read_frames(bytes: &[u8]) -> Option<()> {
     if let Ok(mut loose) = LooseFrame::decode(bytes) {
         loose.keep_only(|index| index % 2 == 0);
         assert_eq!(loose.links().count(), loose.event_count());
-        let _ = loose.into_frame().map(|frame| (frame.weight(), frame.event(0), frame.payload(0)));
+        let _ = loose.into_frame().map(|frame| (frame.weight(), frame.event(0), frame.payload(0).cloned()));
     }
     let (mask, lines) = bytes.split_first()?;
     let is_kept = |index: usize| mask >> (index % 8) & 1 == 1;
@@ -75,7 +75,7 @@ pub fn read_frames(bytes: &[u8]) -> Option<()> {
             let frame = frame.expect("what was packed opens");
             for (index, number) in (first..first + count).enumerate() {
                 let event = frame.event(index).expect("each event has its place");
-                let found = event.map(|event| (event.nonce, frame.payload(index).expect("and its payload")));
+                let found = event.map(|event| (event.nonce, frame.payload(index).cloned().expect("and its payload")));
                 assert_eq!(found, is_kept(index).then(|| (number as u64, payloads[number].clone())));
             }
         }

@@ -241,8 +241,8 @@ impl Frame {
         self.events.entries.get(index).map(|head| &head[..])
     }
 
-    pub fn payload(&self, index: usize) -> Result<Bytes> {
-        self.payloads()?.get(index).cloned().ok_or(Error::Damaged("run"))
+    pub fn payload(&self, index: usize) -> Result<&Bytes> {
+        self.payloads()?.get(index).ok_or(Error::Damaged("run"))
     }
 
     fn payloads(&self) -> Result<&[Bytes]> {

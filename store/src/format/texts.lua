@@ -7,20 +7,31 @@ do
   local TIGHT_BYTES = 65536
 
   local function entry_of(id)
-    local entry = trigger.texts[id] or {}
-    if not entry.users then
+    if not trigger.texts[id] then
       local users = tonumber(Writes.read_state('text:' .. id))
-      trigger.texts[id], entry.users, entry.was_kept = entry, users or 0, users ~= nil
+      trigger.texts[id] = { users = users or 0, was_kept = users ~= nil, is_changed = false }
     end
-    return entry
+    return trigger.texts[id]
   end
 
   function Texts.get(id)
     if id == '' then return '' end
     if id == Texts.NOT_KEPT then return '(not kept, for lack of room)' end
-    local entry = trigger.texts[id] or {}
-    trigger.texts[id], entry.text = entry, entry.text or Parts.get('text', id) or ''
-    return entry.text
+    return Parts.get('text', id) or ''
+  end
+
+  local function is_new(entry)
+    return not entry.was_kept and not entry.is_changed
+  end
+
+  -- For one whose id is known.
+  function Texts.keep(id, text, users)
+    local entry = entry_of(id)
+    if is_new(entry) then
+      Parts.set('text', id, text)
+      trigger.text_bytes = trigger.text_bytes + held_bytes(#text)
+    end
+    entry.users, entry.is_changed = entry.users + users, true
   end
 
   -- Returns its id, which is '' for ''. A new one that `is_spare` is turned away much sooner, to leave room for errors.
@@ -28,13 +39,9 @@ do
     if text == '' then return '' end
     local digest = redis.sha1hex(text)
     local id = struct.pack('>I4I4', tonumber(string.sub(digest, 1, 8), 16), tonumber(string.sub(digest, 9, 16), 16))
-    local entry = entry_of(id)
-    if not entry.was_kept and not entry.is_changed then
-      if is_tight and trigger.text_bytes > (is_spare and TIGHT_BYTES / 4 or TIGHT_BYTES) then return Texts.NOT_KEPT end
-      Parts.set('text', id, text)
-      entry.text, trigger.text_bytes = text, trigger.text_bytes + held_bytes(#text)
-    end
-    entry.users, entry.is_changed = entry.users + users, true
+    local lacks_room = is_tight and trigger.text_bytes > (is_spare and TIGHT_BYTES / 4 or TIGHT_BYTES)
+    if lacks_room and is_new(entry_of(id)) then return Texts.NOT_KEPT end
+    Texts.keep(id, text, users)
     return id
   end
 

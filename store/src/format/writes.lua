@@ -49,11 +49,6 @@ do
     return value ~= '' and value or nil
   end
 
-  -- A value, false if it is to be removed, or nil if it is unchanged.
-  function Writes.pending(key, field)
-    return fields[key] and fields[key][field]
-  end
-
   function Writes.cancel(key, field)
     if fields[key] then fields[key][field] = nil end
   end

@@ -204,7 +204,7 @@ impl Store {
             .read_frames(spans().filter_map(|span| Some((key_of(&span[0])?, span[0].id().position))).collect())
             .await?;
         let lacks_text = |frame: &Frame, index| {
-            frame.payload(index).is_ok_and(|payload| !payload.is_empty() && text.find(&payload).is_none())
+            frame.payload(index).is_ok_and(|payload| !payload.is_empty() && text.find(payload).is_none())
                 && frame.head(index).is_some_and(|head| COMPRESSED.find(head).is_none())
         };
         let mut stays = Vec::with_capacity(runs.len());

@@ -40,20 +40,21 @@ do
     return state == 'failed' or state == 'grouped'
   end
 
-  local function each_part(route, run, visit)
-    if not run.has_parts then return end
-    local owner = Parts.owner(route, run.position)
-    for _, name in ipairs(PART_NAMES) do
-      -- A split's reply is its own, and stays.
-      local value = (name ~= 'reply' or run.split == 0) and Parts.get(owner, name)
-      if value then visit(owner, name, value) end
+  -- A span's parts, each as its owner, name and value; the ids of its texts; and the bytes of both.
+  local function luggage_of(route, run)
+    local parts, texts, bytes = {}, { run.style, run.answer or '' }, 0
+    if run.has_parts then
+      local owner = Parts.owner(route, run.position)
+      local values = Parts.get_all(owner, PART_NAMES)
+      for _, name in ipairs(PART_NAMES) do
+        -- A split's reply is its own, and stays.
+        local value = (name ~= 'reply' or run.split == 0) and values[name]
+        if value then parts[#parts + 1], bytes = { owner, name, value }, bytes + #value end
+      end
     end
-  end
-
-  local function each_text(route, run, visit)
-    visit(run.style, run.count)
-    visit(run.answer or '', run.count)
-    Failures.each_text(route, run, visit)
+    Failures.add_text_ids(route, run, texts)
+    for _, id in ipairs(texts) do bytes = bytes + #Texts.get(id) end
+    return { parts = parts, texts = texts, bytes = bytes }
   end
 
   -- A group leaves whole, or not at all.
@@ -72,16 +73,14 @@ do
     return whole
   end
 
-  -- Returns the spans, oldest first, and the last position that it has looked at.
+  -- Returns the spans, oldest first and each with its `luggage`, and the last position that it has looked at.
   function Shelving.choose(route, from, to, terms)
     local chosen, looked_at, bytes, queued, reached = {}, 0, 0, 0, to
-    local function add_part(_, _, value) bytes = bytes + #value end
-    local function add_text(id) bytes = bytes + #Texts.get(id) end
     Blocks.each(route, nil, from, to, false, function(run)
       if may_leave(route, run, terms) then
         chosen[#chosen + 1], queued = run, queued + (IS_QUEUED[run.state] and run.count or 0)
-        each_part(route, run, add_part)
-        each_text(route, run, add_text)
+        run.luggage = luggage_of(route, run)
+        bytes = bytes + run.luggage.bytes
       end
       looked_at = looked_at + 1
       if #chosen < Shelving.MAX_SPANS and looked_at < MAX_LOOKED_AT and bytes < MAX_BYTES and queued < MAX_QUEUED then return false end
@@ -94,7 +93,6 @@ do
   -- What leaves with them: their texts, their parts, the counts of splits that have no other run on this route, and groups.
   local function belongings(route, chosen)
     local texts, parts, splits, groups, text_of, runs_of_split = {}, {}, {}, {}, {}, {}
-    local function add_part(...) parts[#parts + 1] = { ... } end
     local function add_text(id, users)
       if id == '' or id == Texts.NOT_KEPT then return end
       if not text_of[id] then
@@ -104,8 +102,8 @@ do
       text_of[id][3] = text_of[id][3] + users
     end
     for _, run in ipairs(chosen) do
-      each_part(route, run, add_part)
-      each_text(route, run, add_text)
+      for _, part in ipairs(run.luggage.parts) do parts[#parts + 1] = part end
+      for _, id in ipairs(run.luggage.texts) do add_text(id, run.count) end
       if run.group and run.state ~= 'grouped' then groups[#groups + 1] = Groups.get(route, run.group) end
       if run.split > 0 then
         local counts = Deliveries.get_split(run.split).routes[route.serial]

@@ -32,9 +32,9 @@ do
     release_texts(all_of(route, run), run.count)
   end
 
-  function Failures.each_text(route, run, visit)
+  function Failures.add_text_ids(route, run, ids)
     local failures = all_of(route, run)
-    for at = FAILURE_BYTES, #failures, FAILURE_BYTES do visit(text_id(string.sub(failures, at - 7, at)), run.count) end
+    for at = FAILURE_BYTES, #failures, FAILURE_BYTES do ids[#ids + 1] = text_id(string.sub(failures, at - 7, at)) end
   end
 
   -- When its last one ended, or nil.

@@ -407,9 +407,9 @@ impl Store {
                 return Ok(Box::pin(self.read_attachment(run.id, attachment, &mut content)).await?.then_some(content));
             }
             (None, Holder::Frame(frame)) if wants_item => {
-                content.item = Some(frame.payload(run.span.index_of(run.id))?)
+                content.item = Some(frame.payload(run.span.index_of(run.id))?.clone())
             }
-            (None, Holder::Frame(frame)) => content.body = frame.payload(run.span.index_of(run.id))?,
+            (None, Holder::Frame(frame)) => content.body = frame.payload(run.span.index_of(run.id))?.clone(),
             (None, Holder::Call(_)) if content.request.is_none() => {}
             (None, Holder::Call(callback)) => {
                 return Ok(Box::pin(self.read_call(*callback, false)).await?.map(|(_, it)| it));

@@ -6,7 +6,7 @@ use std::{
     time::Duration,
 };
 
-use futures_util::future::join_all;
+use futures_util::future::{OptionFuture, join_all};
 use redis::{
     Arg, Cmd, FromRedisValue, Pipeline, Value,
     aio::{ConnectionLike, MultiplexedConnection},
@@ -142,7 +142,7 @@ impl Link {
         let send = async {
             let Connection { mut redis, closed, scripts } = self.connection(node).await?;
             used = Some(closed);
-            let nudges = keep_nudging(redis.clone());
+            let nudges = (self.server.replicas_to_wait_for(node) > 0).then(|| keep_nudging(redis.clone()));
             let ask = async {
                 scripts.prepare(pipeline, &mut redis).await?;
                 Ok(redis.req_packed_commands(pipeline, 0, pipeline.len()).await?)
@@ -150,7 +150,7 @@ impl Link {
             tokio::select! {
                 biased;
                 replies = ask => replies,
-                never = nudges, if self.server.replicas_to_wait_for(node) > 0 => match never {},
+                Some(never) = OptionFuture::from(nudges) => match never {},
             }
         };
         let replies = match node.deposed.run_until_cancelled(timeout(EXCHANGE_TIMEOUT, send)).await {

@@ -21,7 +21,7 @@ end
 local function unpack_shelf()
   local spans, texts, parts, splits, groups = cmsgpack.unpack(contents)
   Shelves.remove(route, shelf)
-  for _, text in ipairs(texts) do Texts.use(text[2], text[3]) end
+  for _, text in ipairs(texts) do Texts.keep(unpack(text)) end
   for _, part in ipairs(parts) do Parts.set(unpack(part)) end
   for _, split in ipairs(splits) do rejoin_split(unpack(split)) end
   for _, group in ipairs(groups) do Groups.put(route, group) end
