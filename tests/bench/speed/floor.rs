@@ -1,6 +1,7 @@
 //! The same I/O with no work: a receiver that checks nothing, and writes each batch of bodies with one `XADD`.
 
 use std::{
+    io::Write,
     iter::repeat_n,
     sync::{
         Arc,
@@ -16,7 +17,7 @@ use hookrun_service::{
 };
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
-    net::{TcpSocket, TcpStream},
+    net::{TcpListener, TcpSocket, TcpStream},
     runtime::Runtime,
     sync::{mpsc, oneshot},
 };
@@ -33,6 +34,8 @@ use crate::{
 const POSTERS: usize = 256;
 
 type Waiting = (Bytes, oneshot::Sender<()>);
+/// What `XREAD` returns: the stream, the entry's id, and its count and bodies.
+type OneEntry = ((String, ((String, (u64, Vec<u8>)),)),);
 
 /// Posts bodies on one connection, as plainly as can be. Counts those that are done.
 async fn pass_on(endpoint: String, mut bodies: mpsc::UnboundedReceiver<Bytes>, done: Arc<AtomicU64>) {
@@ -69,6 +72,7 @@ async fn write_batches(
 pub struct Floor {
     pub url: String,
     site: Site,
+    redis_port: u16,
     runtime: Runtime,
     passed_on: Arc<AtomicU64>,
 }
@@ -118,7 +122,26 @@ impl Floor {
             async { answer.await.map_or(StatusCode::SERVICE_UNAVAILABLE, |()| StatusCode::ACCEPTED).into_response() }
         });
         runtime.spawn(write_batches(redis_port, waiting, posters.collect()));
-        (Self { url: String::new(), site, runtime, passed_on }, receive)
+        (Self { url: String::new(), site, redis_port, runtime, passed_on }, receive)
+    }
+
+    /// Does for each write what a lease must at the least: hears of it from Redis, makes a durable write, and sends it here.
+    pub async fn leases(&self) -> TcpStream {
+        let listener = TcpListener::bind(ANY_PORT).await.unwrap();
+        let mut executor = std::net::TcpStream::connect(listener.local_addr().unwrap()).unwrap();
+        let mut redis = redis::Client::open(("127.0.0.1", self.redis_port)).unwrap().get_connection().unwrap();
+        // It ends with its Redis.
+        std::thread::spawn(move || -> redis::RedisResult<()> {
+            let mut last = "0".to_owned();
+            loop {
+                let read = ("BLOCK", 0, "STREAMS", "deliveries", &last);
+                let ((_, ((id, (_, bodies)),)),): OneEntry = redis::cmd("XREAD").arg(read).query(&mut redis)?;
+                redis::cmd("INCR").arg("leases").exec(&mut redis)?;
+                executor.write_all(&bodies)?;
+                last = id;
+            }
+        });
+        listener.accept().await.unwrap().0
     }
 
     pub fn redis_cpu_time(&self) -> Duration {

@@ -103,7 +103,7 @@ pub async fn largest(report: &mut Report) {
     let least = rounds(async || slowest_command(&site, site.ask(&["EVAL", LIST_KEYS, "0", &noise(8)])).await).await;
     stop_redis(site).await;
     let times = Vec::from_iter(ours.into_iter().zip(least).map(Into::into));
-    report.bound_above_floor(&title("a split that starts 20,000 runs with order keys"), &times, 20.0);
+    report.figure_above_floor(&title("a split that starts 20,000 runs with order keys"), &times, Target::AtMost(20.0));
 }
 
 /// In milliseconds.

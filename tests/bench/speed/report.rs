@@ -73,14 +73,16 @@ impl Report {
     }
 
     /// Each round has Hookrun's figure and the floor's.
-    pub fn bound_above_floor(&mut self, work: &str, rounds: &[[f64; 2]], most: f64) {
+    pub fn figure_above_floor(&mut self, work: &str, rounds: &[[f64; 2]], target: Target) {
         let spread = |figure: fn(&[f64; 2]) -> f64| Spread::of(rounds.iter().map(figure));
-        self.bound(work, spread(|it| it[0]), most);
+        match target {
+            Target::AtLeast(least) => self.at_least(work, spread(|it| it[0]), least),
+            Target::AtMost(most) => self.bound(work, spread(|it| it[0]), most),
+        }
         let [floor, ratio] = [spread(|it| it[1]), spread(|it| it[0] / it[1])].map(Spread::show);
         keep(&mut self.floors, format!("| {work} | {floor} | | {ratio} |"));
     }
 
-    #[allow(dead_code, reason = "the benchmark of the archive uses it")]
     pub fn at_least(&mut self, work: &str, figure: Spread, least: f64) {
         self.add(work, format!("{} | |", figure.show()), figure.median, Target::AtLeast(least));
     }

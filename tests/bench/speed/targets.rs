@@ -5,7 +5,8 @@ use std::{
     time::{Duration, Instant},
 };
 
-use tokio::time::sleep;
+use futures_util::FutureExt;
+use tokio::{io::AsyncReadExt, time::sleep};
 
 use crate::{
     corpus::Corpus,
@@ -101,7 +102,7 @@ pub async fn redis_cpu(report: &mut Report, corpus: &Corpus) {
         bare.assert_count(floor.stop().await);
         [(after - before, load), (least, bare)].map(|(time, load)| time.as_micros() as f64 / load.accepted as f64)
     });
-    report.bound_above_floor("Redis's CPU for a settled 1 KB run, µs", &micros.await, 11.75);
+    report.figure_above_floor("Redis's CPU for a settled 1 KB run, µs", &micros.await, Target::AtMost(11.75));
 }
 
 pub async fn ten_routes(report: &mut Report, corpus: &Corpus) {
@@ -140,32 +141,37 @@ async fn waiting_kb(corpus: &Corpus, settings: &str) -> f64 {
     kb_each
 }
 
+/// The time from a lone POST's reply until `lease` is done, and what that gave.
+async fn reply_to_lease<T>(post: impl Future<Output = ()>, lease: impl Future<Output = T>) -> (Duration, T) {
+    sleep(Duration::from_millis(10)).await;
+    let (replied, (lease, leased)) = tokio::join!(post.map(|()| Instant::now()), lease.map(|it| (it, Instant::now())));
+    (leased.saturating_duration_since(replied), lease)
+}
+
 pub async fn idle(report: &mut Report, corpus: &Corpus) {
-    let hookrun = Hookrun::start("").await;
-    let mut sender = Sender::connect(&hookrun.url).await;
-    let mut executor = hookrun.stack.subscribe(LONG_LEASE, 100_000).await;
+    let (hookrun, floor) = (Hookrun::start("").await, Floor::start(None).await);
+    let (mut sender, mut bare_sender) = (Sender::connect(&hookrun.url).await, Sender::connect(&floor.url).await);
+    let (mut executor, mut bare_executor) = (hookrun.stack.subscribe(LONG_LEASE, 100_000).await, floor.leases().await);
     let redis = redis::Client::open(&*hookrun.redis_url).unwrap();
     let mut redis = redis.get_multiplexed_async_connection().await.unwrap();
     let medians = rounds(async || {
-        let mut times = Vec::new();
+        let (mut times, mut bytes) = (Vec::new(), [0; 8192]);
         for _ in 0..101 {
-            sleep(Duration::from_millis(10)).await;
-            let began = Instant::now();
-            let (replied, (lease, leased)) =
-                tokio::join!(async { (sender.post(&hookrun.url, corpus).await, began.elapsed()).1 }, async {
-                    (executor.lease().await, began.elapsed())
-                },);
+            let (ours, lease) = reply_to_lease(sender.post(&hookrun.url, corpus), executor.lease()).await;
             crate::support::settle(&hookrun.stack.client, &lease, complete()).await;
+            let (least, read) =
+                reply_to_lease(bare_sender.post(&floor.url, corpus), bare_executor.read(&mut bytes)).await;
+            assert!(read.unwrap() > 0);
             sleep(Duration::from_millis(10)).await;
             let began = Instant::now();
             redis::cmd("INCR").arg("round-trips").exec_async(&mut redis).await.unwrap();
-            times.push([leased.saturating_sub(replied), began.elapsed()]);
+            times.push([ours, began.elapsed(), least]);
         }
-        [0, 1].map(|side| Spread::of(times.iter().map(|it| millis(it[side]))).median)
+        [0, 1, 2].map(|side| Spread::of(times.iter().map(|it| millis(it[side]))).median)
     });
     let work = "From a lone POST's reply to its lease, median, ms";
-    report.compare(work, "a durable round trip to Redis", &medians.await, Target::AtMost(1.2));
-    hookrun.stop().await;
+    report.compare_above_floor(work, "a durable round trip to Redis", &medians.await, Target::AtMost(1.2));
+    tokio::join!(hookrun.stop(), floor.stop());
 }
 
 pub async fn backlog(report: &mut Report, corpus: &Corpus) {
@@ -207,7 +213,7 @@ pub async fn memory(report: &mut Report, corpus: &Corpus) {
     .await;
     for (index, service) in ["ingress", "dispatcher"].into_iter().enumerate() {
         let peaks = Vec::from_iter(figures.iter().map(|(busy, idle, _)| [busy[index], idle[index]]));
-        report.bound_above_floor(&format!("Peak memory of the {service} at 8 KB, MiB"), &peaks, 50.0);
+        report.figure_above_floor(&format!("Peak memory of the {service} at 8 KB, MiB"), &peaks, Target::AtMost(50.0));
     }
     report.bound("Redis memory for a waiting 8 KB event, KB", Spread::of(figures.iter().map(|it| it.2)), 3.5);
 }
