@@ -53,7 +53,7 @@ impl Pages {
         if range.end > size || size > i64::MAX as u64 {
             return Err(Error::Damaged(name.to_string()));
         }
-        // A large pack's last chunk is read first, and its neighbours are no likelier to be wanted than any others.
+        // Whoever reads a large pack's last chunk, such as a directory, seldom wants the bytes just before it.
         if extent.length > PAGE_BYTES || range.end == size && size > PAGE_BYTES {
             return Ok(self.archive.get_range(name, range).await?.into());
         }

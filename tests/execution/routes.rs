@@ -225,6 +225,30 @@ async fn a_backfill_goes_page_by_page_oldest_first_and_keeps_to_its_times() {
 }
 
 #[tokio::test]
+async fn a_backfill_has_smaller_pages_with_many_routes_or_large_bodies_and_misses_nothing() {
+    let stack = Stack::start().await;
+    let old = String::from_iter((0..10).map(|number| format!("r{number}: {{queue: old}}, ")));
+    post(&stack.live("wide", &format!("dataField: .\nroutes: {{{old}}}")).await, numbers(250)).accepted().await;
+    stack.live("wide", &format!("dataField: .\nroutes: {{{old} new: {{}}}}")).await;
+    let url = stack.live("large", "routes: {old: {queue: old}}").await;
+    for number in 0..40 {
+        post(&url, format!("{:?}", number.to_string().repeat(150_000))).accepted().await;
+    }
+    stack.live("large", "routes: {old: {queue: old}, new: {}}").await;
+    for (trigger, expected) in [("wide", &[100, 100, 50][..]), ("large", &[32, 8])] {
+        let mut request =
+            BackfillRouteRequest { name: trigger_name(trigger), route: "new".into(), ..Default::default() };
+        let mut pages = Vec::new();
+        while pages.is_empty() || !request.page_token.is_empty() {
+            let page = stack.client.triggers().backfill_route(request.clone()).await.unwrap().into_inner();
+            pages.push(page.added);
+            request.page_token = page.next_page_token;
+        }
+        assert_eq!(pages, expected, "{trigger}");
+    }
+}
+
+#[tokio::test]
 async fn a_backfill_fills_the_gaps_among_the_runs_that_a_route_has() {
     let stack = Stack::start().await;
     let routes = |filter| format!("dataField: .\nroutes: {{old: {{queue: old}}, new: {{filter: '{filter}'}}}}");

@@ -82,7 +82,8 @@ impl Api {
             let (stored, _) = self.existing_trigger(&name).await?;
             let rules = Arc::new(Rules::compile(&stored.trigger)?);
             let route = serial_of(&rules, &request.route)?;
-            let (events, next) = self.store().events_to_backfill(stored.id, route, times, from).await?;
+            let others = rules.routes.named().count() - 1;
+            let (events, next) = self.store().events_to_backfill(stored.id, (route, others), times, from).await?;
             let (mut taken, mut filtered) = (Vec::new(), 0);
             for lot in in_lots(events) {
                 let offered = offer(self.store(), &rules, route, lot).await?.into_iter();

@@ -42,8 +42,8 @@ pub(crate) struct Branch(String);
 
 impl Branch {
     pub fn of(pack: &Pack) -> Self {
-        let digits = pack.name.rsplit(['/', '-']).nth(1).filter(|_| pack.name.contains('-'));
-        Self(digits.unwrap_or_default().into())
+        let file = pack.name.rsplit('/').next().unwrap_or_default();
+        Self(file.split_once('-').map_or("", |(digits, _)| digits).into())
     }
 
     fn start_of_name(&self, partition: Partition) -> String {

@@ -21,7 +21,7 @@ do
       dropped = dropped, archived_to = archived_to, archived_bytes = archived_bytes, is_probed = is_probed,
       counted_last = last, counted_bytes = bytes, counted_archived = archived_bytes,
       -- What libraries have read of it in this call.
-      loaded_routes = {}, frames = {}, splits = {}, texts = {}, callbacks = {}, changes = {},
+      loaded_routes = {}, frames = {}, splits = {}, texts = {}, parts = {}, callbacks = {}, changes = {},
     })
     trigger.counted_queue = trigger.queue
     return trigger

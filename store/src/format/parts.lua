@@ -6,7 +6,6 @@ local Parts = {}
 do
   -- Those that this call has read or set, by name. One that is not there is false.
   local function known_parts(owner)
-    trigger.parts = trigger.parts or {}
     local known = trigger.parts[owner] or {}
     trigger.parts[owner] = known
     return known
@@ -22,7 +21,7 @@ do
     return known[name]
   end
 
-  -- Several of one owner's, with one command. Returns them by name.
+  -- Several of one owner's, with one command. Returns all of its that are known, by name, to be read only.
   function Parts.get_all(owner, names)
     local known, fields = known_parts(owner), {}
     for i, name in ipairs(names) do fields[i] = owner .. ':' .. name end

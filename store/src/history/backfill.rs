@@ -1,18 +1,26 @@
 //! Gives a route the events that came before it, or that its filter once turned down.
 
-use hookrun_core::{delivery::Placement, reply::Refusal, routes::RouteSerial};
+use hookrun_core::{delivery::Placement, reply::Refusal, routes::RouteSerial, units::MIB};
 use redis::FromRedisValue;
 
-use super::listing::{END_OF_TIME, RunQuery, position_at};
+use super::{
+    listing::{END_OF_TIME, RunQuery, position_at},
+    scan::FRAMES_PER_STRETCH,
+};
 use crate::{
     Result, Store, StoredTrigger,
     format::{ids::TriggerId, keys::Scope},
     log::{plan::plan_of, portion::refusal},
-    queue::runs::StoredRun,
+    queue::runs::{FoundRun, StoredRun},
     redis::{link::With, script},
 };
 
-const EVENTS_PER_PAGE: usize = 1000;
+/// A page is listed by one script, which may give a row for each event on each route.
+const RUNS_PER_PAGE: usize = 1000;
+const MIN_EVENTS_PER_PAGE: usize = 64;
+/// Either ends a page early. They bound its memory, and the time for reading it.
+const FRAMES_PER_PAGE: usize = 256;
+const FULL_PAGE_BYTES: usize = 4 * MIB;
 
 pub enum Backfilled {
     Added(u32),
@@ -27,7 +35,7 @@ impl Store {
     pub async fn events_to_backfill(
         &self,
         trigger: TriggerId,
-        route: RouteSerial,
+        (route, other_routes): (RouteSerial, usize),
         (start_ms, end_ms): (Option<u64>, Option<u64>),
         from: Option<u64>,
     ) -> Result<(Vec<StoredRun>, Option<u64>)> {
@@ -35,17 +43,30 @@ impl Store {
         if positions.is_empty() {
             return Ok((Vec::new(), None));
         }
-        let (mut found, reached) =
-            self.list_range(trigger, &RunQuery::default(), positions, EVENTS_PER_PAGE, false).await?;
+        let count = (RUNS_PER_PAGE / other_routes.max(1)).max(MIN_EVENTS_PER_PAGE);
+        let (mut found, reached) = self.list_range(trigger, &RunQuery::default(), positions, count, false).await?;
         found.sort_by_key(|run| run.id);
         let events: Vec<_> = found.chunk_by(|a, b| a.id.position == b.id.position).collect();
-        let next = events.get(EVENTS_PER_PAGE).map(|runs| runs[0].id.position).or((reached > 0).then_some(reached + 1));
-        let lacking = events.iter().take(EVENTS_PER_PAGE).filter(|runs| runs.iter().all(|run| run.id.route != route));
-        let mut runs = self.read_runs(lacking.map(|runs| runs[0].clone()).collect()).await?;
+        let next = events.get(count).map(|runs| runs[0].id.position).or((reached > 0).then_some(reached + 1));
+        let lacking = events.iter().take(count).filter(|runs| runs.iter().all(|run| run.id.route != route));
+        let (mut runs, unread) = self.read_a_page(&Vec::from_iter(lacking.map(|runs| runs[0].clone()))).await?;
         runs.retain(|run| {
             !run.summary().is_test && run.summary().replay_of.is_empty() && !run.event.routes.contains(&route.into())
         });
-        Ok((runs, next))
+        Ok((runs, unread.or(next)))
+    }
+
+    /// The first of these runs, and the position of the one after them if there is any.
+    async fn read_a_page(&self, found: &[FoundRun]) -> Result<(Vec<StoredRun>, Option<u64>)> {
+        let (frames, mut runs) = (Vec::from_iter(found.chunk_by(|a, b| a.span.source == b.span.source)), Vec::new());
+        for (number, stretch) in frames.chunks(FRAMES_PER_STRETCH).enumerate() {
+            let bytes: usize = runs.iter().map(StoredRun::payload_size).sum();
+            if bytes >= FULL_PAGE_BYTES || number * FRAMES_PER_STRETCH >= FRAMES_PER_PAGE {
+                return Ok((runs, Some(stretch[0][0].id.position)));
+            }
+            runs.extend(self.read_runs(stretch.concat()).await?);
+        }
+        Ok((runs, None))
     }
 
     /// `runs` are from `events_to_backfill`, each with what is to become of its event on the one route.

@@ -26,7 +26,7 @@ use crate::{
 const SPANS_PER_CALL: usize = 256;
 const MAX_RUNS_PER_CALL: usize = 8192;
 /// Bounds the memory of reading a stretch, since a frame can have 256 KiB.
-const FRAMES_PER_STRETCH: usize = 32;
+pub(super) const FRAMES_PER_STRETCH: usize = 32;
 /// Each can have a hundred errors.
 const WHOLE_RUNS_PER_CALL: usize = 64;
 

@@ -58,8 +58,9 @@ impl Store {
         }
         let damaged: Vec<String> = self.0.reads.read(redis::cmd("HKEYS").with(scope.key("damage"))).await?;
         packs.retain(|(pack, _)| !damaged.iter().any(|name| *name == *pack.name));
-        let (chosen, _turn, mut entries) =
-            (choose(packs, now_ms), self.archiving()?.large_packs.acquire().await, Vec::new());
+        let chosen = choose(packs, now_ms);
+        let Some(branch) = chosen.first().map(Branch::of) else { return Ok(false) };
+        let (_turn, mut entries) = (self.archiving()?.large_packs.acquire().await, Vec::new());
         for pack in &chosen {
             match self.add_ids_in(pack, &mut entries).await {
                 // It is now noted as damaged, and the next round passes over it.
@@ -68,7 +69,7 @@ impl Store {
             }
         }
         self.drop_dead(partition, &mut entries).await?;
-        let Some(branch) = chosen.first().map(Branch::of) else { return Ok(false) };
+        // Dividing does not shrink the pack of one id, so looking through it must not make its branch ever longer.
         let is_full = chosen.len() > 1 && entries.len() > FULL_ENTRIES;
         let mut written = Vec::new();
         for (branch, entries) in if is_full { branch.divide(entries) } else { vec![(branch, entries)] } {

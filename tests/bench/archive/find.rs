@@ -8,7 +8,7 @@ use crate::{
     Archived, MIB, SHORT_WINDOW,
     corpus::Corpus,
     flood,
-    floor::BarePack,
+    floor::{self, BarePack},
     load::{BENCH_SECRET, Load},
     report::{Report, Spread, Target::*, rounds},
     support::*,
@@ -70,15 +70,14 @@ pub async fn measure(report: &mut Report, corpus: &Corpus, events: u64) {
     let bodies = corpus.bodies.iter().map(|body| &body.text[..]).cycle().take(100_000);
     let packs = [BarePack::of_bodies(bodies), BarePack::of_ids(100_000)];
     let times = rounds(async || {
-        let (ours, [chunk, ids]) =
-            ([lookup_times(&large).await, lookup_times(&small).await], packs.each_ref().map(BarePack::read_ms));
-        // What no cache can spare in a large archive: a chunk of ids, a chunk of events, or both.
-        (ours, [ids + chunk, ids, 0.0, chunk])
+        let [chunk, ids] = packs.each_ref().map(BarePack::read_ms);
+        let call = floor::call_ms(&large.hookrun).await;
+        // A page's events are mostly in the chunk that the lookup before it has read.
+        [lookup_times(&large).await, lookup_times(&small).await, [call + ids + chunk, call + ids, call, call]]
     })
     .await;
     for (index, lookup) in LOOKUPS.iter().enumerate() {
-        let times =
-            times.iter().map(|([large, small], reads)| [large[index], small[index], small[index] + reads[index]]);
+        let times = times.iter().map(|round| round.map(|times| times[index]));
         let work = format!("{lookup} among {many}, ms");
         report.compare_above_floor(&work, &format!("among {few}"), &Vec::from_iter(times), AtMost(2.0));
     }

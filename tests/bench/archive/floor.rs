@@ -1,4 +1,4 @@
-//! The same I/O with no work: reading a pack, and moving errors through Redis.
+//! The same I/O with no work: reading a pack, giving errors to Redis, and an empty call.
 
 use std::{fs::File, io::Write, os::unix::fs::FileExt, thread, time::Instant};
 
@@ -6,9 +6,11 @@ use bytes::Bytes;
 use hookrun_archive::{Extent, PackKey, PackWriter};
 use memchr::memmem;
 use rand::seq::IndexedRandom;
+use tonic::transport::Channel;
+use tonic_health::pb::{HealthCheckRequest, health_client::HealthClient};
 
 use crate::{
-    receivers::{fresh_redis, stop_redis},
+    receivers::{Hookrun, fresh_redis, stop_redis},
     report::Spread,
     support::*,
 };
@@ -17,6 +19,7 @@ use crate::{
 const CHUNK_BYTES: usize = 256 * 1024;
 const ID_CHUNK_BYTES: usize = 12 * 1024;
 const RUNS_PER_SHELF: u64 = 1024;
+const SAMPLES: usize = 51;
 
 /// A file of chunks that are compressed and sealed as the archive's are, and hold nothing but what they are given.
 pub struct BarePack {
@@ -77,26 +80,42 @@ impl BarePack {
             assert!(!self.read(*extent).is_empty());
             1000.0 * began.elapsed().as_secs_f64()
         };
-        Spread::of(self.chunks.sample(&mut rand::rng(), 51).map(time)).median
+        Spread::of(self.chunks.sample(&mut rand::rng(), SAMPLES).map(time)).median
     }
 }
 
-/// Runs a second for a script that gives Redis each one's five fields, and another that reads and removes them: its two
-/// errors, their counts, and its earlier failure. That is a shelf's way back to Redis and out again, with no retry between.
+/// Runs a second for plain commands that give Redis what each brings back from its shelf: two errors, their counts, and its
+/// earlier failure. Then one more write stands for the retry of the shelf's runs.
 pub async fn retry_rate(runs: u64) -> f64 {
-    const EACH_FIELD: &str =
-        "for run = ARGV[1], ARGV[1] + ARGV[2] - 1 do for field = 1, 5 do local name = run .. ':' .. field";
-    let bring_back = format!("{EACH_FIELD} redis.call('HSET', KEYS[1], name, ARGV[3]) end end");
-    let move_out =
-        format!("{EACH_FIELD} assert(redis.call('HGET', KEYS[1], name)) redis.call('HDEL', KEYS[1], name) end end");
-    let (site, error) = (fresh_redis(spare_port()).await, "e".repeat(32));
-    let (count, began) = (RUNS_PER_SHELF.to_string(), Instant::now());
+    let (port, value) = (spare_port(), "e".repeat(32));
+    let (site, client) = (fresh_redis(port).await, redis::Client::open(("127.0.0.1", port)).unwrap());
+    let (mut redis, began) = (client.get_multiplexed_async_connection().await.unwrap(), Instant::now());
     for first in (0..runs).step_by(RUNS_PER_SHELF as usize) {
-        for script in [&bring_back, &move_out] {
-            site.ask::<()>(&["EVAL", script, "1", "parts", &first.to_string(), &count, &error]).await;
-        }
+        let fields = Vec::from_iter((5 * first..5 * (first + RUNS_PER_SHELF)).map(|field| (field, &value)));
+        redis::cmd("HSET").arg(("parts", fields)).exec_async(&mut redis).await.unwrap();
+        redis::cmd("HSET")
+            .arg(("state", first, value.repeat(RUNS_PER_SHELF as usize)))
+            .exec_async(&mut redis)
+            .await
+            .unwrap();
     }
     let rate = runs as f64 / began.elapsed().as_secs_f64();
     stop_redis(site).await;
     rate
+}
+
+/// The median for a call of the dispatcher that does nothing, and a round trip to Redis.
+pub async fn call_ms(hookrun: &Hookrun) -> f64 {
+    let channel = Channel::from_shared(hookrun.stack.dispatcher.url.clone()).unwrap().connect().await.unwrap();
+    let client = redis::Client::open(&*hookrun.redis_url).unwrap();
+    let (mut health, mut redis) =
+        (HealthClient::new(channel), client.get_multiplexed_async_connection().await.unwrap());
+    let mut times = Vec::new();
+    for _ in 0..SAMPLES {
+        let began = Instant::now();
+        health.check(HealthCheckRequest::default()).await.unwrap();
+        redis::cmd("PING").exec_async(&mut redis).await.unwrap();
+        times.push(1000.0 * began.elapsed().as_secs_f64());
+    }
+    Spread::of(times).median
 }

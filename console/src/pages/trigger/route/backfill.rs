@@ -20,7 +20,9 @@ use crate::{
     visit::Params,
 };
 
-const CALLS_PER_STEP: usize = 2;
+/// A step ends at either.
+const CALLS_PER_STEP: usize = 10;
+const EVENTS_PER_STEP: u64 = 2000;
 
 /// A walk through a trigger's events, which counts them or adds their runs.
 #[derive(Clone, Default)]
@@ -175,6 +177,7 @@ impl Walk {
     }
 
     async fn step(&mut self, route: &ShownRoute<'_>, only_counts: bool) -> Result<(), Problem> {
+        let enough = self.added + self.filtered + EVENTS_PER_STEP;
         for _ in 0..CALLS_PER_STEP {
             let request = BackfillRouteRequest {
                 name: route.shown.trigger.name.clone(),
@@ -188,7 +191,7 @@ impl Walk {
             self.added += u64::from(page.added);
             self.filtered += u64::from(page.filtered);
             self.place = page.next_page_token;
-            if self.place.is_empty() {
+            if self.place.is_empty() || self.added + self.filtered >= enough {
                 break;
             }
         }
