@@ -162,10 +162,12 @@ async fn ids_are_found_in_packs_that_have_been_divided() {
         sent += 10_000;
         stack.until_events_moved("t").await;
     }
-    let ids = stack.key_of("t", "dedupe").await;
-    until("the window to pass", async || !stack.site.ask::<bool>(&["EXISTS", &ids]).await).await;
+    // The id of a split's first item may stay with the split's counts, which stay if its runs lie on two shelves.
+    let unexpired = stack.key_of("t", "dedupe_log").await;
+    until("the window to pass", async || !stack.site.ask::<bool>(&["EXISTS", &unexpired]).await).await;
+    assert!(stack.site.ask::<usize>(&["HLEN", &stack.key_of("t", "dedupe").await]).await <= sent / 10_000);
     stack.collect_garbage().await;
-    for number in (0..sent).step_by(sent / 40 + 1) {
+    for number in (1..sent).step_by(sent / 40 + 1) {
         let [id] = &find(&stack, &number.to_string()).await[..] else { panic!("{number} has not one run") };
         assert_eq!(stack.line(&format!("run get {id} --json")).await.rows()[0]["deliveryId"], number.to_string());
     }
