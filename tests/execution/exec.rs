@@ -8,8 +8,9 @@ use tokio_util::sync::CancellationToken;
 
 use crate::support::*;
 
-/// Reads its input, prints its process id, then waits until the file `go` exists.
-const WAITS: &str = "cat > /dev/null; echo started $$; until [ -e go ]; do sleep 0.02; done";
+/// Prints its process id, then waits until the file `go` exists. Standard error passes through `exec`, so the line also
+/// shows that `exec` knows of the command.
+const WAITS: &str = "echo started $$ >&2; until [ -e go ]; do sleep 0.02; done";
 
 fn exec(stack: &Stack, options: &[&str], script: &str) -> Process {
     Process::start(stack.command(&["exec"]).args(options).args(["--", "sh", "-c", script]))
