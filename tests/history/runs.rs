@@ -1,5 +1,7 @@
 //! Listing, repairing and removing runs.
 
+use std::collections::HashSet;
+
 use futures_util::future::join_all;
 use hookrun_client::api::*;
 
@@ -20,6 +22,34 @@ async fn pages_list_every_run_once_newest_first_across_many_triggers() {
         assert_eq!(ids(&stack.list(RunFilter::default(), page_size).await), (0..240).rev().collect::<Vec<_>>());
     }
     assert_eq!(ids(&stack.list(RunFilter { trigger: "t7".into(), ..Default::default() }, 1).await), [121, 1]);
+}
+
+#[tokio::test]
+async fn a_page_reads_about_as_much_of_many_routes_as_of_few_and_no_run_is_missed() {
+    let (stack, mut sent) = (Stack::start().await, Vec::new());
+    let sent_by_redis = async || {
+        stack.site.ask::<redis::InfoDict>(&["INFO", "stats"]).await.get::<u64>("total_net_output_bytes").unwrap()
+    };
+    for count in [5, 40] {
+        // Order keys give each run a span of its own.
+        let routes = String::from_iter((0..count).map(|number| format!("r{number}: {{orderBy: payload}}, ")));
+        let trigger = format!("t{count}");
+        post(&stack.live(&trigger, &format!("dataField: .\nroutes: {{{routes}}}")).await, numbers(210))
+            .accepted()
+            .await;
+        let filter = RunFilter { trigger: trigger.clone(), ..Default::default() };
+        let (parent, page_token) = ("namespaces/default".into(), String::new());
+        let request = ListRunsRequest { parent, filter: Some(filter.clone()), page_size: 200, page_token };
+        let before = sent_by_redis().await;
+        assert_eq!(stack.client.runs().list_runs(request).await.unwrap().into_inner().runs.len(), 200);
+        sent.push(sent_by_redis().await - before);
+
+        let listed = Vec::from_iter(stack.list(filter, 200).await.into_iter().rev().map(|run| run.id));
+        let exported = stack.line(&format!("run export --all --trigger {trigger}")).await.rows();
+        assert_eq!((listed.len(), listed.iter().collect::<HashSet<_>>().len()), (210 * count, 210 * count));
+        assert_eq!(Vec::from_iter(exported.iter().map(|row| row["id"].as_str().unwrap())), listed);
+    }
+    assert!(sent[1] < 2 * sent[0], "{sent:?}");
 }
 
 #[tokio::test]

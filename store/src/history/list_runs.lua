@@ -9,12 +9,14 @@
 --@include rows
 --@include shelf
 
-local SHELVES_PER_LOOK, SPANS_PER_LOOK = 8, 1024
+local SHELVES_PER_LOOK = 8
+-- The looks share them, so that a call takes no longer for many routes than for one.
+local SPANS_PER_TRIGGER = 1024
 local UNDER_WAY = { 'running', 'throttled', 'queued' }
 
 local name, state, queue, count, backwards = ARGV[1], ARGV[2], ARGV[3], tonumber(ARGV[4]), ARGV[5] ~= 'oldest'
 -- Of the current trigger.
-local from, to, found, shelves, reached
+local from, to, found, shelves, reached, spans_per_look
 
 -- A span from `Blocks` is a copy already.
 local function cut(span, offset, runs)
@@ -43,12 +45,12 @@ local function look_on_shelves(route, indexed_as)
 end
 
 local function look(route, indexed_as)
-  local wanted = count
+  local wanted, most_found = count, #found + spans_per_look
   Blocks.each(route, indexed_as, from, to, backwards, function(span)
     local taken = math.min(span.count, wanted)
     local run = cut(span, backwards and span.count - taken or 0, taken)
     found[#found + 1], wanted = { route, run }, wanted - taken
-    return wanted <= 0 and stop_at(backwards and run.position or run.position + run.count - 1)
+    return (wanted <= 0 or #found == most_found) and stop_at(backwards and run.position or run.position + run.count - 1)
   end)
   look_on_shelves(route, indexed_as)
 end
@@ -81,31 +83,42 @@ local function look_for_failing(route)
   for _, stored in ipairs({ 'failed', 'retrying' }) do
     if route.counts[stored] then look(route, stored) end
   end
-  local unfound, looks = count_under_way(route), 0
+  local unfound, seen = count_under_way(route), 0
   if ARGV[5] == 'sample' then return sample_under_way(route, unfound) end
   local function visit(span)
     if span.failure ~= '' then found[#found + 1], unfound = { route, span }, unfound - span.count end
-    looks = looks + 1
-    if unfound <= 0 or looks < SPANS_PER_LOOK then return unfound <= 0 end
+    seen = seen + 1
+    if unfound <= 0 or seen < spans_per_look then return unfound <= 0 end
     return stop_at(backwards and math.max(span.position, from) or math.min(span.position + span.count - 1, to))
   end
   for _, stored in ipairs(UNDER_WAY) do
     if unfound > 0 and route.counts[stored] then Blocks.each(route, stored, from, to, backwards, visit) end
-    looks = 0
+    seen = 0
   end
 end
 
-local function list()
-  found, shelves, reached = {}, {}, 0
+-- Those that may find something, each as a function, a route and a stored state.
+local function looks_to_take()
+  local looks = {}
   for _, route in ipairs(Routes.all()) do
-    if (name == '' or name == route.name) and (queue == '' or queue == route.queue) then
-      if state == '' then look(route) end
-      if state == 'failing' then look_for_failing(route) end
-      for stored in pairs(route.counts) do
-        if shown_state(stored) == state then look(route, stored) end
+    local counts = route.counts
+    if next(counts) and (name == '' or name == route.name) and (queue == '' or queue == route.queue) then
+      if state == '' then looks[#looks + 1] = { look, route } end
+      if state == 'failing' and (counts.failed or counts.retrying or count_under_way(route) > 0) then
+        looks[#looks + 1] = { look_for_failing, route }
+      end
+      for stored in pairs(counts) do
+        if shown_state(stored) == state then looks[#looks + 1] = { look, route, stored } end
       end
     end
   end
+  return looks
+end
+
+local function list()
+  local looks = looks_to_take()
+  found, shelves, reached, spans_per_look = {}, {}, 0, math.ceil(SPANS_PER_TRIGGER / #looks)
+  for _, it in ipairs(looks) do it[1](it[2], it[3]) end
 
   local rows, shelf_rows = {}, {}
   work_left = work_left - 2 * #found

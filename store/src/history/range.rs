@@ -38,7 +38,7 @@ impl Pick {
 }
 
 impl Store {
-    /// The runs from one end of a range, in no order, of at least `count` events if there are so many; and the last
+    /// The runs from one end of a range, in no order, of `count` events or as many as a call has time for; and the last
     /// position up to which they are complete, or zero if that is all of it.
     pub(crate) async fn list_range(
         &self,
