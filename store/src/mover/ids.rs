@@ -97,3 +97,21 @@ impl Store {
         Ok(())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn four_packs_are_merged_only_if_they_are_of_one_branch_and_about_one_size() {
+        let chosen = |packs: &[(&str, u64)]| {
+            let pack = |(name, size): &(&str, u64)| (Pack::parse(&format!("0/ids/{name} {size} 0")).unwrap(), 0);
+            Vec::from_iter(choose(packs.iter().map(pack).collect(), 0).iter().map(|it| it.name[6..].to_owned()))
+        };
+        let mut packs = Vec::from_iter(["a", "0-a", "1-a", "2-a", "10-a", "1-b", "1-c"].map(|name| (name, 2_000_000)));
+        packs.push(("1-small", 100));
+        assert_eq!(chosen(&packs), [""; 0]);
+        packs.extend([("1-d", 2_100_000), ("1-e", 2_000_000)]);
+        assert_eq!(chosen(&packs), ["1-a", "1-b", "1-c", "1-d"]);
+    }
+}
