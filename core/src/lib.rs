@@ -10,6 +10,7 @@ pub mod admission;
 pub mod approval;
 pub mod arrival;
 mod body;
+pub mod cache;
 pub mod callback;
 pub mod changes;
 mod cors;

@@ -2,14 +2,17 @@
 
 use std::sync::Arc;
 
-use hookrun_core::{rules::Rules, units::MIB};
+use hookrun_core::{
+    cache::{self, SizedCache},
+    rules::Rules,
+    units::MIB,
+};
 use hookrun_store::{Revision, Store, StoredTrigger, TriggerId};
 use prost::Message;
-use quick_cache::{Weighter, sync::Cache};
 
 use crate::api::{ApiError, off_thread};
 
-const CAPACITY_BYTES: u64 = 64 * MIB as u64;
+const CAPACITY_BYTES: usize = 64 * MIB;
 const USUAL_TRIGGERS: usize = 1024;
 /// A rough measure of what compiling adds: routes multiply the trigger's settings, and trees outweigh their text.
 const BYTES_PER_ROUTE: usize = 4096;
@@ -18,7 +21,7 @@ const GROWTH_BY_COMPILING: usize = 16;
 type Key = (TriggerId, Revision);
 
 /// A revision never changes, so an entry is never out of date. Those that are no longer asked for drop out.
-pub struct RulesCache(Cache<Key, Entry, ByMemory>);
+pub struct RulesCache(SizedCache<Key, Entry>);
 
 #[derive(Clone)]
 struct Entry {
@@ -26,27 +29,10 @@ struct Entry {
     bytes: usize,
 }
 
-#[derive(Clone)]
-struct ByMemory;
-
-impl Weighter<Key, Entry> for ByMemory {
-    fn weight(&self, _: &Key, entry: &Entry) -> u64 {
-        // One that is over a shard's capacity would be compiled anew for every lease.
-        (entry.bytes as u64).min(CAPACITY_BYTES / 8)
-    }
-}
-
 impl Default for RulesCache {
     fn default() -> Self {
-        let mut options = quick_cache::OptionsBuilder::new();
-        let options =
-            options.shards(1).estimated_items_capacity(USUAL_TRIGGERS).weight_capacity(CAPACITY_BYTES).build();
-        Self(Cache::with_options(
-            options.expect("both capacities are set"),
-            ByMemory,
-            Default::default(),
-            Default::default(),
-        ))
+        // One that is over the capacity would be compiled anew for every lease.
+        Self(cache::sized(CAPACITY_BYTES, USUAL_TRIGGERS, |_, entry: &Entry| entry.bytes.min(CAPACITY_BYTES / 8)))
     }
 }
 

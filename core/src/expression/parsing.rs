@@ -3,26 +3,22 @@
 use std::sync::LazyLock;
 
 use cel::{IdedExpr, ParseErrors};
-use quick_cache::{Weighter, sync::Cache};
 
 use super::{ENV, with_stack};
-use crate::units::{KIB, shorten};
+use crate::{
+    cache::{self, SizedCache},
+    units::{KIB, shorten},
+};
 
 const MAX_NESTING: u16 = 32;
 const KEPT_SOURCE_BYTES: usize = 128 * KIB;
 const USUAL_SOURCE_BYTES: usize = 32;
 
-static TREES: LazyLock<Cache<String, IdedExpr, BySource>> =
-    LazyLock::new(|| Cache::with_weighter(KEPT_SOURCE_BYTES / USUAL_SOURCE_BYTES, KEPT_SOURCE_BYTES as u64, BySource));
-
-#[derive(Clone)]
-struct BySource;
-
-impl Weighter<String, IdedExpr> for BySource {
-    fn weight(&self, source: &String, _: &IdedExpr) -> u64 {
-        source.len().max(USUAL_SOURCE_BYTES) as u64
-    }
-}
+static TREES: LazyLock<SizedCache<String, IdedExpr>> = LazyLock::new(|| {
+    cache::sized(KEPT_SOURCE_BYTES, KEPT_SOURCE_BYTES / USUAL_SOURCE_BYTES, |source: &String, _| {
+        source.len().max(USUAL_SOURCE_BYTES)
+    })
+});
 
 pub(super) fn parse(source: &str) -> Result<IdedExpr, String> {
     let parse = || ENV.parser().max_recursion_depth(MAX_NESTING).parse(source);

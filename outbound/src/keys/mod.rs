@@ -10,14 +10,12 @@ mod ring;
 use std::sync::Arc;
 
 use hookrun_core::{
+    cache::{self, SizedCache},
     keys::{Call, KeySet, KeyStore, Wanted},
     rules::Rules,
     units::MIB,
 };
-use quick_cache::{
-    OptionsBuilder, Weighter,
-    sync::{Cache, DefaultLifecycle},
-};
+use quick_cache::sync::Cache;
 use tokio::runtime::Handle;
 
 pub use self::ring::Keyring;
@@ -27,8 +25,6 @@ use crate::{Guard, Proxy};
 const MAX_RINGS: usize = 10_000;
 const MAX_NAMESPACES: usize = 1000;
 const KEPT_BYTES: usize = 128 * MIB;
-/// A shard must have room for the largest set.
-const SHARDS: usize = 4;
 
 /// Told what a call was for, `keys` or `confirmation`, and its outcome: `ok`, `failed`, or `limited` if it was not made.
 pub type Tally = Box<dyn Fn(&'static str, &'static str) + Send + Sync>;
@@ -43,25 +39,13 @@ pub struct Keys {
 
 struct Shared {
     /// By a ring's serial.
-    known: Cache<(u64, Arc<Call>), Arc<Known>, ByWeight>,
+    known: SizedCache<(u64, Arc<Call>), Arc<Known>>,
     tally: Tally,
-}
-
-#[derive(Clone)]
-struct ByWeight;
-
-impl Weighter<(u64, Arc<Call>), Arc<Known>> for ByWeight {
-    fn weight(&self, _: &(u64, Arc<Call>), known: &Arc<Known>) -> u64 {
-        known.keys.weight() as u64
-    }
 }
 
 impl Keys {
     pub fn new(guard: Guard, proxy: Option<Proxy>, tally: Tally) -> Self {
-        let mut options = OptionsBuilder::new();
-        let options = options.shards(SHARDS).estimated_items_capacity(MAX_RINGS).weight_capacity(KEPT_BYTES as u64);
-        let options = options.build().expect("all that it needs is set");
-        let known = Cache::with_options(options, ByWeight, Default::default(), DefaultLifecycle::default());
+        let known = cache::sized(KEPT_BYTES, MAX_RINGS, |_, known: &Arc<Known>| known.keys.weight());
         Self {
             rings: Cache::new(MAX_RINGS),
             callers: Cache::new(MAX_NAMESPACES),

@@ -12,9 +12,11 @@ use hookrun_archive::{
     Error::{Away, Unreadable},
     Extent, PackKey, PackWriter,
 };
-use hookrun_core::units::MIB;
+use hookrun_core::{
+    cache::{self, SizedCache},
+    units::MIB,
+};
 use prost::Message;
-use quick_cache::{Weighter, sync::Cache};
 use redis::FromRedisValue;
 use tokio_util::task::AbortOnDropHandle;
 
@@ -28,7 +30,7 @@ use crate::{
     redis::{link::With, script},
 };
 
-const CACHE_BYTES: u64 = 16 * MIB as u64;
+const CACHE_BYTES: usize = 16 * MIB;
 /// A larger read is given all the time that the archive's client allows.
 const SMALL_READ_BYTES: u64 = MIB as u64;
 
@@ -127,32 +129,13 @@ pub(crate) struct Draft {
 }
 
 /// Chunks as their readers have decoded them, each with its size.
-pub(super) struct ChunkCache(Cache<(Arc<str>, u64), Decoded, BySize>);
+pub(super) struct ChunkCache(SizedCache<(Arc<str>, u64), Decoded>);
 
 type Decoded = (Arc<dyn Any + Send + Sync>, usize);
 
-#[derive(Clone)]
-struct BySize;
-
-impl Weighter<(Arc<str>, u64), Decoded> for BySize {
-    fn weight(&self, _: &(Arc<str>, u64), (_, size): &Decoded) -> u64 {
-        *size as u64 + 512
-    }
-}
-
 impl Default for ChunkCache {
     fn default() -> Self {
-        let options = quick_cache::OptionsBuilder::new()
-            .estimated_items_capacity(512)
-            .weight_capacity(CACHE_BYTES)
-            .shards(1)
-            .build();
-        Self(Cache::with_options(
-            options.expect("both capacities are set"),
-            BySize,
-            Default::default(),
-            Default::default(),
-        ))
+        Self(cache::sized(CACHE_BYTES, 512, |_, (_, size): &Decoded| size + 512))
     }
 }
 

@@ -5,9 +5,12 @@
 
 use std::sync::Arc;
 
-use hookrun_core::{names::TriggerName, units::MIB};
+use hookrun_core::{
+    cache::{self, SizedCache},
+    names::TriggerName,
+    units::MIB,
+};
 use memchr::memmem;
-use quick_cache::{Weighter, sync::Cache};
 
 use crate::{
     Error, Result, Store,
@@ -16,11 +19,11 @@ use crate::{
 };
 
 /// About half a million names.
-const CACHE_BYTES: u64 = 64 * MIB as u64;
+const CACHE_BYTES: usize = 64 * MIB;
 const NAMES_PER_READ: usize = 2000;
 
 /// By what their members start with.
-pub(crate) struct NameCache(Cache<String, Arc<Names>, ByMemory>);
+pub(crate) struct NameCache(SizedCache<String, Arc<Names>>);
 
 struct Names {
     /// `names_stamp`, which each creation changes, and the number of names.
@@ -31,21 +34,11 @@ struct Names {
     text: String,
 }
 
-#[derive(Clone)]
-struct ByMemory;
-
-impl Weighter<String, Arc<Names>> for ByMemory {
-    fn weight(&self, _: &String, names: &Arc<Names>) -> u64 {
-        (2 * names.text.len() + 64 * (names.members.len() + 1)) as u64
-    }
-}
-
 impl Default for NameCache {
     fn default() -> Self {
-        let mut options = quick_cache::OptionsBuilder::new();
-        let options = options.estimated_items_capacity(16).weight_capacity(CACHE_BYTES).shards(1).build();
-        let options = options.expect("both capacities are set");
-        Self(Cache::with_options(options, ByMemory, Default::default(), Default::default()))
+        Self(cache::sized(CACHE_BYTES, 16, |_, names: &Arc<Names>| {
+            2 * names.text.len() + 64 * (names.members.len() + 1)
+        }))
     }
 }
 

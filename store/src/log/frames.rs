@@ -4,8 +4,11 @@ use std::{collections::HashMap, sync::Arc};
 
 use bytes::Bytes;
 use futures_util::{StreamExt, stream};
-use hookrun_core::{delivery::Content, units::MIB};
-use quick_cache::{Weighter, sync::Cache};
+use hookrun_core::{
+    cache::{self, SizedCache},
+    delivery::Content,
+    units::MIB,
+};
 
 use crate::{
     Result, Store,
@@ -19,7 +22,7 @@ use crate::{
 };
 
 /// Enough for the frames that several routes, or one round after another, are reading.
-const CACHE_BYTES: u64 = 4 * MIB as u64;
+const CACHE_BYTES: usize = 4 * MIB;
 /// A reply takes room in Redis until it has been read.
 const PIECES_PER_READ: usize = 4;
 const ARCHIVED_TRIGGERS_AT_ONCE: usize = 16;
@@ -27,30 +30,11 @@ const ARCHIVED_TRIGGERS_AT_ONCE: usize = 16;
 pub(crate) type FrameKey = (TriggerId, FrameId);
 
 /// An event never changes, so a copy is never out of date.
-pub(crate) struct FrameCache(Cache<FrameKey, Arc<Frame>, ByMemory>);
-
-#[derive(Clone)]
-struct ByMemory;
-
-impl Weighter<FrameKey, Arc<Frame>> for ByMemory {
-    fn weight(&self, _: &FrameKey, frame: &Arc<Frame>) -> u64 {
-        frame.weight() as u64
-    }
-}
+pub(crate) struct FrameCache(SizedCache<FrameKey, Arc<Frame>>);
 
 impl Default for FrameCache {
     fn default() -> Self {
-        let options = quick_cache::OptionsBuilder::new()
-            .estimated_items_capacity(512)
-            .weight_capacity(CACHE_BYTES)
-            .shards(1)
-            .build();
-        Self(Cache::with_options(
-            options.expect("both capacities are set"),
-            ByMemory,
-            Default::default(),
-            Default::default(),
-        ))
+        Self(cache::sized(CACHE_BYTES, 512, |_, frame: &Arc<Frame>| frame.weight()))
     }
 }
 
