@@ -53,6 +53,28 @@ async fn a_page_reads_about_as_much_of_many_routes_as_of_few_and_no_run_is_misse
 }
 
 #[tokio::test]
+async fn pages_are_full_when_one_route_of_many_has_all_the_latest_runs() {
+    let stack = Stack::start().await;
+    let settings = |others: &str, more: &str| {
+        let others = String::from_iter((0..62).map(|number| format!("r{number}: {{filter: '{others}'}}, ")));
+        format!("dataField: .\nroutes: {{busy: {{orderBy: payload, filter: 'payload >= 0'}}, {others}{more}}}")
+    };
+    // The others have fewer runs in the one, and more in the other.
+    for (trigger, early) in [("quiet", 1), ("retired", 250)] {
+        let url = stack.live(trigger, &settings("payload < 0", "")).await;
+        post(&url, format!("{:?}", Vec::from_iter(-early..0))).accepted().await;
+        post(&url, numbers(210)).accepted().await;
+        let filter = Some(RunFilter { trigger: trigger.into(), ..Default::default() });
+        let request =
+            ListRunsRequest { parent: "namespaces/default".into(), filter, page_size: 200, ..Default::default() };
+        assert_eq!(stack.client.runs().list_runs(request).await.unwrap().into_inner().runs.len(), 200, "{trigger}");
+    }
+    stack.live("quiet", &settings("payload < 0", "new: {}")).await;
+    let request = BackfillRouteRequest { name: trigger_name("quiet"), route: "new".into(), ..Default::default() };
+    assert_eq!(stack.client.triggers().backfill_route(request).await.unwrap().into_inner().added, 64);
+}
+
+#[tokio::test]
 async fn runs_are_listed_and_counted_by_state() {
     let stack = Stack::start().await;
     let url = stack.live("orders", "retry: {initialBackoff: 1h}").await;

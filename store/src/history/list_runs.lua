@@ -16,7 +16,7 @@ local UNDER_WAY = { 'running', 'throttled', 'queued' }
 
 local name, state, queue, count, backwards = ARGV[1], ARGV[2], ARGV[3], tonumber(ARGV[4]), ARGV[5] ~= 'oldest'
 -- Of the current trigger.
-local from, to, found, shelves, reached, spans_per_look
+local from, to, found, shelves, reached, spans_left, spans_per_look
 
 -- A span from `Blocks` is a copy already.
 local function cut(span, offset, runs)
@@ -49,7 +49,7 @@ local function look(route, indexed_as)
   Blocks.each(route, indexed_as, from, to, backwards, function(span)
     local taken = math.min(span.count, wanted)
     local run = cut(span, backwards and span.count - taken or 0, taken)
-    found[#found + 1], wanted = { route, run }, wanted - taken
+    found[#found + 1], wanted, spans_left = { route, run }, wanted - taken, spans_left - 1
     return (wanted <= 0 or #found == most_found) and stop_at(backwards and run.position or run.position + run.count - 1)
   end)
   look_on_shelves(route, indexed_as)
@@ -87,7 +87,7 @@ local function look_for_failing(route)
   if ARGV[5] == 'sample' then return sample_under_way(route, unfound) end
   local function visit(span)
     if span.failure ~= '' then found[#found + 1], unfound = { route, span }, unfound - span.count end
-    seen = seen + 1
+    seen, spans_left = seen + 1, spans_left - 1
     if unfound <= 0 or seen < spans_per_look then return unfound <= 0 end
     return stop_at(backwards and math.max(span.position, from) or math.min(span.position + span.count - 1, to))
   end
@@ -97,28 +97,37 @@ local function look_for_failing(route)
   end
 end
 
--- Those that may find something, each as a function, a route and a stored state.
+-- How many of its runs are of the wanted kind, by the stored state to look under, or '' for no single one.
+local function wanted_runs(route)
+  local counts, wanted = route.counts, {}
+  if state == 'failing' then return { [''] = (counts.failed or 0) + (counts.retrying or 0) + math.max(count_under_way(route), 0) } end
+  for stored, runs in pairs(counts) do
+    if state == '' then wanted[''] = (wanted[''] or 0) + runs elseif shown_state(stored) == state then wanted[stored] = runs end
+  end
+  return wanted
+end
+
+-- Those with the fewest runs come first, and so leave to the others what they do not need.
 local function looks_to_take()
   local looks = {}
   for _, route in ipairs(Routes.all()) do
-    local counts = route.counts
-    if next(counts) and (name == '' or name == route.name) and (queue == '' or queue == route.queue) then
-      if state == '' then looks[#looks + 1] = { look, route } end
-      if state == 'failing' and (counts.failed or counts.retrying or count_under_way(route) > 0) then
-        looks[#looks + 1] = { look_for_failing, route }
-      end
-      for stored in pairs(counts) do
-        if shown_state(stored) == state then looks[#looks + 1] = { look, route, stored } end
+    if (name == '' or name == route.name) and (queue == '' or queue == route.queue) then
+      for stored, runs in pairs(wanted_runs(route)) do
+        if runs > 0 then looks[#looks + 1] = { route = route, indexed_as = stored ~= '' and stored or nil, runs = runs } end
       end
     end
   end
+  table.sort(looks, function(a, b) return a.runs < b.runs end)
   return looks
 end
 
 local function list()
-  local looks = looks_to_take()
-  found, shelves, reached, spans_per_look = {}, {}, 0, math.ceil(SPANS_PER_TRIGGER / #looks)
-  for _, it in ipairs(looks) do it[1](it[2], it[3]) end
+  local looks, take_look = looks_to_take(), state == 'failing' and look_for_failing or look
+  found, shelves, reached, spans_left = {}, {}, 0, SPANS_PER_TRIGGER
+  for i, it in ipairs(looks) do
+    spans_per_look = math.ceil(math.max(spans_left / (#looks + 1 - i), SPANS_PER_TRIGGER / #looks))
+    take_look(it.route, it.indexed_as)
+  end
 
   local rows, shelf_rows = {}, {}
   work_left = work_left - 2 * #found

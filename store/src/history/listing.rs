@@ -172,6 +172,8 @@ impl Store {
                 None => (2 * page.size / ranges.len()).max(LEAST_ROWS_PER_CALL).max(4 * looked_at).min(page.size + 1),
             };
             let (lists, mut found) = (self.list_ranges(&ranges, query, count, Pick::Newest).await?, Vec::new());
+            // A call that has run out of time gives fewer than were asked for.
+            looked_at += lists.iter().map(|(runs, _)| runs.len()).fold(LEAST_ROWS_PER_CALL, usize::max).min(count);
             for ((_, range), (runs, reached)) in ranges.iter_mut().zip(lists) {
                 found.extend(runs.into_iter().filter(|run| query.before.is_none_or(|before| run.id < before)));
                 range.end = reached;
@@ -182,7 +184,6 @@ impl Store {
                 found = read.map(|StoredRun { id, span, .. }| FoundRun { id, span }).collect();
             }
             page.merge(found, 0);
-            looked_at += count;
         }
     }
 }
